@@ -1,0 +1,37 @@
+"""Tasks and state that belong to the process's event loop rather than to a request."""
+
+import asyncio
+import contextvars
+import functools
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+T = TypeVar("T")
+
+_retained: set[asyncio.Task[Any]] = set()
+
+
+def spawn(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    """Start a task that outlives the current request.
+
+    It gets an empty context, or its ORM calls would go to the finished request's thread.
+    """
+    task = asyncio.create_task(work, context=contextvars.Context())
+    _retained.add(task)
+    task.add_done_callback(_retained.discard)
+    return task
+
+
+def per_loop(make: Callable[[], T]) -> Callable[[], T]:
+    """Like functools.cache, for objects that are bound to the running event loop."""
+    made: WeakKeyDictionary[asyncio.AbstractEventLoop, T] = WeakKeyDictionary()
+
+    @functools.wraps(make)
+    def get() -> T:
+        loop = asyncio.get_running_loop()
+        if loop not in made:
+            made[loop] = make()
+        return made[loop]
+
+    return get

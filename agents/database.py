@@ -1,0 +1,49 @@
+"""The database, from async code.
+
+Django gives each ASGI request a thread and a connection until its response ends. Work sent through
+here shares a few threads instead, so connections do not grow with open streams.
+"""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from typing import ParamSpec, TypeVar
+
+from asgiref.sync import sync_to_async
+from django.db import connection, transaction
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# SQLite makes waiting writers sleep and poll, which is slow and unfair. Ours queue here instead.
+_sqlite_writer = threading.Lock()
+
+
+class DatabaseThreads:
+    def __init__(self, name: str, count: int) -> None:
+        self._executor = ThreadPoolExecutor(count, thread_name_prefix=name)
+
+    async def query(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        def run() -> T:
+            try:
+                return function(*args, **kwargs)
+            finally:
+                if connection.vendor != "sqlite" or connection.errors_occurred:
+                    connection.close()  # PostgreSQL's goes back to the pool
+
+        return await sync_to_async(run, thread_sensitive=False, executor=self._executor)()
+
+    async def transact(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run `function` as one transaction. Once begun, it finishes even if the caller is cancelled."""
+
+        def run() -> T:
+            with _sqlite_writer if connection.vendor == "sqlite" else nullcontext(), transaction.atomic():
+                return function(*args, **kwargs)
+
+        return await self.query(run)
+
+
+_shared = DatabaseThreads("database", 4)
+query = _shared.query
+transact = _shared.transact

@@ -1,0 +1,65 @@
+from django.contrib.auth.models import Group
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from chatproject.accounts.models import User
+
+
+class AgentQuerySet(models.QuerySet["Agent"]):
+    def usable_by(self, user: User) -> "AgentQuerySet":
+        """The one access rule. It covers the agent's model and tools too."""
+        if not user.is_active:
+            return self.none()
+        active = self.filter(is_active=True, llm__is_active=True)
+        if user.is_superuser or user.is_command_line:
+            return active
+        granted = Agent.groups.through.objects.filter(group__user=user).values("agent")
+        return active.filter(models.Q(everyone=True) | models.Q(pk__in=granted))
+
+
+class Agent(models.Model):
+    """A system prompt, a model and tools, open to some users."""
+
+    name = models.CharField(_("name"), max_length=100)
+    slug = models.SlugField(_("slug"), max_length=60, unique=True, help_text=_("Its name in the API and in scripts."))
+    description = models.CharField(_("description"), max_length=300, blank=True)
+    system_prompt = models.TextField(_("system prompt"), blank=True)
+    suggested_prompts = models.JSONField(_("suggested prompts"), default=list, blank=True)
+    llm = models.ForeignKey("LLMConfig", models.PROTECT, related_name="agents", verbose_name=_("LLM config"))
+    mcp_services = models.ManyToManyField(
+        "MCPService", blank=True, related_name="agents", verbose_name=_("MCP services")
+    )
+    tools = models.ManyToManyField(
+        "Tool",
+        blank=True,
+        related_name="agents",
+        verbose_name=_("only these tools"),
+        help_text=_("A service with no tool chosen here gives all of its tools."),
+    )
+    max_rounds = models.PositiveSmallIntegerField(
+        _("most rounds"),
+        default=10,
+        validators=[MinValueValidator(1), MaxValueValidator(200)],
+        help_text=_("Rounds of tool calls in one turn."),
+    )
+    # A flag of its own, so that deleting an agent's last group closes it and never opens it.
+    everyone = models.BooleanField(_("open to everyone"), default=False)
+    groups = models.ManyToManyField(
+        Group,
+        blank=True,
+        related_name="agents",
+        verbose_name=_("groups"),
+        help_text=_("Members may use this agent, with its model and tools."),
+    )
+    is_active = models.BooleanField(_("active"), default=True)
+
+    objects = AgentQuerySet.as_manager()
+
+    class Meta:
+        verbose_name = _("agent")
+        verbose_name_plural = _("agents")
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name

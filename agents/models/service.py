@@ -1,0 +1,56 @@
+from django.core.validators import MinValueValidator
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from agents.encryption import EncryptedField
+
+
+class MCPService(models.Model):
+    """An MCP server that agents can take tools from."""
+
+    class Protocol(models.TextChoices):
+        HTTP = "http", _("Streamable HTTP")
+        SSE = "sse", _("SSE")
+        STDIO = "stdio", _("stdio (runs a command on this server)")
+
+    class Approval(models.TextChoices):
+        WRITES = "writes", _("Ask, unless the tool is marked read-only")
+        ALWAYS = "always", _("Ask")
+        NEVER = "never", _("Allow")
+        OFF = "off", _("Off")
+
+    class Sharing(models.TextChoices):
+        PER_USER = "per_user", _("One connection per user")
+        SHARED = "shared", _("One connection for everyone (stateless servers only)")
+
+    name = models.CharField(_("name"), max_length=100, unique=True)
+    protocol = models.CharField(_("protocol"), max_length=10, choices=Protocol, default=Protocol.HTTP)
+    # {command, args, env, cwd} for stdio, else {url, headers, client_id, client_secret}.
+    config = EncryptedField(_("configuration"), default=dict)
+    oauth = models.BooleanField(
+        _("OAuth"), default=False, help_text=_("Each user connects their own account at this service.")
+    )
+    approval = models.CharField(
+        _("approval"),
+        max_length=10,
+        choices=Approval,
+        default=Approval.WRITES,
+        help_text=_("Applies to each tool that has no policy of its own."),
+    )
+    timeout_seconds = models.FloatField(
+        _("timeout"), default=60, validators=[MinValueValidator(0.1)], help_text=_("For one call, in seconds.")
+    )
+    sharing = models.CharField(_("sharing"), max_length=10, choices=Sharing, default=Sharing.PER_USER)
+    is_active = models.BooleanField(_("active"), default=True)
+
+    pinned_at = models.DateTimeField(_("tools first seen"), null=True, editable=False)
+    checked_at = models.DateTimeField(_("last contact"), null=True, editable=False)
+    last_error = models.TextField(_("last error"), blank=True, editable=False)
+
+    class Meta:
+        verbose_name = _("MCP service")
+        verbose_name_plural = _("MCP services")
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name

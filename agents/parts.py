@@ -1,0 +1,183 @@
+"""The parts of a reply.
+
+A reply is an append-only list of parts. The loop yields them, readers follow them and the database
+stores them, so a live reply and a reloaded one are built from the same thing. They are a stored
+format: give a new field a default, and rename nothing without a migration.
+"""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, TypeAdapter
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    text: str
+    kind: Literal["text"] = "text"
+
+
+@dataclass(frozen=True, slots=True)
+class Reasoning:
+    text: str
+    kind: Literal["reasoning"] = "reasoning"
+
+
+NoticeCode = Literal[
+    "history_shortened",  # old turns were left out to fit the context
+    "fallback_used",  # subject: the LLM config that answered
+    "service_unavailable",  # subject: the service
+    "connect_required",  # subject: the service, which the user must authorise first
+    "output_limit",
+    "content_filter",
+    "round_limit",
+    "call_limit",
+    "length_limit",
+    "time_limit",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """Something the user should know about how the reply came to be. Models never see it."""
+
+    code: NoticeCode
+    subject: str = ""
+    service_id: int | None = None
+    kind: Literal["notice"] = "notice"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RoundEnded:
+    """One request to the model is over. The calls that it asked for follow."""
+
+    llm: str = ""
+    model: str = ""
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    first_token_ms: int | None = None
+    duration_ms: int | None = None
+    # `echo` is what the provider wants back with this round; `origin` says which provider that is.
+    origin: str = ""
+    echo: dict[str, Any] = field(default_factory=dict)
+    kind: Literal["round_ended"] = "round_ended"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ToolRequested:
+    call_id: str  # ours, unique in a session
+    offered_name: str  # what the model called
+    name: str  # the server's own name for the tool
+    service: str = ""
+    service_id: int | None = None
+    arguments: dict[str, Any] = field(default_factory=dict)
+    read_only: bool = False
+    problem: str = ""  # why the call cannot run
+    echo: dict[str, Any] = field(default_factory=dict)
+    kind: Literal["tool_requested"] = "tool_requested"
+
+
+@dataclass(frozen=True, slots=True)
+class ApprovalRequested:
+    call_id: str
+    kind: Literal["approval_requested"] = "approval_requested"
+
+
+@dataclass(frozen=True, slots=True)
+class ApprovalDecided:
+    call_id: str
+    approved: bool
+    kind: Literal["approval_decided"] = "approval_decided"
+
+
+@dataclass(frozen=True, slots=True)
+class ToolStarted:
+    """Committed before the tool is called. A call that has this part is never sent again."""
+
+    call_id: str
+    kind: Literal["tool_started"] = "tool_started"
+
+
+@dataclass(frozen=True, slots=True)
+class ToolProgress:
+    call_id: str
+    progress: float
+    total: float | None = None
+    message: str = ""
+    kind: Literal["tool_progress"] = "tool_progress"
+
+
+@dataclass(frozen=True, slots=True)
+class QuestionAsked:
+    """A running tool asks the user to fill in a form (MCP's elicitation)."""
+
+    call_id: str
+    question_id: str
+    message: str
+    schema: dict[str, Any]
+    kind: Literal["question_asked"] = "question_asked"
+
+
+@dataclass(frozen=True, slots=True)
+class QuestionClosed:
+    call_id: str
+    kind: Literal["question_closed"] = "question_closed"
+
+
+@dataclass(frozen=True, slots=True)
+class FileRef:
+    id: str
+    name: str
+    media_type: str
+
+
+# "skipped" and "denied" calls never reached the tool. An "unknown" one may or may not have taken effect.
+ToolOutcome = Literal["ok", "error", "denied", "skipped", "unknown"]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolEnded:
+    call_id: str
+    result: str
+    outcome: ToolOutcome
+    duration_ms: int | None = None
+    files: tuple[FileRef, ...] = ()
+    kind: Literal["tool_ended"] = "tool_ended"
+
+    @property
+    def is_error(self) -> bool:
+        return self.outcome != "ok"
+
+
+@dataclass(frozen=True, slots=True)
+class Continued:
+    """The user asked an unfinished reply to go on. Its limits count from here."""
+
+    kind: Literal["continued"] = "continued"
+
+
+Part = (
+    Text
+    | Reasoning
+    | Notice
+    | RoundEnded
+    | ToolRequested
+    | ApprovalRequested
+    | ApprovalDecided
+    | ToolStarted
+    | ToolProgress
+    | QuestionAsked
+    | QuestionClosed
+    | ToolEnded
+    | Continued
+)
+
+_parts: TypeAdapter[list[Part]] = TypeAdapter(list[Annotated[Part, Field(discriminator="kind")]])
+
+
+def dump_parts(parts: list[Part]) -> list[dict[str, Any]]:
+    return _parts.dump_python(parts, mode="json")
+
+
+def load_parts(stored: list[dict[str, Any]]) -> list[Part]:
+    return _parts.validate_python(stored)

@@ -1,0 +1,89 @@
+"""Frozen copies of what staff configure. A turn runs on these, so an edit never changes it halfway."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from agents.models import Agent, LLMConfig, MCPService
+
+
+@dataclass(frozen=True, kw_only=True)
+class LLMSnapshot:
+    name: str
+    model: str
+    base_url: str = field(repr=False)
+    api_key: str = field(default="", repr=False)
+    provider: str = "custom"
+    api: str = "chat"
+    vision: bool = False
+    context_tokens: int | None = None
+    timeout_seconds: float = 120
+    parameters: dict[str, Any] = field(default_factory=dict)
+    fallback: "LLMSnapshot | None" = None
+
+    @classmethod
+    def of(cls, llm: LLMConfig, tried_before: frozenset[int] = frozenset()) -> "LLMSnapshot":
+        tried = tried_before | {llm.pk}
+        fallback = None if llm.fallback_id in tried else llm.fallback
+        return cls(
+            name=llm.name,
+            model=llm.model,
+            base_url=llm.base_url,
+            api_key=llm.api_key,
+            provider=llm.provider,
+            api=llm.api,
+            vision=llm.vision,
+            context_tokens=llm.context_tokens,
+            timeout_seconds=llm.timeout_seconds,
+            parameters=llm.parameters,
+            fallback=cls.of(fallback, tried) if fallback and fallback.is_active else None,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServiceSnapshot:
+    id: int
+    name: str
+    protocol: str
+    config: dict[str, Any] = field(repr=False)
+    oauth: bool = False
+    approval: str = "writes"
+    timeout_seconds: float = 60
+    sharing: str = "per_user"
+    only_tools: frozenset[str] = frozenset()  # empty means all
+
+    @classmethod
+    def of(cls, service: MCPService, only_tools: frozenset[str] = frozenset()) -> "ServiceSnapshot":
+        return cls(
+            id=service.pk,
+            name=service.name,
+            protocol=service.protocol,
+            config=service.config,
+            oauth=service.oauth,
+            approval=service.approval,
+            timeout_seconds=service.timeout_seconds,
+            sharing=service.sharing,
+            only_tools=only_tools,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentSnapshot:
+    llm: LLMSnapshot
+    system_prompt: str = ""
+    services: tuple[ServiceSnapshot, ...] = ()
+    max_rounds: int = 0
+
+    @classmethod
+    def of(cls, agent: Agent) -> "AgentSnapshot":
+        services = list(agent.mcp_services.filter(is_active=True).order_by("pk"))
+        chosen = defaultdict(set)
+        if services:
+            for service_id, name in agent.tools.order_by().values_list("service", "name"):
+                chosen[service_id].add(name)
+        return cls(
+            llm=LLMSnapshot.of(agent.llm),
+            system_prompt=agent.system_prompt,
+            services=tuple(ServiceSnapshot.of(service, frozenset(chosen[service.pk])) for service in services),
+            max_rounds=agent.max_rounds,
+        )

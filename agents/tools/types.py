@@ -1,0 +1,39 @@
+"""Tools and their results, in no SDK's terms."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+
+@dataclass(frozen=True, kw_only=True)
+class OfferedTool:
+    offered_name: str  # acceptable to every provider, and unique among the agent's tools
+    name: str  # the server's own
+    service: str
+    service_id: int
+    description: str
+    parameters: dict[str, Any]
+    read_only: bool
+    needs_approval: bool
+
+
+@dataclass(frozen=True)
+class ResultFile:
+    name: str
+    media_type: str
+    data: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    text: str  # what the model is told, files described
+    outcome: Literal["ok", "error", "skipped", "unknown"]
+    files: tuple[ResultFile, ...] = ()
+
+
+class CallListener(Protocol):
+    """Hears from a tool while it runs."""
+
+    def progress(self, progress: float, total: float | None, message: str) -> None: ...
+
+    async def ask(self, message: str, schema: dict[str, Any]) -> dict[str, Any] | None:
+        """The user's answer to a form, or None if they decline or nobody is there to ask."""

@@ -1,0 +1,159 @@
+"""Settings. Each variable read here is described in docs/configuration.md."""
+
+from pathlib import Path
+
+import environ
+import platformdirs
+
+from chatproject.data_dir import generated_key, private_file
+
+PACKAGE_DIR = Path(__file__).resolve().parent
+IS_CHECKOUT = (PACKAGE_DIR.parent / "manage.py").exists()
+# A wheel carries templates/ and static/ inside the package.
+BASE_DIR = PACKAGE_DIR.parent if IS_CHECKOUT else PACKAGE_DIR
+
+env = environ.Env()
+env.read_env((BASE_DIR if IS_CHECKOUT else Path.cwd()) / ".env", encoding="utf-8-sig")
+
+
+def env_list(name: str) -> list[str]:
+    return [item.strip() for item in env.list(name, default=[]) if item.strip()]
+
+
+DEFAULT_DATA_DIR = BASE_DIR / "data" if IS_CHECKOUT else platformdirs.user_data_path("agentchat")
+DATA_DIR = Path(env.str("DATA_DIR", "") or DEFAULT_DATA_DIR).expanduser().resolve()
+DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+SECRET_KEY = env.str("SECRET_KEY", "") or generated_key(DATA_DIR / "secret.key")
+ENCRYPTION_KEYS = env_list("ENCRYPTION_KEYS") or [generated_key(DATA_DIR / "encryption.key")]
+DEBUG = env.bool("DEBUG", False)
+ALLOWED_HOSTS = env_list("ALLOWED_HOSTS") or ["localhost", "127.0.0.1", "[::1]"]
+CSRF_TRUSTED_ORIGINS = env_list("CSRF_TRUSTED_ORIGINS")
+
+INSTALLED_APPS = [
+    "chatproject",
+    "chatproject.accounts",
+    "agents",
+    "conversations",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "ninja",
+]
+
+# Every entry must be async-capable: a sync-only one stalls streams.
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+
+ROOT_URLCONF = "chatproject.urls"
+ASGI_APPLICATION = "chatproject.asgi.application"
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [BASE_DIR / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    },
+]
+
+if env.str("DATABASE_URL", ""):
+    DATABASES = {"default": env.db_url("DATABASE_URL")}
+else:
+    DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": private_file(DATA_DIR / "db.sqlite3")}}
+
+DATABASE_OPTIONS = {
+    # IMMEDIATE makes a second writer wait instead of fail. FULL keeps a tool call's record through a power cut.
+    "django.db.backends.sqlite3": {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 20,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
+    },
+    "django.db.backends.postgresql": {
+        "pool": {"min_size": 1, "max_size": env.int("DATABASE_POOL_SIZE", 12), "timeout": 10},
+        "connect_timeout": 5,
+    },
+}
+_database = DATABASES["default"]
+_database["OPTIONS"] = DATABASE_OPTIONS.get(_database["ENGINE"], {}) | _database.get("OPTIONS", {})
+_database["CONN_HEALTH_CHECKS"] = True  # pooled connections are dead after PostgreSQL restarts
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+REDIS_URL = env.str("REDIS_URL", "")
+if REDIS_URL:
+    CHANNEL_LAYERS = {
+        "default": {
+            "BACKEND": "channels_redis.core.RedisChannelLayer",
+            # redis-py's default read timeout is no longer than the layer's blocking read, and would end it.
+            "CONFIG": {"hosts": [{"address": REDIS_URL, "socket_timeout": 15}], "capacity": 5000, "expiry": 10},
+        }
+    }
+    CACHES = {"default": {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": REDIS_URL}}
+
+AUTH_USER_MODEL = "accounts.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = "login"
+LOGIN_REDIRECT_URL = "home"
+LOGOUT_REDIRECT_URL = "login"
+
+LANGUAGE_CODE = "en"
+TIME_ZONE = env.str("TIME_ZONE", "UTC")
+
+STATIC_URL = "static/"
+STATICFILES_DIRS = [BASE_DIR / "static"]
+SERVESTATIC_USE_FINDERS = True  # no collectstatic step
+MEDIA_ROOT = DATA_DIR / "uploads"
+FILE_UPLOAD_PERMISSIONS = 0o600
+FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["console"], "level": "WARNING"},
+    "loggers": {
+        "django": {"handlers": [], "level": "ERROR"},
+        # The SDK logs URLs and raw server output, which can hold secrets. Our adapter reports its failures.
+        "mcp": {"level": "CRITICAL"},
+    },
+}
+
+# Limits. The reason for each number is in docs/limits.md.
+MAX_REQUEST_BYTES = env.int("MAX_REQUEST_BYTES", 25 * 2**20)
+DATA_UPLOAD_MAX_MEMORY_SIZE = 7 * 10**6  # the longest message, with every character as a JSON escape
+MAX_MESSAGE_CHARS = env.int("MAX_MESSAGE_CHARS", 500_000)
+MAX_REPLY_CHARS = env.int("MAX_REPLY_CHARS", 2_000_000)
+MAX_TURN_SECONDS = env.int("MAX_TURN_SECONDS", 3600)
+MAX_CALLS_PER_ROUND = env.int("MAX_CALLS_PER_ROUND", 64)
+MAX_READERS_PER_USER = env.int("MAX_READERS_PER_USER", 40)
+MAX_RUNNING_TURNS_PER_USER = env.int("MAX_RUNNING_TURNS_PER_USER", 20)
+MAX_TURNS_PER_MINUTE = env.int("MAX_TURNS_PER_MINUTE", 120)
+SHUTDOWN_GRACE_SECONDS = env.int("SHUTDOWN_GRACE_SECONDS", 15)
+
+MCP_MAX_CONNECTIONS = env.int("MCP_MAX_CONNECTIONS", 50)
+MCP_IDLE_SECONDS = env.int("MCP_IDLE_SECONDS", 600)
+
+LOCAL_MODEL = env.str("LOCAL_MODEL", "")

@@ -1,0 +1,21 @@
+"""The project's settings on a throwaway data directory. DATABASE_URL and REDIS_URL pass through."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+os.environ["DATA_DIR"] = tempfile.mkdtemp(prefix="agentchat-tests-")
+atexit.register(shutil.rmtree, os.environ["DATA_DIR"], ignore_errors=True)
+# Set, though empty, so that a developer's .env cannot point the tests at real data.
+for name in ("DATABASE_URL", "REDIS_URL", "ALLOWED_HOSTS", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
+    os.environ.setdefault(name, "")
+
+from chatproject.settings import *  # noqa: E402, F403
+from chatproject.settings import DATA_DIR, DATABASES  # noqa: E402
+
+if "sqlite" in DATABASES["default"]["ENGINE"]:
+    # A file, so that server threads and child processes see the same database.
+    DATABASES["default"]["TEST"] = {"NAME": str(DATA_DIR / "test.sqlite3")}
+
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
