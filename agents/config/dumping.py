@@ -1,0 +1,70 @@
+"""Writes what is configured as a config file, without its secrets."""
+
+from collections import defaultdict
+from typing import Any
+
+import yaml
+from django.db import models
+from pydantic import BaseModel
+
+from agents.config.masking import mask_config, mask_url
+from agents.config.schema import AgentEntry, LLMEntry, ServiceEntry
+from agents.documents import NUMBER
+from agents.models import Agent, LLMConfig, MCPService
+
+
+def dump_config() -> str:
+    agents = Agent.objects.select_related("llm").prefetch_related("mcp_services", "groups", "tools__service")
+    config = {
+        "llms": [_llm(llm) for llm in LLMConfig.objects.select_related("fallback")],
+        "mcp_services": [_service(service) for service in MCPService.objects.prefetch_related("tools")],
+        "agents": [_agent(agent) for agent in agents.order_by("slug")],
+    }
+    return yaml.dump(config, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+
+
+def _llm(llm: LLMConfig) -> dict[str, Any]:
+    fallback = llm.fallback.name if llm.fallback else None
+    return _entry(llm, LLMEntry, base_url=mask_url(llm.base_url) or None, api_key=None, fallback=fallback)
+
+
+def _service(service: MCPService) -> dict[str, Any]:
+    config = mask_config(service.config)
+    for key in config.keys() & {"command", "cwd", "client_id"}:
+        config[key] = config[key].replace("${", "$${")  # the admin expands nothing, so loading must not either
+    policies = {tool.name: tool.policy for tool in service.tools.all() if tool.policy}
+    return _entry(service, ServiceEntry, config=config, tools=policies)
+
+
+def _agent(agent: Agent) -> dict[str, Any]:
+    services = [service.name for service in agent.mcp_services.all()]
+    groups = sorted(group.name for group in agent.groups.all())
+    tools = defaultdict(list)
+    for tool in agent.tools.all():
+        if tool.service.name in services:
+            tools[tool.service.name].append(tool.name)
+    # Written only where the groups do not imply it, so that adding a group to the file closes an open agent.
+    everyone = agent.everyone if agent.everyone == bool(groups) else None
+    related = {"llm": agent.llm.name, "mcp_services": services, "tools": dict(tools), "groups": groups}
+    return _entry(agent, AgentEntry, everyone=everyone, **related)
+
+
+def _entry(instance: models.Model, schema: type[BaseModel], **instead: Any) -> dict[str, Any]:
+    values = {
+        field.alias or name: instead[name] if name in instead else getattr(instance, name)
+        for name, field in schema.model_fields.items()
+    }
+    return {key: value for key, value in values.items() if value is not None}
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        style = "|" if "\n" in text else None
+        # Without quotes, these would be read back as a number or a truth value, or lose their unusual spaces.
+        unusual = not text.replace("\n", "").isprintable()
+        if unusual or NUMBER.fullmatch(text) or text.lower() in ("true", "false"):
+            style = '"'
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)

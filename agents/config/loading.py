@@ -1,0 +1,199 @@
+"""Creates or updates, by name, what a config file describes."""
+
+import difflib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from django.contrib.auth.models import Group
+from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
+from django.db import models, transaction
+from django.utils.translation import gettext as _
+from pydantic import BaseModel
+
+from agents.config.masking import MASK, SECRET_MAPS
+from agents.config.schema import AgentEntry, ConfigFile, LLMEntry, ServiceEntry
+from agents.config.secrets import merge_secrets, restore_destination, restore_url
+from agents.documents import Document, DocumentError
+from agents.models import Agent, LLMConfig, MCPService, Tool
+from agents.yaml_tree import KeyPath
+
+M = TypeVar("M", bound=models.Model)
+
+
+@dataclass
+class Report:
+    loaded: list[models.Model] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def load_config(path: str | Path) -> Report:
+    """All or nothing. Raises DocumentError."""
+    document = Document.read(path)
+    config = document.validate(ConfigFile)
+    loader = _Loader(document)
+    with transaction.atomic():
+        loader.each("llms", config.llms or [], "name", loader.llm)
+        loader.each("llms", config.llms or [], "name", loader.fallback)  # a fallback may come later in the file
+        loader.each("mcp_services", config.mcp_services or [], "name", loader.service)
+        loader.each("agents", config.agents or [], "slug", loader.agent)
+    return loader.report
+
+
+class _Loader:
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self.report = Report()
+        self.entry_path: KeyPath = ()
+        self.default_llm = ""
+
+    def each(self, section: str, entries: Sequence[BaseModel], key: str, load: Callable[[Any], None]) -> None:
+        seen = set()
+        for index, entry in enumerate(entries):
+            self.entry_path = (section, index)
+            if (name := getattr(entry, key)) in seen:
+                raise DocumentError(self.describe(key, _("“%s” is in this list twice.") % name))
+            seen.add(name)
+            try:
+                load(entry)
+            except ValidationError as error:
+                problems = error.message_dict.items()
+                raise DocumentError("\n".join(self.describe(key, " ".join(why)) for key, why in problems)) from None
+
+    def describe(self, key: str, cause: str) -> str:
+        return self.document.describe(self.entry_path if key == NON_FIELD_ERRORS else (*self.entry_path, key), cause)
+
+    def warn(self, key: str, cause: str) -> None:
+        self.report.warnings.append(self.describe(key, cause))
+
+    def save(self, instance: models.Model) -> None:
+        _validate(instance)
+        instance.save()
+        self.report.loaded.append(instance)
+
+    def llm(self, entry: LLMEntry) -> None:
+        llm = LLMConfig.objects.filter(name=entry.name).first() or LLMConfig()
+        stored_url, stored_key = llm.base_url, llm.api_key
+        _assign(llm, entry, but={"base_url", "api_key", "fallback"})
+        llm.context_tokens, llm.parameters, llm.fallback = entry.context_tokens, entry.parameters or {}, None
+        with _blaming("base_url"):
+            llm.base_url = restore_url(entry.base_url or "", stored_url)
+        if entry.is_default:
+            self.take_default(entry.name)
+        key_left_out = entry.api_key in (None, MASK)
+        llm.api_key = stored_key if key_left_out else entry.api_key
+        _validate(llm)  # which also brings the URL to the form that is stored
+        if key_left_out and stored_key and llm.base_url != stored_url:
+            llm.api_key = ""
+            self.warn("api_key", _("The URL changed, so the stored API key was dropped. Enter it again."))
+        self.save(llm)
+
+    def take_default(self, name: str) -> None:
+        if self.default_llm:
+            raise ValidationError({"default": _("“%s” is already the default.") % self.default_llm})
+        self.default_llm = name
+        LLMConfig.objects.filter(is_default=True).update(is_default=False)
+
+    def fallback(self, entry: LLMEntry) -> None:
+        if entry.fallback:
+            llm = LLMConfig.objects.get(name=entry.name)
+            llm.fallback = _named(LLMConfig, entry.fallback, "fallback")
+            _validate(llm)
+            llm.save()
+
+    def service(self, entry: ServiceEntry) -> None:
+        service = MCPService.objects.filter(name=entry.name).first() or MCPService()
+        stored = service.config
+        _assign(service, entry, but={"config", "tools"})
+        service.protocol = entry.protocol or ("stdio" if entry.config.command else "http")
+        given = entry.config.model_dump(exclude_none=True)
+        for key in given.keys() & SECRET_MAPS:
+            given[key] = {name: MASK if value is None else value for name, value in given[key].items()}
+        with _blaming("config"):
+            merged = merge_secrets(restore_destination(given, stored), stored)
+        if merged.missing and stored:
+            cause = _("Secrets are kept only for an unchanged URL or command line. Enter these again: %s.")
+            self.warn("config", cause % ", ".join(merged.missing))
+        elif merged.missing:
+            self.warn("config", _("These secrets have no value yet: %s.") % ", ".join(merged.missing))
+        service.config = merged.config
+        self.save(service)
+        if entry.tools is not None:
+            service.tools.update(policy="")
+            for name, policy in entry.tools.items():
+                service.tools.filter(pk=self.tool(service, name).pk).update(policy=policy)
+
+    def tool(self, service: MCPService, name: str) -> Tool:
+        """A file may name a tool before its server was ever reached. The row waits for it."""
+        tool = service.tools.filter(name=name).first() or Tool(service=service, name=name, is_listed=False)
+        if not tool.pk:
+            with _blaming("tools"):
+                tool.clean_fields(exclude={"definition", "pending_definition"})
+            tool.save()
+        if service.pinned_at and not tool.is_listed:
+            self.warn("tools", _("“%(service)s” lists no tool “%(name)s”.") % {"service": service, "name": name})
+        return tool
+
+    def agent(self, entry: AgentEntry) -> None:
+        agent = Agent.objects.filter(slug=entry.slug).first() or Agent()
+        was_closed = agent.pk and not agent.everyone
+        _assign(agent, entry, but={"llm", "mcp_services", "tools", "groups"})
+        agent.name = entry.name or entry.slug
+        agent.llm = _named(LLMConfig, entry.llm, "llm")
+        agent.everyone = not entry.groups if entry.everyone is None else entry.everyone
+        if was_closed and agent.everyone:
+            self.warn("groups", _("“%s” is now open to everyone.") % entry.slug)
+        self.save(agent)
+        services = {name: _named(MCPService, name, "mcp_services") for name in entry.mcp_services}
+        agent.mcp_services.set(services.values())
+        agent.tools.set(self.chosen_tools(agent, entry.tools, services))
+        with _blaming("groups"):
+            agent.groups.set([group_named(name) for name in entry.groups])
+
+    def chosen_tools(
+        self, agent: Agent, chosen: dict[str, list[str]] | None, services: dict[str, MCPService]
+    ) -> list[Tool]:
+        if chosen is None:
+            return list(agent.tools.filter(service__in=services.values()))
+        if strangers := chosen.keys() - services.keys():
+            raise ValidationError({"tools": _("“%s” is not one of this agent’s mcp_services.") % min(strangers)})
+        return [self.tool(services[service], name) for service, names in chosen.items() for name in names]
+
+
+def group_named(name: str) -> Group:
+    """Created if missing. Raises ValidationError."""
+    Group(name=name).clean_fields()
+    return Group.objects.get_or_create(name=name)[0]
+
+
+def _assign(instance: models.Model, entry: BaseModel, but: set[str]) -> None:
+    for name, value in entry:
+        if name not in but and value is not None:
+            setattr(instance, name, value)
+
+
+def _validate(instance: models.Model) -> None:
+    for option in instance._meta.fields:
+        choices = [value for value, _label in option.flatchoices]
+        if choices and getattr(instance, option.name) not in choices:  # Django's own message names none of them
+            raise ValidationError({option.name: _("Choose one of: %s.") % ", ".join(choices)})
+    instance.full_clean()
+
+
+def _named(model: type[M], name: str, key: str) -> M:
+    if found := model._default_manager.filter(name=name).first():
+        return found
+    cause = _("There is no %(kind)s “%(name)s”.") % {"kind": model._meta.verbose_name, "name": name}
+    if close := difflib.get_close_matches(name, model._default_manager.values_list("name", flat=True), n=1):
+        cause += " " + _("Did you mean “%s”?") % close[0]
+    raise ValidationError({key: cause})
+
+
+@contextmanager
+def _blaming(key: str) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        raise ValidationError({key: error.messages}) from None

@@ -1,0 +1,99 @@
+"""The shape of a config file. Ranges and choices are the Django models' to check."""
+
+import os
+import re
+from typing import Annotated, Any, Literal
+
+from django.utils.translation import gettext as _
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, FiniteFloat, StringConstraints
+
+from agents.documents import FreeForm
+
+_VARIABLE = re.compile(r"\$\$\{|\$\{([^{}]*)\}")
+
+
+def _variable(match: re.Match[str]) -> str:
+    if match[1] is None:
+        return "${"
+    name = match[1].strip()
+    if not re.fullmatch(r"[A-Za-z_]\w*", name):
+        raise ValueError(_("Write a variable as ${NAME}, or $${ for those two characters themselves."))
+    if name not in os.environ:
+        raise ValueError(_("The environment variable %s is not set.") % name)
+    return os.environ[name]
+
+
+def _expand(text: str) -> str:
+    return _VARIABLE.sub(_variable, text)
+
+
+def _as_list(value: Any) -> Any:
+    return [] if value is None else [value] if isinstance(value, str) else value
+
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Names = Annotated[list[Name], BeforeValidator(_as_list)]
+Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
+Expanded = Annotated[str, AfterValidator(_expand)]
+Trimmed = Annotated[Expanded, AfterValidator(str.strip)]
+
+
+class LLMEntry(BaseModel):
+    name: Name
+    provider: Name = "custom"
+    api: Name = "chat"
+    base_url: Trimmed | None = None
+    model: Name
+    api_key: Trimmed | None = None
+    is_default: bool = Field(False, alias="default")
+    chat_api: bool = False
+    vision: bool = False
+    context_tokens: int | None = None
+    timeout_seconds: FiniteFloat = 120
+    parameters: dict[str, FreeForm] | None = None
+    fallback: Name | None = None
+    is_active: bool | None = None
+
+
+class Connection(BaseModel):
+    command: Trimmed | None = None
+    args: list[Expanded] | None = None
+    env: dict[Name, Expanded | None] | None = None
+    cwd: Trimmed | None = None
+    url: Trimmed | None = None
+    headers: dict[Name, Trimmed | None] | None = None
+    client_id: Trimmed | None = None
+    client_secret: Trimmed | None = None
+
+
+class ServiceEntry(BaseModel):
+    name: Name
+    protocol: Name | None = None
+    config: Connection
+    oauth: bool = False
+    approval: Name = "writes"
+    timeout_seconds: FiniteFloat = 60
+    sharing: Name = "per_user"
+    tools: dict[Name, Literal["ask", "allow", "off"]] | None = None
+    is_active: bool | None = None
+
+
+class AgentEntry(BaseModel):
+    slug: Name
+    name: Name | None = None
+    description: Text = ""
+    system_prompt: Text = ""
+    suggested_prompts: Names = []
+    llm: Name
+    mcp_services: Names = []
+    tools: dict[Name, Annotated[Names, Field(min_length=1)]] | None = None
+    groups: Names = []
+    everyone: bool | None = None
+    max_rounds: int = 10
+    is_active: bool | None = None
+
+
+class ConfigFile(BaseModel):
+    llms: list[LLMEntry] | None = None
+    mcp_services: list[ServiceEntry] | None = None
+    agents: list[AgentEntry] | None = None

@@ -1,0 +1,77 @@
+"""A stored secret goes only where it was entered for: the same URL, or the same command line."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+from agents.config.masking import MASK, SECRET_MAPS, mask_config, mask_url
+
+Config = dict[str, Any]
+
+
+def restore_url(given: str, stored: str) -> str:
+    if MASK not in given or given == stored:
+        return given
+    if given != mask_url(stored):
+        raise ValidationError(_("*** stands for a hidden part of an unchanged URL. Enter the whole URL."))
+    return stored
+
+
+def destination(config: Config) -> Config:
+    """The part of a service's config that decides who receives its secrets."""
+    return {key: config[key] for key in ("url", "command", "args", "cwd") if config.get(key)}
+
+
+def restore_destination(given: Config, stored: Config) -> Config:
+    """`given`, with the masked pieces of its URL or command line filled in from `stored`."""
+    if "url" in given:
+        return given | {"url": restore_url(given["url"], stored.get("url", ""))}
+    words = _words(given)
+    if not any(MASK in word for word in words):
+        return given
+    known = zip(words, _words(stored), _words(mask_config(stored)), strict=False)
+    if len(words) != len(_words(stored)) or not all(word in (MASK, real, shown) for word, real, shown in known):
+        raise ValidationError(_("*** stands for a hidden part of an unchanged command line. Enter every argument."))
+    return given | destination(stored)
+
+
+def _words(config: Config) -> list[str]:
+    return [config.get("cwd", ""), config.get("command", ""), *config.get("args", [])]
+
+
+@dataclass(frozen=True)
+class Merged:
+    config: Config
+    missing: list[str]  # secrets that were stored or masked, and are not in `config`
+
+
+def merge_secrets(given: Config, stored: Config) -> Merged:
+    """Keep each stored secret that `given` leaves out or masks, unless the destination changed. "" removes one."""
+    entered = _secrets(given)
+    kept = _secrets(stored) if destination(given) == destination(stored) else {}
+    typed = {place: value for place, value in entered.items() if value != MASK}
+    replaced = {_identity(place) for place in typed}
+    secrets = {place: value for place, value in kept.items() if _identity(place) not in replaced}
+    secrets |= {place: value for place, value in typed.items() if value}
+
+    config = {key: value for key, value in given.items() if key not in (*SECRET_MAPS, "client_secret")}
+    for (key, *name), value in secrets.items():
+        config[key] = config.get(key, {}) | {name[0]: value} if name else value
+    settled = replaced | {_identity(place) for place in secrets}
+    missing = [".".join(place) for place in _secrets(stored) | entered if _identity(place) not in settled]
+    return Merged(config, missing)
+
+
+def _secrets(config: Config) -> dict[tuple[str, ...], str]:
+    found: dict[tuple[str, ...], str] = {
+        (key, name): value for key in SECRET_MAPS for name, value in config.get(key, {}).items()
+    }
+    if "client_secret" in config:
+        found["client_secret",] = config["client_secret"]
+    return found
+
+
+def _identity(place: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(part.lower() for part in place) if place[0] == "headers" else place

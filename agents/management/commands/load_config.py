@@ -1,0 +1,24 @@
+from typing import Any
+
+from django.core.management import CommandError, CommandParser
+
+from agents.commands import DatabaseCommand
+from agents.config.loading import load_config
+from agents.documents import DocumentError
+
+
+class Command(DatabaseCommand):
+    help = "Create or update the LLM configs, MCP services and agents of a YAML file, all or nothing."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", metavar="FILE")
+
+    def handle(self, *args: Any, file: str, **options: Any) -> None:
+        try:
+            report = load_config(file)
+        except DocumentError as error:
+            raise CommandError(f"{error}\nNothing was changed.") from None
+        for warning in report.warnings:
+            self.stderr.write(warning, self.style.WARNING)
+        for instance in report.loaded:
+            self.stdout.write(f"Loaded {instance._meta.verbose_name} {str(instance)!r}")
