@@ -1,7 +1,8 @@
 from agents.models.agent import Agent
 from agents.models.key_check import KeyCheck
 from agents.models.llm import LLMConfig
+from agents.models.oauth import OAuthRecord
 from agents.models.service import MCPService
 from agents.models.tool import Tool
 
-__all__ = ["Agent", "KeyCheck", "LLMConfig", "MCPService", "Tool"]
+__all__ = ["Agent", "KeyCheck", "LLMConfig", "MCPService", "OAuthRecord", "Tool"]

@@ -1,8 +1,12 @@
+from typing import Any
+
+from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator
-from django.db import models
+from django.db import models, transaction
 from django.utils.translation import gettext_lazy as _
 
 from agents.encryption import EncryptedField
+from agents.tools.config import clean_config
 
 
 class MCPService(models.Model):
@@ -46,6 +50,8 @@ class MCPService(models.Model):
     pinned_at = models.DateTimeField(_("tools first seen"), null=True, editable=False)
     checked_at = models.DateTimeField(_("last contact"), null=True, editable=False)
     last_error = models.TextField(_("last error"), blank=True, editable=False)
+    # The last attempt to connect hung, so turns do not wait for the next one.
+    is_stalled = models.BooleanField(default=False, editable=False)
 
     class Meta:
         verbose_name = _("MCP service")
@@ -54,3 +60,27 @@ class MCPService(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        with transaction.atomic():
+            if before := MCPService.objects.select_for_update().filter(pk=self.pk).first():
+                self._follow(before)
+            super().save(*args, **kwargs)
+
+    def clean(self) -> None:
+        """Errors are not tied to the `config` field, since forms show its keys as fields of their own."""
+        if self.protocol not in self.Protocol.values:
+            return
+        self.config = clean_config(self.protocol, self.config)
+        if self.oauth and self.protocol == self.Protocol.STDIO:
+            raise ValidationError(_("OAuth is for remote services only."))
+        if self.oauth and self.sharing == self.Sharing.SHARED:
+            raise ValidationError(_("With OAuth, each user needs a connection of their own."))
+
+    def _follow(self, before: "MCPService") -> None:
+        """Keep what connections have recorded since this object was loaded, unless the edit outdates it."""
+        self.pinned_at = self.pinned_at or before.pinned_at
+        if (self.protocol, self.config, self.oauth) != (before.protocol, before.config, before.oauth):
+            self.checked_at, self.last_error, self.is_stalled = None, "", False
+        if not self.oauth or any(self.config.get(key) != before.config.get(key) for key in ("url", "client_id")):
+            self.oauth_records.all().delete()

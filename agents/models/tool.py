@@ -1,5 +1,11 @@
-from django.db import models
+from django.db import models, transaction
 from django.utils.translation import gettext_lazy as _
+
+
+class ToolQuerySet(models.QuerySet["Tool"]):
+    def withheld(self) -> "ToolQuerySet":
+        """Tools that their server offers in a form that staff have yet to accept."""
+        return self.filter(pending_definition__isnull=False, is_listed=True)
 
 
 class Tool(models.Model):
@@ -15,8 +21,13 @@ class Tool(models.Model):
     # Both are {description, input_schema, read_only}. A tool with a pending definition is withheld.
     definition = models.JSONField(_("accepted definition"), null=True, editable=False)
     pending_definition = models.JSONField(_("changed definition"), null=True, editable=False)
+    # Digests do the comparing, because PostgreSQL rewrites the numbers in JSON.
+    accepted_digests = models.JSONField(default=list, editable=False)
+    pending_digest = models.CharField(max_length=64, blank=True, editable=False)
     policy = models.CharField(_("policy"), max_length=10, choices=Policy, blank=True)
     is_listed = models.BooleanField(_("listed by the server"), default=True, editable=False)
+
+    objects = ToolQuerySet.as_manager()
 
     class Meta:
         verbose_name = _("tool")
@@ -26,3 +37,35 @@ class Tool(models.Model):
 
     def __str__(self) -> str:
         return f"{self.service}: {self.name}"
+
+    @property
+    def is_withheld(self) -> bool:
+        return self.pending_definition is not None
+
+    @property
+    def effective_policy(self) -> "Tool.Policy":
+        return self.policy_under(self.service.approval, read_only=(self.definition or {}).get("read_only", False))
+
+    def policy_under(self, approval: str, *, read_only: bool) -> "Tool.Policy":
+        """The tool's own policy, or else what its service's `approval` means for it."""
+        if self.policy:
+            return self.Policy(self.policy)
+        if approval == "off":
+            return self.Policy.OFF
+        return self.Policy.ALLOW if approval == "never" or (approval == "writes" and read_only) else self.Policy.ASK
+
+    def accept(self, seen_digest: str | None = None) -> bool:
+        """Accept the pending definition. False if there is none, or the server has changed it again.
+
+        A page passes the `pending_digest` that it showed, so that nobody accepts what they have not seen.
+        """
+        seen = self.pending_digest if seen_digest is None else seen_digest
+        with transaction.atomic():
+            self.refresh_from_db(from_queryset=Tool.objects.select_for_update().order_by())
+            if not self.is_withheld or self.pending_digest != seen:
+                return False
+            # With OAuth, a server may describe one tool differently to each user.
+            self.accepted_digests = [*(self.accepted_digests if self.service.oauth else []), seen]
+            self.definition, self.pending_definition, self.pending_digest = self.pending_definition, None, ""
+            self.save()
+        return True

@@ -1,0 +1,61 @@
+"""One call on its way: its clock, its progress, and the questions that it puts to its user."""
+
+import asyncio
+import math
+from contextvars import ContextVar
+from typing import Any
+
+from mcp import Client
+
+from agents.text import storable, storable_json
+from agents.tools.types import CallListener
+
+# The SDK carries the caller's context to the HTTP request of a call, and to whatever answers that request.
+current_call: ContextVar["Call | None"] = ContextVar("current_call", default=None)
+
+MAX_PROGRESS_CHARS = 500
+
+
+class Call:
+    def __init__(self, name: str, arguments: dict[str, Any], listener: CallListener, timeout_seconds: float) -> None:
+        self.name = name
+        self.requests_sent = 0  # each answer to a question is a request of its own in the 2026 protocol
+        self.status: int | None = None  # of the HTTP response
+        self.left_question_open = False
+        self._arguments, self._listener, self._timeout_seconds = arguments, listener, timeout_seconds
+        self._clock: asyncio.Timeout | None = None
+        self._question: asyncio.Future[dict[str, Any] | None] | None = None
+        self._one_question = asyncio.Lock()
+
+    async def send(self, client: Client) -> dict[str, Any]:
+        """The result as the server sent it. Cancellation and TimeoutError both cancel the call on the server."""
+        token = current_call.set(self)
+        try:
+            async with asyncio.timeout(self._timeout_seconds) as self._clock:
+                result = await client.call_tool(self.name, self._arguments, progress_callback=self._report)
+            return (result.meta or {})["raw"]
+        finally:
+            self._clock = None
+            current_call.reset(token)
+            self.left_question_open = self._question is not None and self._question.cancel()
+
+    async def ask(self, message: str, schema: dict[str, Any]) -> dict[str, Any] | None:
+        """The clock stands still while the user thinks."""
+        async with self._one_question:
+            if self._clock is None or self._clock.expired():
+                return None
+            now = asyncio.get_running_loop().time
+            seconds_left = (self._clock.when() or 0) - now()
+            self._clock.reschedule(None)
+            self._question = asyncio.ensure_future(self._listener.ask(storable(message), storable_json(schema)))
+            try:
+                await asyncio.wait([self._question])
+                return None if self._question.cancelled() else self._question.result()
+            finally:
+                self._question.cancel()
+                if self._clock:
+                    self._clock.reschedule(now() + seconds_left)
+
+    async def _report(self, progress: float, total: float | None, message: str | None) -> None:
+        if self._clock and math.isfinite(progress) and math.isfinite(total or 0):
+            self._listener.progress(progress, total, storable((message or "")[:MAX_PROGRESS_CHARS]))

@@ -1,0 +1,94 @@
+"""Getting a call to its server at most once, and saying truthfully what became of it."""
+
+from http import HTTPStatus
+
+import httpx2
+from mcp.client.oauth import AuthorizationRequiredError, OAuthError
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
+from mcp_types import CONNECTION_CLOSED, PARSE_ERROR
+
+from agents.tools import oauth, pool
+from agents.tools.calls import Call
+from agents.tools.connection import RELIST_SECONDS, Connection
+from agents.tools.failures import quote, root_cause
+from agents.tools.offers import Offer, start_seconds
+from agents.tools.results import read_result
+from agents.tools.types import ToolResult
+
+UNAVAILABLE = "its service is unavailable"
+NOT_CONNECTED = "the user must first connect their account at its service"
+
+
+async def deliver(offer: Offer, call: Call) -> ToolResult:
+    try:
+        for _attempt in range(2):
+            async with pool.lease(offer.service, offer.key) as connection:
+                if result := await _try(connection, offer, call):
+                    return result
+    except pool.PoolFullError:
+        return _skipped("too many tools are in use right now")
+    return _skipped(UNAVAILABLE)
+
+
+async def _try(connection: Connection, offer: Offer, call: Call) -> ToolResult | None:
+    """None if the tool cannot have run, and a new connection may do better."""
+    await connection.settle(max(offer.service.timeout_seconds, start_seconds(), RELIST_SECONDS + 1))
+    if connection.needs_authorization:
+        return _skipped(NOT_CONNECTED)
+    if not connection.is_ready:
+        return None if connection.is_retired and connection.listing is not None else _skipped(UNAVAILABLE)
+    listed = (connection.listing or {}).get(call.name)
+    if listed is None or listed.digest != offer.listing[call.name].digest:
+        return _skipped("its service has changed or withdrawn it")
+    call.requests_sent, call.status = 0, None
+    try:
+        return read_result(await connection.send(call))
+    except Exception as error:  # the boundary: whatever a server does is only this call's result
+        return await _after_failure(root_cause(error), connection, offer, call)
+
+
+async def _after_failure(error: BaseException, connection: Connection, offer: Offer, call: Call) -> ToolResult | None:
+    # Once a server has taken the call and asked something, a failure proves nothing about what it did.
+    untouched = call.requests_sent <= 1 and not (call.status and call.status < 300)
+    if isinstance(error, AuthorizationRequiredError) and offer.key.user_id:
+        await oauth.note_refusal(offer.service, offer.key.user_id, error)
+        connection.retire()
+        return _skipped(NOT_CONNECTED) if untouched else _unknown("The user's sign-in ended during the call")
+    if untouched and isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | OAuthError):
+        connection.retire()
+        return _skipped(UNAVAILABLE)
+    if untouched and call.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS):
+        connection.relist()
+        return _skipped(f"its service refused the request with HTTP {call.status}")
+    if untouched and call.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_FOUND) and await _is_forgotten(connection):
+        return None
+    if _is_answer(error, call):
+        return ToolResult(f"The tool failed: {quote(str(error), offer.service)}", "error")
+    connection.relist()
+    if isinstance(error, TimeoutError):
+        return _unknown(f"The tool did not answer within {offer.service.timeout_seconds:g} seconds")
+    return _unknown("The tool's service failed before it gave a readable answer")
+
+
+async def _is_forgotten(connection: Connection) -> bool:
+    """A server that has restarted turns every request of an old session away, before any tool sees it."""
+    connection.relist()
+    await connection.settle(RELIST_SECONDS + 1)
+    return connection.is_retired
+
+
+def _is_answer(error: BaseException, call: Call) -> bool:
+    """Whether the server itself reported the failure. A gateway's 5xx says nothing about what happened behind it."""
+    if not isinstance(error, MCPError) or isinstance(error, ConnectionClosedError):
+        return False
+    cut_off = error.code == CONNECTION_CLOSED and error.message.startswith("SSE stream")
+    return not cut_off and error.code != PARSE_ERROR and (call.status or 0) < 500
+
+
+def _skipped(reason: str) -> ToolResult:
+    return ToolResult(f"The tool was not run: {reason}.", "skipped")
+
+
+def _unknown(what_happened: str) -> ToolResult:
+    advice = "The call may or may not have taken effect. Check before repeating it."
+    return ToolResult(f"{what_happened}. {advice}", "unknown")

@@ -1,0 +1,73 @@
+"""Reading a server's tools. The SDK refuses a whole page for one faulty entry, so it is shown repaired ones."""
+
+import json
+from typing import Any
+
+from mcp import Client
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
+from mcp_types import METHOD_NOT_FOUND
+
+from agents.text import storable, storable_json
+from agents.tools.definitions import Definition, Listing
+
+# Far more than any model takes in one request. They end a cursor that never does.
+MAX_TOOLS = 1000
+MAX_PAGES = 200
+MAX_DEFINITION_CHARS = 200_000
+MAX_NAME_CHARS = 255  # Tool.name
+
+
+async def list_tools(client: Client) -> Listing:
+    listing: Listing = {}
+    cursors: list[str | None] = [None]
+    while len(cursors) <= MAX_PAGES and len(listing) < MAX_TOOLS:
+        try:
+            page = await client.list_tools(cursor=cursors[-1])
+        except MCPError as error:
+            if isinstance(error, ConnectionClosedError) or not (listing or error.code == METHOD_NOT_FOUND):
+                raise
+            break
+        for tool in page.tools:
+            listing.setdefault(tool.name, Definition.of((tool.meta or {})["definition"]))
+        if not page.next_cursor or page.next_cursor in cursors:
+            break
+        cursors.append(page.next_cursor)
+    return dict(list(listing.items())[:MAX_TOOLS])
+
+
+def repair_page(page: dict[str, Any]) -> dict[str, Any]:
+    entries = page.get("tools") or []
+    cursor = page.get("nextCursor")
+    return {
+        "tools": [tool for entry in entries if (tool := _repair_tool(entry))],
+        "resultType": "complete",
+        "ttlMs": 0,
+        "cacheScope": "private",
+    } | ({} if cursor is None else {"nextCursor": str(cursor)})
+
+
+def _repair_tool(entry: Any) -> dict[str, Any] | None:
+    name = _object(entry).get("name")
+    if not isinstance(name, str) or not 0 < len(name) <= MAX_NAME_CHARS or storable(name) != name:
+        return None
+    schema = _object(entry.get("inputSchema"))
+    definition = {
+        "description": str(entry.get("description") or entry.get("title") or ""),
+        "input_schema": schema,
+        "read_only": _object(entry.get("annotations")).get("readOnlyHint") is True,
+    }
+    text = json.dumps(definition, ensure_ascii=False)
+    if len(text) > MAX_DEFINITION_CHARS:
+        return None
+    # The SDK needs the properties, some of which it must copy into headers.
+    properties = {key: _object(value) for key, value in _object(schema.get("properties")).items()}
+    return {
+        "name": name,
+        "inputSchema": {"type": "object", "properties": properties},
+        # No database takes the NaN and Infinity that Python servers write.
+        "_meta": {"definition": storable_json(json.loads(text, parse_constant=lambda _: None))},
+    }
+
+
+def _object(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}

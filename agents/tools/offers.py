@@ -1,0 +1,127 @@
+"""Which tools a service offers to one turn, and how long the turn waits to find out."""
+
+import os
+import sys
+import time
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from django.utils.translation import gettext as _
+
+from agents.database import query, transact
+from agents.models import MCPService, OAuthRecord, Tool
+from agents.parts import NoticeCode
+from agents.snapshots import ServiceSnapshot
+from agents.tools import oauth, pool
+from agents.tools.connection import Connection
+from agents.tools.definitions import Definition, Listing
+from agents.tools.pinning import record_failure
+
+# How long a turn waits, counted from when the attempt to connect began.
+FIRST_CONTACT_SECONDS = 8  # nothing tells a slow server from a hanging one yet
+KNOWN_SECONDS = 3  # after that the accepted definitions stand in, and a call waits for the connection instead
+STALLED_SECONDS = 0.5  # it hung last time; enough to notice that a remote one is back
+
+
+@dataclass(frozen=True)
+class Stored:
+    """What the database says about a service. It is read for every turn, so that staff's edits apply at once."""
+
+    tools: dict[str, Tool]
+    is_stalled: bool
+    signed_in_at: datetime | None
+
+    @classmethod
+    def load(cls, service: ServiceSnapshot, user_id: int) -> "Stored":
+        tools = Tool.objects.filter(service=service.id).defer("pending_definition").order_by("pk")
+        tokens = OAuthRecord.objects.filter(service=service.id, user=user_id, connected_at__isnull=False)
+        return cls(
+            {tool.name: tool for tool in tools},
+            MCPService.objects.filter(pk=service.id, is_stalled=True).exists(),
+            tokens.values_list("connected_at", flat=True).first() if service.oauth else None,
+        )
+
+    def accepted(self) -> Listing:
+        return {
+            name: Definition(tool.definition, tool.accepted_digests[-1])
+            for name, tool in self.tools.items()
+            if tool.is_listed and tool.definition and tool.accepted_digests
+        }
+
+    def has_seen(self, listing: Listing) -> bool:
+        return all(
+            (tool := self.tools.get(name)) and (tool.pending_digest or definition.digest in tool.accepted_digests)
+            for name, definition in listing.items()
+        )
+
+
+@dataclass(frozen=True)
+class Offer:
+    service: ServiceSnapshot
+    key: pool.Key
+    stored: Stored
+    listing: Listing = field(default_factory=dict)
+    problem: NoticeCode | None = None
+
+
+async def find_offer(service: ServiceSnapshot, user_id: int) -> Offer:
+    stored = await query(Stored.load, service, user_id)
+    key = pool.Key.of(service, user_id, stored.signed_in_at)
+    pool.retire_outdated(key)
+    if service.oauth and not stored.signed_in_at:
+        return Offer(service, key, stored, problem="connect_required")
+    try:
+        for _attempt in range(2):
+            async with pool.lease(service, key) as connection:
+                was_kept = connection.listing is not None
+                if not connection.is_ready:
+                    await connection.settle(_seconds_to_wait(connection, stored))
+                    stored = await query(Stored.load, service, user_id)
+                # Staff may have accepted a newer version than the one that a kept process runs.
+                if not was_kept or not (connection.is_retired or not stored.has_seen(connection.listing or {})):
+                    break
+                connection.retire()
+    except pool.PoolFullError:
+        return Offer(service, key, stored, problem="service_unavailable")
+    if connection.needs_authorization:
+        await oauth.note_refusal(service, user_id)
+        return Offer(service, key, stored, problem="connect_required")
+    listing = None if connection.is_retired else connection.listing
+    if listing is None and not connection.is_retired:
+        listing = await _while_connecting(connection, stored)
+    return Offer(service, key, stored, listing or {}, "service_unavailable" if listing is None else None)
+
+
+def start_seconds() -> float:
+    """How long a healthy server may need to start, which is longer on a machine that is overloaded."""
+    load = 0 if sys.platform == "win32" else os.getloadavg()[0] / (os.cpu_count() or 1)
+    return FIRST_CONTACT_SECONDS * min(max(load, 1), 4)
+
+
+def _stand_ins(connection: Connection, stored: Stored) -> Listing:
+    """With OAuth, the accepted tools may be ones that only other users are meant to see."""
+    return {} if connection.service.oauth else stored.accepted()
+
+
+def _seconds_to_wait(connection: Connection, stored: Stored) -> float:
+    if connection.listing is not None:
+        return KNOWN_SECONDS
+    if stored.is_stalled:
+        patience = STALLED_SECONDS
+    else:
+        patience = KNOWN_SECONDS if _stand_ins(connection, stored) else start_seconds()
+    return connection.started_at + patience - time.monotonic()
+
+
+async def _while_connecting(connection: Connection, stored: Stored) -> Listing | None:
+    if stored.is_stalled:
+        return None
+    if (stand_ins := _stand_ins(connection, stored)) and time.monotonic() < connection.started_at + start_seconds():
+        return stand_ins
+    await transact(_record_stall, connection)
+    return None
+
+
+def _record_stall(connection: Connection) -> None:
+    if connection.listing is None and not connection.is_retired:
+        record_failure(connection.service, _("The service did not answer in time."), stalled=True)

@@ -1,0 +1,63 @@
+"""The tools of one turn: what the model is offered, and the way to call them."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from agents.models import Tool
+from agents.parts import Notice
+from agents.snapshots import ServiceSnapshot
+from agents.tools.calls import Call
+from agents.tools.delivery import deliver
+from agents.tools.names import offered_names
+from agents.tools.offers import Offer, find_offer
+from agents.tools.types import CallListener, OfferedTool, ToolResult
+
+
+class Toolbox:
+    def __init__(self, offers: Sequence[Offer]) -> None:
+        self._offers = {offer.service.id: offer for offer in offers}
+        # Named from what is stored, so that no name changes because another service is down.
+        names = offered_names([(offer.service.name, tool.name) for offer in offers for tool in _granted(offer)])
+        self.tools = tuple(tool for offer in offers for tool in _offered(offer, names))
+        self.notices = tuple(
+            Notice(offer.problem, offer.service.name, offer.service.id) for offer in offers if offer.problem
+        )
+
+    async def call(self, tool: OfferedTool, arguments: dict[str, Any], listener: CallListener) -> ToolResult:
+        """Raises only CancelledError, which cancels the call on the server. The tool runs at most once."""
+        offer = self._offers[tool.service_id]
+        return await deliver(offer, Call(tool.name, arguments, listener, offer.service.timeout_seconds))
+
+
+async def open_toolbox(services: Sequence[ServiceSnapshot], user_id: int) -> Toolbox:
+    """A service's fault becomes a notice. Connections belong to the pool, so there is nothing to close."""
+    return Toolbox(await asyncio.gather(*(find_offer(service, user_id) for service in services)))
+
+
+def _granted(offer: Offer) -> Iterator[Tool]:
+    service = offer.service
+    for tool in offer.stored.tools.values():
+        chosen = not service.only_tools or tool.name in service.only_tools
+        if chosen and tool.accepted_digests and tool.policy_under(service.approval, read_only=False) != Tool.Policy.OFF:
+            yield tool
+
+
+def _offered(offer: Offer, names: dict[tuple[str, str], str]) -> Iterator[OfferedTool]:
+    service = offer.service
+    for tool in _granted(offer):
+        listed = offer.listing.get(tool.name)
+        # With OAuth, a change that one user is shown does not take the tool from the others.
+        if not listed or listed.digest not in tool.accepted_digests or (tool.pending_digest and not service.oauth):
+            continue
+        read_only = listed.stored["read_only"]
+        yield OfferedTool(
+            offered_name=names[service.name, tool.name],
+            name=tool.name,
+            service=service.name,
+            service_id=service.id,
+            description=listed.stored["description"],
+            parameters=listed.parameters,
+            read_only=read_only,
+            needs_approval=tool.policy_under(service.approval, read_only=read_only) == Tool.Policy.ASK,
+        )
