@@ -1,5 +1,6 @@
 """Settings. Each variable read here is described in docs/configuration.md."""
 
+import os
 from pathlib import Path
 
 import environ
@@ -11,6 +12,8 @@ PACKAGE_DIR = Path(__file__).resolve().parent
 IS_CHECKOUT = (PACKAGE_DIR.parent / "manage.py").exists()
 # A wheel carries templates/ and static/ inside the package.
 BASE_DIR = PACKAGE_DIR.parent if IS_CHECKOUT else PACKAGE_DIR
+if IS_CHECKOUT:  # holds the commands that installing a wheel would provide
+    os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), str(BASE_DIR / "scripts" / "bin")])
 
 env = environ.Env()
 env.read_env((BASE_DIR if IS_CHECKOUT else Path.cwd()) / ".env", encoding="utf-8-sig")
