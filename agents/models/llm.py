@@ -1,8 +1,16 @@
+import math
+from collections.abc import Collection
+from typing import Any
+
+from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator
-from django.db import models
+from django.db import models, transaction
 from django.utils.translation import gettext_lazy as _
 
 from agents.encryption import EncryptedField
+from agents.llm.endpoints import checked_api_key, checked_base_url
+from agents.llm.parameters import checked_parameters
+from agents.llm.presets import LOCAL, PRESETS
 
 
 class LLMConfig(models.Model):
@@ -62,3 +70,49 @@ class LLMConfig(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        fields = kwargs.get("update_fields")
+        with transaction.atomic():
+            if self.is_default and (fields is None or "is_default" in fields):
+                LLMConfig.objects.filter(is_default=True).exclude(pk=self.pk).update(is_default=False)
+            super().save(*args, **kwargs)
+
+    def validate_constraints(self, exclude: Collection[str] | None = None) -> None:
+        """A second default is no mistake: saving it takes the mark from the first."""
+        super().validate_constraints(exclude={*(exclude or ()), "is_default"})
+
+    def clean(self) -> None:
+        checks = {
+            "provider": self._checked_provider,
+            "base_url": self._checked_base_url,
+            "api_key": lambda: checked_api_key(str(self.api_key or "")),
+            "model": lambda: (self.model or "").strip(),
+            "parameters": lambda: checked_parameters(self.parameters),
+        }
+        errors: dict[str, Any] = {}
+        for name, check in checks.items():
+            try:
+                setattr(self, name, check())
+            except ValueError as error:
+                errors[name] = str(error)
+        if self.pk and self.fallback_id == self.pk:
+            errors["fallback"] = _("A model cannot be its own fallback.")
+        if isinstance(self.timeout_seconds, float) and not math.isfinite(self.timeout_seconds):
+            errors["timeout_seconds"] = _("Enter a number of seconds.")
+        if errors:
+            raise ValidationError(errors)
+
+    def _checked_provider(self) -> str:
+        provider = (self.provider or "custom").strip().lower()
+        if provider not in PRESETS:
+            raise ValueError(_("Unknown provider. Choose one of: %(names)s.") % {"names": ", ".join(PRESETS)})
+        return provider
+
+    def _checked_base_url(self) -> str:
+        if self.provider == LOCAL:
+            return ""
+        url = str(self.base_url or "").strip() or PRESETS.get(self.provider, PRESETS["custom"]).base_url
+        if not url:
+            raise ValueError(_("Enter the base URL, such as https://api.example.com/v1."))
+        return checked_base_url(url)

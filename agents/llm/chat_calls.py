@@ -1,0 +1,87 @@
+"""Tool calls, put together from Chat Completions fragments.
+
+OpenAI numbers each call and names it once. Other servers leave out or reuse the index or the id,
+and repeat or split the name, so a new call is recognised by all of these together.
+"""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class PartialCall:
+    id: str = ""
+    name: str = ""
+    pieces: list[str] = field(default_factory=list)
+    extra_content: Any = None
+
+    @property
+    def arguments(self) -> str:
+        return "".join(self.pieces)
+
+    def is_whole(self) -> bool:
+        if not self.pieces or self.pieces[-1].rstrip()[-1:] not in ("}", ""):
+            return False
+        try:
+            return isinstance(json.loads(self.arguments, strict=False), dict)
+        except (ValueError, RecursionError):
+            return False
+
+    def ends_before(self, call_id: str, name: str, arguments: str) -> bool:
+        """Whether a fragment that points at this call really starts the next one."""
+        if not (name and self.name):
+            return False
+        if call_id and self.id and call_id != self.id:
+            return name != self.name or not self.pieces or self.is_whole()
+        if name != self.name:
+            return bool(self.pieces)
+        if not (arguments.lstrip().startswith("{") and self.is_whole()):
+            return False
+        return self.arguments != "{}" and not (call_id and arguments == self.arguments)
+
+    def add(self, call_id: str, name: str, arguments: str) -> None:
+        self.id = self.id or call_id
+        self.name = name if name.startswith(self.name) else self.name + name
+        if arguments.startswith("{") and self.is_whole() and self.arguments in ("{}", arguments):
+            self.pieces.clear()  # a placeholder came first, or the whole is repeated at the end
+        if arguments and (self.pieces or not arguments.isspace()):
+            self.pieces.append(arguments)
+
+
+class CallFragments:
+    def __init__(self) -> None:
+        self.calls: list[PartialCall] = []
+        self._by_index: dict[Any, PartialCall] = {}
+        self._by_id: dict[tuple[Any, str], PartialCall] = {}
+
+    def add(self, fragment: dict[str, Any]) -> int:
+        """Returns how many more characters are now held."""
+        function = fragment.get("function") or {}
+        index, call_id, name = fragment.get("index"), str(fragment.get("id") or ""), str(function.get("name") or "")
+        arguments = function.get("arguments")
+        if not isinstance(arguments, str):
+            arguments = "" if arguments is None else json.dumps(arguments, ensure_ascii=False)
+
+        call = self._meant(index, call_id, name)
+        if call is None or call.ends_before(call_id, name, arguments):
+            call = PartialCall()
+            self.calls.append(call)
+        held_before = len(call.id) + len(call.name)
+        call.add(call_id, name, arguments)
+        held = len(call.id) + len(call.name) - held_before + len(arguments)
+        self._by_index[index] = self._by_id[index, call.id] = call
+        if extra := fragment.get("extra_content"):
+            call.extra_content = extra
+            held += len(json.dumps(extra))
+        return held
+
+    def _meant(self, index: Any, call_id: str, name: str) -> PartialCall | None:
+        if call_id and (index, call_id) in self._by_id:
+            return self._by_id[index, call_id]
+        if index is not None and index in self._by_index:
+            return self._by_index[index]
+        last = self.calls[-1] if self.calls else None
+        if last and (index is None or (not name and call_id in ("", last.id) and not last.is_whole())):
+            return last
+        return None

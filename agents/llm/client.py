@@ -1,0 +1,115 @@
+"""HTTP to providers, through the openai SDK."""
+
+import json
+import logging
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import aiohttp
+import httpx2
+import openai
+
+from agents.background import per_loop
+from agents.llm.endpoints import Endpoint
+from agents.llm.errors import Cause, Failure, http_failure
+
+_CONNECT_SECONDS = 10
+_ERROR_BODY_BYTES = 64 * 1024
+# Each running turn holds a connection, so a low cap would queue turns behind one another.
+_LIMITS = httpx2.Limits(max_connections=10_000, max_keepalive_connections=200, keepalive_expiry=30)
+
+# With OPENAI_LOG set, importing the SDK turns on a log of every URL, and ours can hold secrets.
+logging.getLogger("httpx2").setLevel(logging.WARNING)
+
+
+class _SDK(openai.AsyncOpenAI):
+    @property
+    def default_headers(self) -> dict[str, str | openai.Omit]:
+        """The SDK's own include an organisation, a project and any headers named in the environment."""
+        return {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": self.user_agent}
+
+
+class Client:
+    """Connections to any number of providers. Address and credentials come with each request."""
+
+    def __init__(self) -> None:
+        self._sdks: dict[bool, _SDK] = {}
+
+    async def send(self, endpoint: Endpoint, key_header: str, route: str, body: Any = None) -> httpx2.Response:
+        """POST `body`, or GET without one. The caller reads and closes the response."""
+        sdk, url = self._sdk(endpoint.direct), endpoint.url(route)
+        # The SDK's marker for an unread response is a header, as in its with_streaming_response.
+        headers = {"Authorization": openai.omit, "X-Stainless-Raw-Response": "stream", **endpoint.headers(key_header)}
+        options: openai.RequestOptions = {"headers": headers}  # type: ignore[typeddict-item]
+        with network_failures(Cause.UNREACHABLE):
+            if body is None:
+                return await sdk.get(url, cast_to=httpx2.Response, options=options)
+            content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+            return await sdk.post(url, cast_to=httpx2.Response, content=content, options=options)
+
+    async def aclose(self) -> None:
+        while self._sdks:
+            await self._sdks.popitem()[1].close()
+
+    def _sdk(self, direct: bool) -> _SDK:
+        if direct not in self._sdks:
+            try:
+                http = openai.DefaultAioHttpClient(
+                    limits=_LIMITS, follow_redirects=False, trust_env=not direct, event_hooks={"response": [_check]}
+                )
+            except (OSError, ValueError, httpx2.InvalidURL) as error:
+                raise Failure(Cause.SETUP, f"Check SSL_CERT_FILE and the proxy variables: {error}") from None
+            self._sdks[direct] = _SDK(
+                api_key="unused",
+                admin_api_key="",
+                base_url="http://unused.invalid",
+                max_retries=0,
+                timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+                http_client=http,
+            )
+        return self._sdks[direct]
+
+
+shared = per_loop(Client)
+
+
+async def close() -> None:
+    """Close the running loop's connections. A later request opens new ones."""
+    await shared().aclose()
+
+
+async def read_up_to(response: httpx2.Response, limit_bytes: int) -> str:
+    body = bytearray()
+    async for data in response.aiter_bytes():
+        body += data
+        if len(body) >= limit_bytes:
+            break
+    return body[:limit_bytes].decode(errors="replace")
+
+
+@contextmanager
+def network_failures(cause: Cause) -> Iterator[None]:
+    try:
+        yield
+    except (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, OSError) as error:
+        chain: list[BaseException] = [error]
+        while chain[-1].__cause__:
+            chain.append(chain[-1].__cause__)
+        said = f"{type(chain[-1]).__name__}: {chain[-1]}"
+        if any(isinstance(link, ssl.SSLCertVerificationError) for link in chain):
+            raise Failure(Cause.CERTIFICATE, f"{said}. Name a private authority in SSL_CERT_FILE.") from None
+        if any(isinstance(link, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError) for link in chain):
+            said = f"The proxy failed. {said}"
+        raise Failure(cause, said) from None
+
+
+async def _check(response: httpx2.Response) -> None:
+    """Fail before the SDK does, because it reads an error's body to the end, however long."""
+    if response.is_redirect:
+        target = response.url.join(response.headers.get("location", ""))
+        where = f"{target.scheme}://{target.netloc.decode()}"
+        raise Failure(Cause.ADDRESS, f"HTTP {response.status_code}: a redirect to {where} , which is not followed.")
+    if not response.is_success:
+        raise http_failure(response.status_code, response.headers, await read_up_to(response, _ERROR_BODY_BYTES))

@@ -1,0 +1,98 @@
+"""Where a provider is and how we sign in there. Any part of a base URL but its host may be a secret."""
+
+import base64
+import re
+from dataclasses import dataclass, field
+from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
+
+from django.utils.translation import gettext as _
+
+_ROUTE = re.compile(r"(/+(chat/completions|responses))?/*$")
+# Spaces, and the invisible characters that come along when text is copied from a web page.
+_PADDING = re.compile(r"^[\s\u200b-\u200f\u2060\ufeff]+|[\s\u200b-\u200f\u2060\ufeff]+$")
+_URL = re.compile(r"(\w{2,6}://)(?:[^\s/]*@)?([^\s/?#'\"]*)[^\s'\"]*")
+_KEY_LIKE = re.compile(r"\bsk-[\w*.-]{6,}")
+_PLAIN_SEGMENT = re.compile(r"v\d\w{0,6}|api|openai|deployments|compatible-mode")
+
+
+def normalize_base_url(url: str) -> str:
+    """The URL as people paste it, reduced to the part that routes are added to. Never raises."""
+    address, _mark, query = _PADDING.sub("", url).partition("#")[0].partition("?")
+    scheme, separator, rest = address.partition("://")
+    host, slash, path = rest.partition("/")
+    address = (scheme.lower() if separator else scheme) + separator + host + _ROUTE.sub("", slash + path, count=1)
+    return f"{address}?{query}" if query else address
+
+
+def checked_base_url(url: str) -> str:
+    """Normalise, or raise a ValueError that does not repeat the URL."""
+    url = normalize_base_url(url)
+    if not url.startswith(("http://", "https://")):
+        raise ValueError(_("The base URL must start with http:// or https://."))
+    if " " in url or not url.isprintable():
+        raise ValueError(_("The base URL must not contain spaces or line breaks."))
+    try:
+        parts = urlsplit(url)
+        usable = bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise ValueError(_("The base URL has no valid host and port. Percent-encode any / ? or # in a password."))
+    return url
+
+
+def checked_api_key(key: str) -> str:
+    key = _PADDING.sub("", key).removeprefix("Bearer ").lstrip()
+    if not (key.isascii() and key.isprintable()):
+        raise ValueError(_("The API key contains a line break or a character that is not ASCII. Copy it again."))
+    return key
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    base_url: str = field(repr=False)
+    api_key: str = field(repr=False)
+    direct: bool = False  # never through a proxy
+
+    @property
+    def _parts(self) -> SplitResult:
+        return urlsplit(self.base_url)
+
+    @property
+    def host(self) -> str:
+        return self._parts.netloc.rpartition("@")[2]
+
+    @property
+    def _login(self) -> str:
+        parts = self._parts
+        if not (parts.username or parts.password):
+            return ""
+        return base64.b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode()).decode()
+
+    def url(self, route: str) -> str:
+        parts = self._parts
+        return parts._replace(netloc=self.host, path=f"{parts.path}/{route}").geturl()
+
+    def headers(self, key_header: str) -> dict[str, str]:
+        headers = {}
+        if self.api_key:
+            headers = {key_header: self.api_key} if key_header else {"Authorization": f"Bearer {self.api_key}"}
+        if login := self._login:
+            headers["Authorization"] = f"Basic {login}"
+        return headers
+
+    def redact(self, text: str) -> str:
+        """Servers and HTTP libraries repeat keys and URLs in their errors."""
+        for secret in sorted(self._secrets(), key=len, reverse=True):
+            # A short secret, such as the key "x", is also a piece of many ordinary words.
+            pattern = re.escape(secret) if len(secret) >= 8 else rf"(?<!\w){re.escape(secret)}(?!\w)"
+            text = re.sub(pattern, "***", text)
+        return _KEY_LIKE.sub("***", _URL.sub(r"\1\2", text))
+
+    def _secrets(self) -> set[str]:
+        parts = self._parts
+        in_url = {parts.username or "", parts.password or ""}
+        in_url |= {segment for segment in parts.path.split("/") if not _PLAIN_SEGMENT.fullmatch(segment)}
+        in_url |= {pair.split("=", 1)[-1] for pair in parts.query.split("&")}
+        decoded = {*map(unquote, in_url), *(value for _name, value in parse_qsl(parts.query))}
+        return {self.api_key, self._login, *in_url, *decoded} - {""}

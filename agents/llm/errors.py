@@ -1,0 +1,147 @@
+"""Why a request failed, and what follows from that."""
+
+import email.utils
+import json
+import re
+import time
+from collections.abc import Mapping
+from enum import Enum, auto
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from agents.llm.types import LLMError
+from agents.text import storable
+
+
+class Cause(Enum):
+    UNREACHABLE = auto()
+    OVERLOADED = auto()
+    RATE_LIMITED = auto()
+    BROKEN = auto()
+    EMPTY = auto()
+    SILENT = auto()
+    KEY = auto()
+    QUOTA = auto()
+    ADDRESS = auto()
+    CERTIFICATE = auto()
+    SETUP = auto()
+    TOO_LONG = auto()
+    FILTERED = auto()
+    REFUSED = auto()
+    OVERSIZED = auto()
+
+
+# Silence is not here: the user has already waited out one whole timeout.
+WORTH_RETRYING = {Cause.UNREACHABLE, Cause.OVERLOADED, Cause.RATE_LIMITED, Cause.BROKEN, Cause.EMPTY}
+# The model is up and objects to this chat, which is no reason to send it to another provider.
+NO_FALLBACK = {Cause.TOO_LONG, Cause.FILTERED, Cause.REFUSED, Cause.OVERSIZED}
+
+_TOO_LONG = re.compile(
+    r"context[ _-]?(length|window|size|limit)|(prompt|input|messages?|request)( is| was)? too (long|large)"
+    r"|maximum (model|prompt|input) length|too large for model|too many (input )?tokens(?!,? (per|please wait))"
+    r"|input token count|(model|input) token limit|range of input length|reduce the length|string_above_max_length",
+    re.IGNORECASE,
+)
+_QUOTA = re.compile(r"insufficient[_ ](quota|balance|credits)|credit balance|exceeded_current_quota|arrearage", re.I)
+_FILTERED = re.compile(r"content[_ ](filter|policy|management policy|exists risk)|data_?inspection_?failed", re.I)
+_BAD_KEY = re.compile(r"(invalid|incorrect|valid)[_ ]api[_ ]key|api[_ ]key[_ ](not valid|invalid)", re.I)
+_BY_STATUS = {
+    401: Cause.KEY,
+    402: Cause.QUOTA,
+    403: Cause.KEY,
+    404: Cause.ADDRESS,
+    405: Cause.ADDRESS,
+    407: Cause.SETUP,
+    408: Cause.OVERLOADED,
+    409: Cause.OVERLOADED,
+    413: Cause.TOO_LONG,
+    429: Cause.RATE_LIMITED,
+}
+
+
+class Failure(Exception):
+    """One request failed. `said` may hold secrets, so it stays out of the exception's own text."""
+
+    def __init__(self, cause: Cause, said: str, retry_after_seconds: float | None = None) -> None:
+        super().__init__(cause.name)
+        self.cause = cause
+        self.said = said
+        self.retry_after_seconds = retry_after_seconds
+
+
+class RoundFailed(LLMError):
+    """`said` must already be free of secrets."""
+
+    def __init__(self, llm_name: str, cause: Cause, said: str) -> None:
+        printable = "".join(char if char.isprintable() else " " for char in storable(said[:600]))
+        super().__init__(_advice(cause), f"{llm_name}: {' '.join(printable.split())}")
+        self.cause = cause
+
+
+def http_failure(status: int, headers: Mapping[str, str], body: str) -> Failure:
+    try:
+        said = _describe(json.loads(body))
+    except (ValueError, RecursionError):
+        said = re.sub(r"<[^<>]*>", " ", body)
+    return Failure(_cause(status, said), f"HTTP {status}: {said}", _retry_after(headers))
+
+
+def stream_failure(error: Any) -> Failure:
+    """An error object that came with status 200. Some carry the status that they stand for."""
+    said = _describe(error)
+    code = str(error.get("code")) if isinstance(error, dict) else ""
+    guess = 400 if "invalid_request" in said else 500
+    status = int(code) if re.fullmatch(r"[45]\d\d", code) else guess
+    return Failure(_cause(status, said), f"Error in the stream: {said}")
+
+
+def _cause(status: int, said: str) -> Cause:
+    if _QUOTA.search(said):
+        return Cause.QUOTA
+    if status in _BY_STATUS:
+        return _BY_STATUS[status]
+    for pattern, cause in ((_TOO_LONG, Cause.TOO_LONG), (_FILTERED, Cause.FILTERED), (_BAD_KEY, Cause.KEY)):
+        if pattern.search(said):
+            return cause
+    return Cause.OVERLOADED if status >= 500 else Cause.REFUSED
+
+
+def _describe(error: Any) -> str:
+    """The telling fields of any provider's error. Not `input`, where validators repeat the user's text."""
+    if isinstance(error, list):
+        return " ".join(filter(None, map(_describe, error)))
+    if isinstance(error, dict):
+        names = ("error", "message", "detail", "msg", "loc", "param", "code", "type", "metadata", "raw")
+        return _describe([error.get(name) for name in names])
+    return "" if error is None else str(error)
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
+            return float(headers[name]) / per_second
+    try:
+        return max(0, email.utils.parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
+    except (ValueError, OverflowError):
+        return None
+
+
+def _advice(cause: Cause) -> str:
+    return {
+        Cause.UNREACHABLE: _("The model's server cannot be reached. Try again, and tell an administrator if it lasts."),
+        Cause.OVERLOADED: _("The model's provider is overloaded or down. Try again in a moment."),
+        Cause.RATE_LIMITED: _("The model's provider is limiting the rate of requests. Try again in a minute."),
+        Cause.BROKEN: _("The model's reply broke off. Try again."),
+        Cause.EMPTY: _("The model gave no answer. Try again, or put it another way."),
+        Cause.SILENT: _("The model took too long to answer. Try again."),
+        Cause.KEY: _("The model's provider refused access. Ask an administrator to check the API key."),
+        Cause.QUOTA: _("The account at the model's provider is out of credit. Tell an administrator."),
+        Cause.ADDRESS: _("The model was not found. Ask an administrator to check its base URL and model name."),
+        Cause.CERTIFICATE: _("A secure connection to the model's server could not be made. Tell an administrator."),
+        Cause.SETUP: _("The model is not set up correctly. Ask an administrator to test it."),
+        Cause.TOO_LONG: _("This is too long for the model. Send a shorter message, or start a new chat."),
+        Cause.FILTERED: _("The provider's content filter refused this chat. Reword it, or start a new chat."),
+        Cause.REFUSED: _("The model's provider refused the request. Try a new chat, or tell an administrator."),
+        Cause.OVERSIZED: _("The model sent more than this server accepts. Ask for less at a time."),
+    }[cause]

@@ -1,0 +1,151 @@
+"""A quick test of an LLM config, for staff."""
+
+import asyncio
+import json
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+
+from django.utils.translation import gettext as _
+
+from agents.llm.attempts import Attempts, endpoint_of, failure_of
+from agents.llm.client import Client, network_failures, read_up_to
+from agents.llm.endpoints import Endpoint
+from agents.llm.errors import Cause, Failure, RoundFailed
+from agents.llm.presets import quirks_of
+from agents.llm.rounds import as_round_failure
+from agents.llm.types import AnsweredCall, AssistantMessage, Completed, Prompt, ToolSpec, UserMessage
+from agents.llm.values import whole_text
+from agents.parts import Reasoning, Text
+from agents.snapshots import LLMSnapshot
+
+STEP_SECONDS = 60
+_MODEL_LIST_BYTES = 8 * 2**20
+_QUESTION = UserMessage("What is 17 plus 25? Use the add tool.")
+_ADD = ToolSpec(
+    "add",
+    "Add two numbers.",
+    {"type": "object", "properties": {"a": {"type": "number"}, "b": {"type": "number"}}, "required": ["a", "b"]},
+)
+
+
+@dataclass(frozen=True)
+class Step:
+    title: str
+    ok: bool
+    detail: str
+
+
+async def probe(llm: LLMSnapshot) -> list[Step]:
+    """Never raises, retries or falls back. It closes its own connections, so any event loop will do."""
+    try:
+        endpoint = await endpoint_of(llm)
+    except Exception as error:
+        return [Step(_("Find the server"), False, as_round_failure(llm, error).detail)]
+    async with aclosing(Client()) as client:
+        checks = _Checks(llm, endpoint, client)
+        steps = [
+            await checks.run(_("List models"), checks.list_models),
+            await checks.run(_("Stream a reply"), checks.stream_reply),
+        ]
+        if steps[-1].ok:
+            steps.append(await checks.run(_("Call a tool"), checks.call_tool))
+        return steps
+
+
+@dataclass
+class _Checks:
+    llm: LLMSnapshot
+    endpoint: Endpoint
+    client: Client
+
+    async def run(self, title: str, check: Callable[[], Awaitable[tuple[bool, str]]]) -> Step:
+        try:
+            async with asyncio.timeout(STEP_SECONDS):
+                return Step(title, *await check())
+        except TimeoutError:
+            failed = RoundFailed(self.llm.name, Cause.SILENT, f"No result in {STEP_SECONDS} seconds.")
+        except Failure as failure:
+            failed = failure_of(self.llm, self.endpoint, failure)
+        except Exception as error:
+            failed = as_round_failure(self.llm, error)
+        return Step(title, False, f"{_hint(failed.cause)} {failed.detail}".strip())
+
+    async def list_models(self) -> tuple[bool, str]:
+        try:
+            async with asyncio.timeout(self.llm.timeout_seconds):
+                names = await self._model_names()
+        except TimeoutError:
+            raise Failure(Cause.SILENT, f"Nothing came for {self.llm.timeout_seconds:g} seconds.") from None
+        if self.llm.model in names:
+            return True, _("Models listed: %(count)d, this one among them.") % {"count": len(names)}
+        # Aliases and Azure's deployments are not listed, so only the next step can tell.
+        nearest = self.endpoint.redact(", ".join(get_close_matches(self.llm.model, names, n=5, cutoff=0)))
+        detail = _("Models listed: %(count)d, but none by this name. The nearest: %(names)s")
+        return True, detail % {"count": len(names), "names": nearest or "-"}
+
+    async def _model_names(self) -> list[str]:
+        key_header = quirks_of(self.llm.provider, self.endpoint.base_url).key_header
+        async with aclosing(await self.client.send(self.endpoint, key_header, "models")) as response:
+            with network_failures(Cause.BROKEN):
+                text = await read_up_to(response, _MODEL_LIST_BYTES)
+        try:
+            listed = json.loads(text)
+            models = listed if isinstance(listed, list) else listed["data"] or []
+            return [whole_text(model["id"].removeprefix("models/")[:200]) for model in models]  # Gemini's prefix
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            raise Failure(Cause.ADDRESS, "The reply is not a list of models.") from None
+
+    async def stream_reply(self) -> tuple[bool, str]:
+        attempts = self._attempts(Prompt(system="Be brief.", exchanges=((UserMessage("Say hello."),),)))
+        preset, began = attempts.request.quirks, time.monotonic()
+        async with aclosing(attempts.stream(self.client)) as events:
+            first = await anext(events)
+        if isinstance(first, Completed):
+            return False, _("The reply was cut off before its first token. Check the limits in the parameters.")
+        detail = _("The first token came after %(ms)d ms.") % {"ms": (time.monotonic() - began) * 1000}
+        if refused := attempts.request.quirks.refuses - preset.refuses:
+            detail += " " + _("Refused, and so left out: %(names)s.") % {"names": ", ".join(sorted(refused))}
+        return True, detail
+
+    async def call_tool(self) -> tuple[bool, str]:
+        """Sends the result back too, since that is where signatures and reasoning get refused."""
+        prompt = Prompt(exchanges=((_QUESTION,),), tools=(_ADD,))
+        async with aclosing(self._attempts(prompt).stream(self.client)) as stream:
+            events = [event async for event in stream]
+        end = next(event for event in events if isinstance(event, Completed))
+        if not end.calls or any(call.problem or call.name != _ADD.name for call in end.calls):
+            return False, _("The model made no usable tool call. It can chat, but may not suit an agent with tools.")
+        round_ = AssistantMessage(
+            text="".join(event.text for event in events if isinstance(event, Text)),
+            reasoning="".join(event.text for event in events if isinstance(event, Reasoning)),
+            calls=tuple(
+                AnsweredCall(call_id="", name=call.name, arguments=call.arguments, result="42", echo=call.echo)
+                for call in end.calls
+            ),
+            origin=end.origin,
+            echo=end.echo,
+        )
+        answered = replace(prompt, exchanges=((_QUESTION, round_),))
+        async with aclosing(self._attempts(answered).stream(self.client)) as stream:
+            await anext(stream)
+        return True, _("The model called the tool and accepted its result.")
+
+    def _attempts(self, prompt: Prompt) -> Attempts:
+        return Attempts(self.llm, self.endpoint, prompt, patient=False)
+
+
+def _hint(cause: Cause) -> str:
+    return {
+        Cause.UNREACHABLE: _("The server cannot be reached. Check the base URL, and that the server is running."),
+        Cause.CERTIFICATE: _("The server's certificate is not trusted."),
+        Cause.KEY: _("Access was refused. Check the API key."),
+        Cause.QUOTA: _("The account is out of credit."),
+        Cause.ADDRESS: _("Not found. Check the model's name, the API, and the base URL, which often ends in /v1."),
+        Cause.RATE_LIMITED: _("The provider is limiting the rate of requests."),
+        Cause.OVERLOADED: _("The server reports an error of its own."),
+        Cause.SILENT: _("The server did not answer in time."),
+        Cause.REFUSED: _("The request was refused. Check the model's name, the API and the parameters."),
+    }.get(cause, "")

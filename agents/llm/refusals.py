@@ -1,0 +1,51 @@
+"""Learning a server's quirks from the way it refuses a request."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from agents.llm.presets import Quirks
+
+# A reply means the same without these. Limits, routing and privacy parameters are never dropped.
+_OUR_FIELDS = ("stream_options", "include", "reasoning_content", "reasoning_details", "reasoning", "extra_content")
+_TUNING = ("temperature", "top_p", "top_k", "min_p", "presence_penalty", "frequency_penalty", "seed")
+_HINTS = ("parallel_tool_calls", "reasoning_effort", "verbosity")
+_OTHER_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+
+_UNSUPPORTED = re.compile(
+    r"unsupported|unknown|unrecogni[sz]ed|unexpected|extra.(forbidden|input)|not (\w+ )?(support|allow|permit)"
+    r"|deprecated|cannot both|only \S+ is allowed"
+)
+_MISSING = re.compile(r"missing|must be passed back")
+_STALE_ECHO = re.compile(r"signature|encrypted.content|item .{0,100}(not found|required)")
+_NO_SYSTEM_ROLE = re.compile(r"(system (role|messages?)|developer instruction).{0,30} not |not support 'system'")
+
+
+def corrected(quirks: Quirks, body: dict[str, Any], said: str) -> Quirks | None:
+    """Quirks under which the refused `body` may be accepted, if the refusal suggests any."""
+    return next((guess for guess in _guesses(quirks, body, said.lower()) if guess != quirks), None)
+
+
+def _guesses(quirks: Quirks, body: dict[str, Any], said: str) -> Iterator[Quirks]:
+    words = set(re.findall(r"\w+", said.replace("include_usage", "stream_options")))
+    messages = body.get("messages") or body["input"]
+    calls = [call for message in messages for call in message.get("tool_calls", ())]
+    sent = set(body).union(*messages, *calls)
+
+    if _MISSING.search(said) and "reasoning_content" in words:
+        yield replace(quirks, needs_reasoning=True)
+    if _MISSING.search(said) and "thought_signature" in words:
+        yield replace(quirks, needs_signature=True)
+    if _UNSUPPORTED.search(said):
+        for name in _OTHER_NAME.keys() & words & sent - set(quirks.renames.values()):
+            yield replace(quirks, renames=quirks.renames | {name: _OTHER_NAME[name]})
+    for name in _OUR_FIELDS + (_TUNING + _HINTS if _UNSUPPORTED.search(said) else ()):
+        if name in words and name in sent and (name not in ("include", "reasoning") or _UNSUPPORTED.search(said)):
+            yield replace(quirks, refuses=quirks.refuses | {name})
+    if _STALE_ECHO.search(said):
+        yield replace(quirks, takes_echo=False)
+    if _NO_SYSTEM_ROLE.search(said):
+        yield replace(quirks, takes_system_role=False)
+    if "tools" not in body and (calls or "call_id" in sent):  # Bedrock takes past calls only beside tools
+        yield replace(quirks, takes_past_calls=False)

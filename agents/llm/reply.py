@@ -1,0 +1,122 @@
+"""What the two APIs share in turning a stream into events."""
+
+from abc import ABC, abstractmethod
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, Literal
+
+from django.conf import settings
+
+from agents.llm.errors import Cause, Failure, stream_failure
+from agents.llm.sse import DONE, FrameDecoder
+from agents.llm.think_tags import ThinkTags
+from agents.llm.types import Completed, RequestedCall
+from agents.llm.values import storable_echo, whole_text
+from agents.parts import Reasoning, Text
+
+MAX_CALLS = 10_000  # bounds memory only: the tool loop has its own, much lower limit
+
+
+class Reply(ABC):
+    """One round as it arrives: `feed` each read, `take` the new text, and ask for `completed` at the end."""
+
+    def __init__(self) -> None:
+        self.frames = 0
+        self.finished = False  # the model said why it stopped; usage may still follow
+        self.closed = False  # nothing more follows
+        self._cut_by: Literal["output_limit", "content_filter"] | None = None
+        self._prompt_tokens: int | None = None
+        self._completion_tokens: int | None = None
+        self._decoder = FrameDecoder()
+        self._pieces: list[tuple[type[Text | Reasoning], str]] = []
+        self._content = ThinkTags(self._pieces.append)
+        self._half_pairs: dict[type[Text | Reasoning], str] = {}
+        self._has_text = False
+        self._kept_chars = 0
+
+    @abstractmethod
+    def _read(self, frame: dict[str, Any]) -> None: ...
+
+    @abstractmethod
+    def _calls(self) -> list[RequestedCall]: ...
+
+    @abstractmethod
+    def _echo(self) -> dict[str, Any]: ...
+
+    def feed(self, data: bytes) -> None:
+        """Take one network read, or b"" for the end. Text from before a Failure can still be taken."""
+        if self.closed:
+            return
+        for frame in self._decoder.feed(data) if data else self._decoder.end():
+            self.frames += 1
+            if frame is DONE:
+                self.closed = True
+            elif frame.get("error") or frame.get("object") == "error" or frame.get("type") == "error":
+                raise stream_failure(frame.get("error") or frame)
+            else:
+                try:
+                    self._read(frame)
+                except (AttributeError, TypeError, LookupError, RecursionError):
+                    raise Failure(Cause.BROKEN, "An event in the stream has an unknown shape.") from None
+            if self.closed:
+                return
+
+    def take(self, last: bool = False) -> list[Text | Reasoning]:
+        if last:
+            self._content.flush()
+            self._pieces += [(kind, "") for kind in self._half_pairs]
+        events = []
+        for kind, pieces in groupby(self._pieces, itemgetter(0)):
+            text = self._half_pairs.pop(kind, "") + "".join([piece for _, piece in pieces])
+            if not last and "\ud800" <= text[-1:] <= "\udbff":
+                text, self._half_pairs[kind] = text[:-1], text[-1]
+            if text:
+                events.append(kind(whole_text(text)))
+                self._has_text = self._has_text or (kind is Text and not text.isspace())
+        self._pieces.clear()
+        return events
+
+    def completed(self, llm: str, model: str, origin: str) -> Completed:
+        if not (self.finished or self.closed):
+            raise Failure(Cause.BROKEN, "The stream ended before the model had finished.")
+        calls = () if self._cut_by else tuple(self._calls())
+        if not (self._has_text or calls or self._cut_by):
+            raise Failure(Cause.EMPTY, "The model finished with no text and no tool call.")
+        return Completed(
+            llm=llm,
+            model=model,
+            cut_by=self._cut_by,
+            calls=calls,
+            prompt_tokens=self._prompt_tokens,
+            completion_tokens=self._completion_tokens,
+            origin=origin,
+            echo=storable_echo(self._echo()),
+        )
+
+    def _think(self, text: Any) -> None:
+        if text and isinstance(text, str):
+            self._pieces.append((Reasoning, text))
+
+    def _keep(self, chars: int, calls: int = 0) -> None:
+        """Account for what is held until the round ends. Text is not: it leaves at once."""
+        self._kept_chars += chars
+        if self._kept_chars > settings.MAX_REPLY_CHARS:
+            raise Failure(Cause.OVERSIZED, "Tool calls and signatures are longer than MAX_REPLY_CHARS.")
+        if calls > MAX_CALLS:
+            raise Failure(Cause.OVERSIZED, f"More than {MAX_CALLS} tool calls in one round.")
+
+    def _count(self, usage: Any, prompt_name: str, completion_name: str) -> None:
+        """Figures are running totals, and some servers pad other chunks with zeros."""
+        if not isinstance(usage, dict):
+            return
+        prompt, completion, total = (
+            _tokens(usage.get(name)) for name in (prompt_name, completion_name, "total_tokens")
+        )
+        if prompt and total > prompt + completion:  # Gemini counts thinking only in the total
+            completion = total - prompt
+        self._prompt_tokens = prompt or self._prompt_tokens
+        self._completion_tokens = completion or self._completion_tokens
+
+
+def _tokens(value: Any) -> int:
+    return int(value) if isinstance(value, int | float) and 0 < value < 10**8 else 0

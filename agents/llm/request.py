@@ -1,0 +1,98 @@
+"""One request to one model: its body, and its stream."""
+
+import hashlib
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+from typing import Any
+
+import httpx2
+
+from agents.llm.chat_reply import ChatReply
+from agents.llm.chat_request import chat_body
+from agents.llm.client import Client, network_failures
+from agents.llm.endpoints import Endpoint
+from agents.llm.errors import Cause, Failure
+from agents.llm.history import tidy
+from agents.llm.parameters import request_parameters
+from agents.llm.presets import Quirks
+from agents.llm.reply import Reply
+from agents.llm.responses_reply import ResponsesReply
+from agents.llm.responses_request import responses_body
+from agents.llm.silence import Silence
+from agents.llm.types import ModelEvent, Prompt
+from agents.snapshots import LLMSnapshot
+
+_USAGE_WAIT_SECONDS = 3  # after the model has finished
+_HANG_UP_WAIT_SECONDS = 0.05  # after the last frame; only a response read to its end frees its connection for reuse
+
+
+@dataclass(frozen=True)
+class Request:
+    llm: LLMSnapshot
+    endpoint: Endpoint
+    quirks: Quirks
+    prompt: Prompt
+
+    @property
+    def origin(self) -> str:
+        """Signatures hold only for the model and server that made them. The starter model's port changes."""
+        server = self.llm.provider if self.endpoint.direct else self.endpoint.host
+        return hashlib.sha256(f"{self.llm.api} {server} {self.llm.model}".encode()).hexdigest()[:16]
+
+    def body(self) -> dict[str, Any]:
+        prompt, quirks = self.prompt, self.quirks
+        build = responses_body if self.llm.api == "responses" else chat_body
+        system = prompt.system if quirks.takes_system_role and prompt.system.strip() else ""
+        parameters = request_parameters(self.llm.parameters, quirks, bool(prompt.tools))
+        body = build(system, tidy(prompt, self.origin, quirks), prompt.tools, parameters, quirks)
+        wanted = {name: value for name, value in body.items() if value is not None and name not in quirks.refuses}
+        return {"model": self.llm.model, **wanted, "stream": True}
+
+    async def stream(self, client: Client) -> AsyncGenerator[ModelEvent, None]:
+        """Text and reasoning, then Completed; or a Failure, after all the text that came before it."""
+        route, reply = (
+            ("responses", ResponsesReply()) if self.llm.api == "responses" else ("chat/completions", ChatReply())
+        )
+        silence = Silence(self.llm.timeout_seconds)
+        response = failure = None
+        try:
+            with silence:
+                response = await client.send(self.endpoint, self.quirks.key_header, route, self.body())
+            reads = _reads(response, reply, silence)
+            async for data in reads:
+                reply.feed(data)
+                for event in reply.take():
+                    yield event
+        except Failure as error:
+            failure = error
+        finally:
+            silence.close()
+            if response is not None:
+                await reads.aclose()
+                await response.aclose()
+        for event in reply.take(last=True):
+            yield event
+        if failure:
+            raise failure
+        yield reply.completed(self.llm.name, self.llm.model, self.origin)
+
+
+async def _reads(response: httpx2.Response, reply: Reply, silence: Silence) -> AsyncGenerator[bytes, None]:
+    """The one place where a stream's bytes are read. The last read is empty."""
+    chunks = response.aiter_bytes()
+    try:
+        with network_failures(Cause.BROKEN):
+            while True:
+                with silence:
+                    data = await anext(chunks, b"")
+                frames = reply.frames
+                yield data
+                if not data:
+                    return
+                if reply.frames > frames:  # comments and keep-alives are not progress
+                    silence.restart()
+                    if reply.finished or reply.closed:
+                        silence.shorten(_HANG_UP_WAIT_SECONDS if reply.closed else _USAGE_WAIT_SECONDS)
+    except Failure:
+        if not (reply.finished or reply.closed):  # after that, only the usage can be lost
+            raise

@@ -1,0 +1,100 @@
+"""Network reads in, JSON frames out, however the bytes are split and however loosely a server frames them."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from django.conf import settings
+
+from agents.llm.errors import Cause, Failure
+
+DONE: dict[str, Any] = {}  # stands for `data: [DONE]`; compare by identity
+
+_KEEP_ALIVES = {b"", b"ping", b"keep-alive", b"keepalive"}
+_parse = json.JSONDecoder(strict=False).decode
+
+
+class FrameDecoder:
+    def __init__(self) -> None:
+        self._line = bytearray()  # not yet ended
+        self._data = bytearray()  # of an event whose JSON spans lines
+        self._unframed = bytearray()  # a reply that is no stream, or an error written straight into one
+        self._after_cr = False
+        self._is_error = False
+        self._any_frame = False
+        # One frame can hold a whole reply, with each character as a six-byte escape.
+        self._max_bytes = settings.MAX_REPLY_CHARS * 8 + 2**20
+
+    def feed(self, data: bytes) -> Iterator[dict[str, Any]]:
+        if self._after_cr:
+            data = data.removeprefix(b"\n")
+        self._after_cr = data.endswith(b"\r")
+        lines = data.splitlines()  # unlike str.splitlines, this leaves U+2028 alone
+        rest = lines.pop() if lines and not data.endswith((b"\n", b"\r")) else b""
+        if lines and self._line:
+            lines[0] = bytes(self._line) + lines[0]
+            self._line.clear()
+        self._line += rest
+        for line in lines:
+            if (frame := self._read_line(line)) is not None:
+                self._any_frame = True
+                yield frame
+        if len(self._line) + len(self._data) + len(self._unframed) > self._max_bytes:
+            raise Failure(Cause.OVERSIZED, f"One event is longer than {self._max_bytes} bytes.")
+
+    def end(self) -> Iterator[dict[str, Any]]:
+        yield from self.feed(b"\n\n\n")
+        if (frame := _json(self._unframed)) is not None:
+            yield frame
+        elif self._unframed and not self._any_frame:
+            raise Failure(Cause.ADDRESS, "The reply is a web page or other text, not a model's stream.")
+
+    def _read_line(self, line: bytes) -> dict[str, Any] | None:
+        if not line:
+            return self._end_event()
+        name, _, value = line.removeprefix(b"\xef\xbb\xbf").partition(b":")
+        if name == b"data":
+            return self._read_data(value.strip())
+        if name == b"error":  # older llama.cpp
+            return {"error": _json(value) or value.decode(errors="replace")}
+        if name == b"event":
+            self._is_error = value.strip() == b"error"
+        elif name not in (b"", b"id", b"retry"):
+            if not self._unframed and (frame := _json(line)) is not None:
+                return frame
+            self._unframed += line
+        return None
+
+    def _read_data(self, value: bytes) -> dict[str, Any] | None:
+        """A line that is whole JSON counts at once, because some servers leave out the blank line after it."""
+        if not self._data and not self._is_error:
+            if value == b"[DONE]":
+                return DONE
+            if value in _KEEP_ALIVES:
+                return None
+            if (frame := _json(value)) is not None:
+                return frame
+        self._data += value + b"\n"
+        return None
+
+    def _end_event(self) -> dict[str, Any] | None:
+        if not self._data and not self._is_error:
+            return None
+        data, is_error = self._data, self._is_error
+        self._data, self._is_error = bytearray(), False
+        frame = _json(data)
+        if is_error:
+            return {"error": frame or data.decode(errors="replace") or "no reason given"}
+        if frame is None:
+            raise Failure(Cause.BROKEN, "An event in the stream is not a JSON object.")
+        return frame
+
+
+def _json(data: bytes | bytearray) -> dict[str, Any] | None:
+    try:
+        value = _parse(data.decode(errors="replace"))
+    except (ValueError, RecursionError):
+        return None
+    if isinstance(value, list) and len(value) == 1:  # Gemini wraps its errors in a list
+        value = value[0]
+    return value if isinstance(value, dict) else None

@@ -1,0 +1,14 @@
+import pytest
+
+from agents.llm import attempts, client
+
+
+@pytest.fixture(autouse=True)
+def short_backoff(monkeypatch):
+    monkeypatch.setattr(attempts, "BACKOFF_SECONDS", (0.001, 0.001))
+
+
+@pytest.fixture(autouse=True)
+async def closed_connections():
+    yield
+    await client.close()
