@@ -10,15 +10,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 from django.utils.translation import gettext as _
 
 from agents.database import query
+from agents.llm.presets import LOCAL
 from agents.local_model.errors import LocalModelError
 from agents.local_model.files import IMPORT_ROOT, model_file
 from agents.models import LLMConfig
 
-PROVIDER = "local"
 DEFAULT_CONTEXT_TOKENS = 4096
 LOAD_SECONDS = 600  # enough to read a large model from a slow disk
 
@@ -89,9 +89,12 @@ async def endpoint() -> Endpoint:
     return await asyncio.wrap_future(_keeper.submit(_keep_running, await query(_largest_context)))
 
 
+def active_configs() -> QuerySet[LLMConfig]:
+    return LLMConfig.objects.filter(provider=LOCAL, is_active=True)
+
+
 def _largest_context() -> int:
-    configs = LLMConfig.objects.filter(provider=PROVIDER, is_active=True)
-    return configs.aggregate(largest=Max("context_tokens"))["largest"] or DEFAULT_CONTEXT_TOKENS
+    return active_configs().aggregate(largest=Max("context_tokens"))["largest"] or DEFAULT_CONTEXT_TOKENS
 
 
 def _keep_running(context_tokens: int) -> Endpoint:

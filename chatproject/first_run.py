@@ -1,0 +1,101 @@
+"""What a new installation starts with: an administrator, a model and two agents."""
+
+import secrets
+
+from django.db import transaction
+
+from agents.llm.presets import LOCAL
+from agents.local_model import files, process
+from agents.models import Agent, LLMConfig, MCPService
+from chatproject.accounts.models import User
+from chatproject.models import FirstRun
+
+ADMIN_USERNAME = "admin"
+DEMO_SERVICE = "demo-tools"
+
+
+def is_done() -> bool:
+    return FirstRun.objects.exists()
+
+
+def needs_model() -> bool:
+    return not LLMConfig.objects.exists()
+
+
+def local_llm() -> LLMConfig:
+    return LLMConfig(
+        name="local",
+        provider=LOCAL,
+        model=files.model_name(),
+        context_tokens=process.DEFAULT_CONTEXT_TOKENS,
+        timeout_seconds=300,  # a CPU reads a long prompt slowly, and says nothing meanwhile
+        parameters={"temperature": 0},  # a small model calls tools most reliably this way
+    )
+
+
+@transaction.atomic
+def set_up(new_llm: LLMConfig | None) -> str | None:
+    """Add what is missing, all or nothing and only once. Returns the password of a new administrator."""
+    if not FirstRun.objects.get_or_create(pk=1)[1]:
+        return None
+    if new_llm:
+        new_llm.is_default = new_llm.chat_api = True
+        new_llm.save()
+    # The starter agents are open to everyone, which must not widen access that staff have already arranged.
+    if not Agent.objects.exists():
+        _create_agents(LLMConfig.objects.order_by("-is_active", "-is_default", "pk")[0])
+    return _create_admin()
+
+
+def _create_admin() -> str | None:
+    if has_admin() or User.objects.filter(username__iexact=ADMIN_USERNAME).exists():
+        return None
+    password = secrets.token_hex(12)  # hex, so that a double click selects all of it
+    User.objects.create_superuser(ADMIN_USERNAME, password=password)
+    return password
+
+
+def has_admin() -> bool:
+    return User.objects.filter(is_superuser=True, is_active=True).exists()
+
+
+def _create_agents(llm: LLMConfig) -> None:
+    Agent.objects.create(
+        slug="assistant",
+        name="Assistant",
+        description="Answers questions and helps with writing. It has no tools.",
+        system_prompt="You are a helpful assistant. Answer clearly and briefly.",
+        suggested_prompts=[
+            "Explain what an API is in two sentences.",
+            "Write a short thank-you note to a colleague.",
+            "Give me three tips for a good meeting.",
+        ],
+        llm=llm,
+        everyone=True,
+    )
+    # A service that someone else made under this name is not ours to open to everyone.
+    if not MCPService.objects.filter(name=DEMO_SERVICE).exists():
+        _create_tools_demo(llm)
+
+
+def _create_tools_demo(llm: LLMConfig) -> None:
+    service = MCPService.objects.create(
+        name=DEMO_SERVICE,
+        protocol=MCPService.Protocol.STDIO,
+        config={"command": "agentchat-demo-tools"},
+        sharing=MCPService.Sharing.SHARED,
+    )
+    agent = Agent.objects.create(
+        slug="tools-demo",
+        name="Tools demo",
+        description="Uses a calculator and a clock, so you can watch an agent call tools.",
+        system_prompt=(
+            "You are a helpful assistant. Use the calculate tool for arithmetic and the current_time tool for the "
+            "time or date. Then answer in one short sentence with the tool's result."
+        ),
+        suggested_prompts=["What is 17 * 23?", "What is 15% of 240?", "What time is it in Tokyo?"],
+        llm=llm,
+        max_rounds=5,
+        everyone=True,
+    )
+    agent.mcp_services.add(service)

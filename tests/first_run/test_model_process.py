@@ -1,0 +1,107 @@
+import asyncio
+import os
+import socket
+import subprocess
+import sys
+from urllib.parse import urlsplit
+
+import httpx2
+import pytest
+from django.conf import settings
+
+from agents.database import query
+from agents.local_model import process
+from agents.local_model.errors import LocalModelError
+from agents.models import LLMConfig
+from tests.support.waiting import eventually
+
+pytestmark = [pytest.mark.local_model, pytest.mark.timeout(900), pytest.mark.django_db(transaction=True)]
+
+PARENT = """
+import sys, django
+django.setup()
+from agents.local_model.process import ModelProcess
+model = ModelProcess(256)
+print(model.endpoint.base_url, *{"xllamacpp", "huggingface_hub", "gguf"} & sys.modules.keys(), flush=True)
+sys.stdin.read()
+"""
+
+
+@pytest.fixture(autouse=True)
+def small_context(starter_model, transactional_db):
+    LLMConfig.objects.create(name="local", provider="local", model="any", context_tokens=512)
+    yield
+    if process._running:
+        process._running.stop()
+
+
+def client_for(endpoint):
+    headers = {"Authorization": f"Bearer {endpoint.api_key}"}
+    return httpx2.AsyncClient(base_url=endpoint.base_url[:-3], headers=headers, timeout=300, trust_env=False)
+
+
+async def usage_of_prompt(words):
+    async with client_for(await process.endpoint()) as client:
+        request = {"messages": [{"role": "user", "content": " word" * words}], "max_tokens": 1}
+        return (await client.post("/v1/chat/completions", json=request)).raise_for_status().json()["usage"]
+
+
+def is_listening(url):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", urlsplit(url).port)) == 0
+
+
+async def test_chats_at_once_share_one_child_and_each_gets_the_whole_context():
+    assert len(set(await asyncio.gather(*(process.endpoint() for _ in range(5))))) == 1
+
+    usages = await asyncio.gather(usage_of_prompt(300), usage_of_prompt(301))
+
+    assert all(usage["prompt_tokens"] > 300 for usage in usages)
+
+
+async def test_a_larger_context_on_the_config_takes_effect():
+    await process.endpoint()
+    await query(LLMConfig.objects.update, context_tokens=1024)
+
+    async with client_for(await process.endpoint()) as client:
+        assert (await client.get("/props")).json()["default_generation_settings"]["n_ctx"] == 1024
+
+
+async def test_the_child_is_closed_to_web_pages_and_to_callers_without_the_key():
+    endpoint = await process.endpoint()
+
+    async with client_for(endpoint) as client:
+        assert (await client.get("/")).status_code == 404
+        refused = await client.get("/props", headers={"Authorization": "", "Origin": "http://localhost:3000"})
+
+    assert refused.status_code == 401 and not refused.headers.get("Access-Control-Allow-Origin")
+    assert endpoint.base_url.startswith("http://127.0.0.1:")
+    assert endpoint.api_key not in " ".join(process._running.child.args)
+
+
+async def test_a_child_that_died_is_replaced():
+    await process.endpoint()
+    process._running.child.kill()
+    process._running.child.wait()
+
+    assert (await usage_of_prompt(1))["completion_tokens"] == 1
+
+
+async def test_a_file_that_is_no_model_is_refused_with_the_cause(settings, tmp_path):
+    (tmp_path / "page.gguf").write_text("<html>Not found</html>")
+    settings.LOCAL_MODEL = str(tmp_path / "page.gguf")
+
+    with pytest.raises(LocalModelError, match=r"did not start .*expected 'GGUF'"):
+        await process.endpoint()
+
+
+def test_the_parent_imports_none_of_the_extra_and_takes_the_child_along_when_killed():
+    env = os.environ | {"DJANGO_SETTINGS_MODULE": "chatproject.settings", "LOCAL_MODEL": ""}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", PARENT], cwd=settings.BASE_DIR, env=env, **pipes) as parent:
+        url, *imported = parent.stdout.readline().split()
+        assert is_listening(url) and not imported
+
+        parent.kill()
+
+        eventually(lambda: not is_listening(url))
