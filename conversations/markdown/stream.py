@@ -1,0 +1,164 @@
+"""A reply's Markdown as patches while it is being written."""
+
+import re
+from html import escape
+from time import thread_time
+
+from conversations.markdown.abridging import OMISSION, without_finished_children, without_paragraph_start
+from conversations.markdown.appending import Code, Prose, appender
+from conversations.markdown.budget import Highlighted
+from conversations.markdown.patches import Patch, diff, divergence, shared_length
+from conversations.markdown.rendering import Block, normalise, render_blocks
+
+# A line of nothing but markers may yet become a list item, a rule, a fence or a table's second line.
+UNDECIDED_LINE = re.compile(r"[ \t\d.)*+=_>#|:`~$\\-]+")
+MAX_HELD_CHARACTERS = 1_000
+ABRIDGE_CHARACTERS = 250
+LOOK_BACK_CHARACTERS = 300
+# Parsing is paid from credit that text earns, several times faster than ordinary Markdown spends it.
+# A stream in debt shows new text unformatted for a while, which keeps any input's total cost linear.
+INITIAL_CREDIT_SECONDS = 0.5
+CREDIT_SECONDS_PER_FEED = 1e-3
+CREDIT_SECONDS_PER_CHARACTER = 50e-6
+
+
+class MarkdownStream:
+    """Feeds one container that starts empty. After `finish` it holds `render_markdown` of all the text.
+
+    Use it from one thread at a time.
+    """
+
+    def __init__(self) -> None:
+        self._received: list[str] = []
+        self._held = ""
+        self._recent = "\n"
+        self._finished: list[str] = []  # the HTML of each block that is left alone
+        self._open = OpenBlock()
+        self._credit_seconds = INITIAL_CREDIT_SECONDS
+
+    def feed(self, text: str) -> list[Patch]:
+        self._received.append(text)
+        self._credit_seconds += CREDIT_SECONDS_PER_FEED + len(text) * CREDIT_SECONDS_PER_CHARACTER
+        text = self._release(text)
+        if not text:
+            return []
+        before, self._recent = self._recent, (self._recent + text)[-LOOK_BACK_CHARACTERS:]
+        self._open.unparsed.append(text)
+        literal = self._open.appender.literal(text, before) if self._open.appender else None
+        if literal is not None:
+            return self._open.append(literal)
+        if self._credit_seconds < 0 and self._open.takes_text:
+            return self._open.append(text)
+        started = thread_time()
+        patches, finished = self._open.redraw()
+        self._finished += finished
+        self._credit_seconds -= thread_time() - started
+        return patches
+
+    def finish(self) -> list[Patch]:
+        """Render the whole text, and mend what only the whole can tell, such as links defined further down."""
+        text = normalise("".join(self._received))
+        final = [block.html for block in render_blocks(text, self._open.highlighted)]
+        kept = min(len(self._finished), len(final))
+        replaced = [Patch(replace=i, html=final[i]) for i in range(kept) if final[i] != self._finished[i]]
+        return replaced + diff("".join(self._finished[kept:]) + self._open.shown_html(), "".join(final[kept:]))
+
+    def _release(self, text: str) -> str:
+        """Hold back an ending that shows nothing yet, or that would flicker between meanings."""
+        text = self._held + text
+        start, newline, line = text.rpartition("\n")
+        undecided = (newline or self._recent == "\n") and UNDECIDED_LINE.fullmatch(line)
+        ready = (start if undecided else text).rstrip(" \t\r\n")
+        if len(text) - len(ready) > MAX_HELD_CHARACTERS:
+            ready = text.removesuffix("\r")
+        self._held = text[len(ready) :]
+        return normalise(ready)
+
+
+class OpenBlock:
+    """The last top-level block. Once it is long, an abridged source stands in for it.
+
+    The page shows `_settled` followed by `_html[_stand_in:]`, where `_html` is the rendering of `_source`.
+    """
+
+    def __init__(self) -> None:
+        self.unparsed: list[str] = []
+        self.highlighted: Highlighted = {}
+        self.appender: Prose | Code | None = None
+        self._whole_source: list[str] = []
+        self._source = self._html = self._closing_tags = ""
+        self._appended: list[str] = []
+        self._settled: list[str] = []
+        self._stand_in = 0
+
+    @property
+    def takes_text(self) -> bool:
+        return bool(self._closing_tags)
+
+    def append(self, text: str) -> list[Patch]:
+        if not text:
+            return []
+        self._appended.append(text)
+        return [Patch(depth=self._closing_tags.count("<"), text=text)]
+
+    def shown_html(self) -> str:
+        self._absorb_appended()
+        return "".join(self._settled) + self._html[self._stand_in :]
+
+    def redraw(self) -> tuple[list[Patch], list[str]]:
+        """Parse again. Returns the patches, and the HTML of the blocks that this finished."""
+        self._absorb_appended()
+        self._whole_source += self.unparsed
+        self._source += "".join(self.unparsed)
+        self.unparsed = []
+        blocks = render_blocks(self._source, self.highlighted, live=True)
+        if self._settled and (len(blocks) != 1 or divergence(self._html, blocks[0].html) < self._stand_in):
+            self._html, self._source = self.shown_html(), "".join(self._whole_source)
+            self._settled, self._stand_in = [], 0
+            blocks = render_blocks(self._source, self.highlighted, live=True)
+        patches = diff(self._html, "".join(block.html for block in blocks))
+        self._continue_from(blocks[-1] if blocks else Block("", 0, []))
+        return patches, [block.html for block in blocks[:-1]]
+
+    def _continue_from(self, block: Block) -> None:
+        self._html = block.html
+        self._closing_tags = closing_tags(block.html)
+        self.appender = appender(block, self._source, self._closing_tags)
+        if block.line:
+            self._source = self._source.split("\n", block.line)[-1]
+            if not self._settled:
+                self._whole_source = [self._source]
+        elif len(self._source) > ABRIDGE_CHARACTERS:
+            self._abridge(block)
+
+    def _abridge(self, block: Block) -> None:
+        source = without_finished_children(self._source, block.tokens)
+        cuts_paragraph = source == self._source
+        if cuts_paragraph:
+            source = without_paragraph_start(source, block.tokens)
+        if source == self._source or len(blocks := render_blocks(source, self.highlighted, live=True)) != 1:
+            return
+        html = blocks[0].html
+        shared = shared_length(html[::-1], self._html[::-1])
+        if shared < len(self._closing_tags) or (cuts_paragraph and shared < len(html.rpartition(OMISSION)[2])):
+            return
+        shared = min(shared, len(self._html) - self._stand_in)
+        self._settled.append(self._html[self._stand_in : len(self._html) - shared])
+        self._source, self._html, self._stand_in = source, html, len(html) - shared
+
+    def _absorb_appended(self) -> None:
+        if self._appended:
+            text = escape("".join(self._appended), quote=False).replace("\xa0", "&nbsp;")
+            self._html = self._html.removesuffix(self._closing_tags) + text + self._closing_tags
+            self._appended = []
+
+
+def closing_tags(html: str) -> str:
+    """The run of closing tags at the end, short of any formula."""
+    end = len(html)
+    while html.endswith(">", 0, end):
+        start = html.rfind("<", 0, end)
+        if html[start + 1] != "/" or html.startswith("</math>", start):
+            break
+        end = start
+    return html[end:]
