@@ -1,4 +1,10 @@
 from django.contrib import admin
-from django.urls import path
+from django.urls import include, path
 
-urlpatterns = [path("admin/", admin.site.urls)]
+from conversations.api.root import api
+
+urlpatterns = [
+    path("admin/", admin.site.urls),
+    path("", include("agents.urls")),
+    path("api/", api.urls),
+]

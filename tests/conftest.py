@@ -1,9 +1,15 @@
+import sys
+import threading
+from pathlib import Path
+
 import pytest
 from hypothesis import settings as hypothesis_settings
 
-from agents.models import Agent, LLMConfig
+from agents.models import Agent, LLMConfig, MCPService
 from chatproject.accounts.models import User
+from tests.support.api import API
 from tests.support.provider import Provider
+from tests.support.servers import ProcessServer, ThreadServer
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 hypothesis_settings.load_profile("seeded")
@@ -39,3 +45,65 @@ def llm(db, provider):
 @pytest.fixture
 def agent(llm):
     return Agent.objects.create(slug="helper", name="Helper", system_prompt="Be brief.", llm=llm, everyone=True)
+
+
+@pytest.fixture
+def workbench(agent):
+    """Gives the agent the tools of tests/support/workbench.py. `book` needs approval."""
+    config = {"command": sys.executable, "args": [str(Path(__file__).parent / "support" / "workbench.py")]}
+    # The same key in every test lets the server keep its connection, which takes a second to open.
+    service = MCPService.objects.create(pk=9000, name="workbench", protocol="stdio", config=config, sharing="shared")
+    agent.mcp_services.add(service)
+    return service
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    """A file for `book`, which adds a line to it each time it runs."""
+    path = tmp_path / "ledger"
+    path.touch()
+    return path
+
+
+@pytest.fixture
+def gate():
+    """Holds a scripted round until the test sets it."""
+    return threading.Event()
+
+
+@pytest.fixture(scope="session")
+def thread_server(django_db_setup):
+    started = ThreadServer()
+    yield started
+    started.close()
+
+
+@pytest.fixture
+def server(transactional_db, thread_server):
+    yield thread_server
+    thread_server.end_turns()
+
+
+@pytest.fixture
+def start_server(transactional_db, tmp_path):
+    """Starts `manage.py serve` on the test's database, with any environment variables."""
+    started = []
+
+    def start(**env):
+        started.append(ProcessServer(tmp_path, **env))
+        return started[-1].wait_until_up()
+
+    yield start
+    for each in started:
+        each.kill()
+
+
+@pytest.fixture
+def api(server, owner):
+    with API(server, owner) as client:
+        yield client
+
+
+@pytest.fixture
+def chat(api, agent):
+    return api.chat(agent)

@@ -1,0 +1,196 @@
+"""What a list of parts amounts to: text, tool calls and their state, and rounds to send back to a model."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal
+
+from agents.llm.types import AnsweredCall, AssistantMessage
+from agents.parts import (
+    ApprovalDecided,
+    ApprovalRequested,
+    Continued,
+    Part,
+    QuestionAsked,
+    QuestionClosed,
+    Reasoning,
+    RoundEnded,
+    Text,
+    ToolEnded,
+    ToolOutcome,
+    ToolProgress,
+    ToolRequested,
+    ToolStarted,
+)
+
+ROUND_SEPARATOR = "\n\n"
+
+DENIED = "The user did not approve this call, so it was not run."
+NOT_RUN = "The reply ended before this call was run."
+OUTCOME_UNKNOWN = (
+    "The reply ended while this call was running, so its outcome is unknown: it may or may not have taken effect. "
+    "Do not repeat it without checking first or asking the user."
+)
+
+CallState = Literal["queued", "awaiting_approval", "running"] | ToolOutcome
+
+
+@dataclass
+class Call:
+    request: ToolRequested
+    asked: bool = False
+    approved: bool | None = None
+    started: bool = False
+    progress: ToolProgress | None = None
+    question: QuestionAsked | None = None
+    end: ToolEnded | None = None
+
+    @property
+    def id(self) -> str:
+        return self.request.call_id
+
+    @property
+    def state(self) -> CallState:
+        if self.end:
+            return self.end.outcome
+        if self.started:
+            return "running"
+        return "awaiting_approval" if self.asked and self.approved is None else "queued"
+
+    @property
+    def may_have_changed_something(self) -> bool:
+        return self.started and not self.request.read_only and self.state != "skipped"
+
+    def ending(self) -> ToolEnded:
+        """How the call ended, or how it does if nothing more happens."""
+        if self.end:
+            return self.end
+        if self.started:
+            return ToolEnded(self.id, OUTCOME_UNKNOWN, "unknown")
+        if self.approved is False or self.state == "awaiting_approval":
+            return ToolEnded(self.id, DENIED, "denied")
+        return ToolEnded(self.id, NOT_RUN, "skipped")
+
+
+class Reply:
+    def __init__(self, parts: Iterable[Part] = ()) -> None:
+        self.parts: list[Part] = []
+        self.calls: dict[str, Call] = {}
+        self.has_text = False
+        # Limits apply to these two, which start again when the user continues a reply.
+        self.chars = 0
+        self.tool_rounds = 0
+        self.extend(parts)
+
+    def extend(self, parts: Iterable[Part]) -> None:
+        for part in parts:
+            self.add(part)
+
+    def add(self, part: Part) -> Part:
+        match part:
+            case Text():
+                self.chars += len(part.text)
+                self.has_text = True
+            case Reasoning():
+                self.chars += len(part.text)
+            case ToolRequested():
+                self.calls[part.call_id] = Call(part)
+                self.chars += len(str(part.arguments))
+                self.tool_rounds += isinstance(self.parts[-1], RoundEnded)
+            case ApprovalRequested():
+                self.calls[part.call_id].asked = True
+            case ApprovalDecided():
+                self.calls[part.call_id].approved = part.approved
+            case ToolStarted():
+                self.calls[part.call_id].started = True
+            case ToolProgress():
+                self.calls[part.call_id].progress = part
+            case QuestionAsked():
+                self.calls[part.call_id].question = part
+            case QuestionClosed():
+                self.calls[part.call_id].question = None
+            case ToolEnded():
+                call = self.calls[part.call_id]
+                call.end, call.question = part, None
+                self.chars += len(part.result)
+            case Continued():
+                self.chars = self.tool_rounds = 0
+        self.parts.append(part)
+        return part
+
+    @property
+    def text(self) -> str:
+        return "".join(part.text for part in self.parts if isinstance(part, Text))
+
+    @property
+    def rounds(self) -> list[RoundEnded]:
+        return [part for part in self.parts if isinstance(part, RoundEnded)]
+
+    @property
+    def usage(self) -> dict[str, int]:
+        rounds = self.rounds
+        return {
+            "prompt_tokens": sum(each.prompt_tokens or 0 for each in rounds),
+            "completion_tokens": sum(each.completion_tokens or 0 for each in rounds),
+        }
+
+    @property
+    def open_calls(self) -> list[Call]:
+        return [call for call in self.calls.values() if not call.end]
+
+    @property
+    def waiting_calls(self) -> list[Call]:
+        return [call for call in self.calls.values() if call.state == "awaiting_approval"]
+
+    def close_calls(self) -> None:
+        """Give a result to each call that has none. Doing it twice changes nothing."""
+        self.extend(call.ending() for call in self.open_calls)
+
+    def as_messages(self) -> tuple[AssistantMessage, ...]:
+        return tuple(self._as_message(parts) for parts in self._split_rounds())
+
+    def _split_rounds(self) -> Iterator[list[Part]]:
+        current: list[Part] = []
+        ended = False
+        for part in self.parts:
+            if ended and isinstance(part, Text | Reasoning | RoundEnded):
+                yield current
+                current, ended = [], False
+            if isinstance(part, Text | Reasoning | RoundEnded | ToolRequested):
+                current.append(part)
+            if current and isinstance(part, RoundEnded | Continued):
+                ended = True
+        if current:
+            yield current
+
+    def _as_message(self, parts: list[Part]) -> AssistantMessage:
+        end = next((part for part in parts if isinstance(part, RoundEnded)), RoundEnded())
+        return AssistantMessage(
+            text="".join(part.text for part in parts if isinstance(part, Text)).removeprefix(ROUND_SEPARATOR),
+            reasoning="".join(part.text for part in parts if isinstance(part, Reasoning)),
+            calls=tuple(self._answered(part) for part in parts if isinstance(part, ToolRequested)),
+            origin=end.origin,
+            echo=end.echo,
+        )
+
+    def _answered(self, request: ToolRequested) -> AnsweredCall:
+        return AnsweredCall(
+            call_id=request.call_id,
+            name=request.offered_name,
+            arguments=request.arguments,
+            result=self.calls[request.call_id].ending().result,
+            echo=request.echo,
+        )
+
+
+def merged(parts: list[Part]) -> list[Part]:
+    """The same parts with each run of text, or of reasoning, joined into one."""
+    if len(parts) < 2:
+        return parts
+    result: list[Part] = []
+    for kind, run in groupby(parts, type):
+        if kind is Text or kind is Reasoning:
+            result.append(kind("".join(part.text for part in run)))  # type: ignore[union-attr]
+        else:
+            result.extend(run)
+    return result

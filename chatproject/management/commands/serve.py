@@ -1,0 +1,66 @@
+import logging
+import signal
+import socket
+import sys
+import threading
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management import CommandError
+from django.db import connection
+from django.urls import get_resolver
+
+from agents.commands import DatabaseCommand
+
+BACKLOG = 2048  # Daphne's own 50 drops connections when hundreds of clients come back at once
+
+
+class Command(DatabaseCommand):
+    help = "Serve the pages, the APIs and static files from one Daphne process."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1")
+        parser.add_argument("--port", type=int, default=5070)
+
+    def handle(self, *, host: str, port: int, **options: Any) -> None:
+        self.check()  # call_command skips it
+        connection.close()
+        listener = _listen(host, port)
+        # Imported late: it installs Twisted's reactor, which `--help` and a bad port have no need of.
+        from chatproject.asgi import application
+        from chatproject.server import ChatServer
+
+        get_resolver().url_patterns  # noqa: B018 - import every view now rather than in the first request
+        for name in ("chatproject", "conversations"):
+            logging.getLogger(name).setLevel(logging.INFO)
+        _allow_many_sockets()
+        server = ChatServer(application, listener, lambda: self._announce(host, listener.getsockname()[1]))
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGTERM, signal.SIGINT):
+                signal.signal(number, lambda *_: server.loop.call_soon_threadsafe(server.shut_down))
+        server.run()
+
+    def _announce(self, host: str, port: int) -> None:
+        self.stdout.write(f"Agent Chat is at http://{f'[{host}]' if ':' in host else host}:{port}/")
+        self.stdout.flush()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=BACKLOG)
+    except (OSError, OverflowError) as error:
+        raise CommandError(f"Cannot listen on {host} port {port}: {error}. Choose another with --port.") from error
+    # Connections inherit this. Without it a small frame waits up to 40 ms for the last one's acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _allow_many_sockets() -> None:
+    """Each stream takes two, and the usual soft limit is 1,024 or 256."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = 10_240 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

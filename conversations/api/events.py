@@ -1,0 +1,78 @@
+"""A reply's parts as the events of the session API."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import partial
+from typing import Any, assert_never
+
+from django.http import HttpRequest
+
+from agents import parts
+from agents.reply import Reply
+from conversations.models.message import call_summary
+from conversations.notices import notice_text
+from conversations.streaming import EventStream, frames_of
+from conversations.turns.following import Reader
+from conversations.turns.job import Update
+
+Event = dict[str, Any]
+
+
+def event_stream(request: HttpRequest, reader: Reader) -> EventStream:
+    start = {"type": "start", "message_id": reader.message_id}
+    return EventStream(request, frames_of(reader, partial(_events, reader), start))
+
+
+def _events(reader: Reader, update: Update) -> Iterator[Event]:
+    for part in update.parts:
+        yield from _part_events(part, reader.reply)
+    if update.ending and update.ending.is_error:
+        yield {"type": "error", "message": update.ending.error}
+    elif update.ending:
+        yield {"type": "done", "message_id": reader.message_id, "status": update.ending.status}
+
+
+def _part_events(part: parts.Part, reply: Reply) -> Iterator[Event]:
+    match part:
+        case parts.Text():
+            yield {"type": "delta", "content": part.text}
+        case parts.Reasoning():
+            yield {"type": "reasoning", "content": part.text}
+        case parts.Notice():
+            yield {"type": "notice", "code": part.code, "message": notice_text(part)}
+        case parts.ToolStarted():
+            yield {"type": "tool_start", **call_summary(reply.calls[part.call_id])}
+        case parts.ToolEnded():
+            yield from _tool_end(part, reply)
+        case parts.ToolProgress():
+            yield _as_event("tool_progress", part)
+        # A late reader is not asked what has been answered since.
+        case parts.ApprovalRequested():
+            if (call := reply.calls[part.call_id]).state == "awaiting_approval":
+                yield {"type": "approval_required", **call_summary(call)}
+        case parts.QuestionAsked():
+            if reply.calls[part.call_id].question == part:
+                yield _as_event("question", part)
+        case (
+            parts.RoundEnded()
+            | parts.ToolRequested()
+            | parts.ApprovalDecided()
+            | parts.QuestionClosed()
+            | parts.Continued()
+        ):
+            pass
+        case _:
+            assert_never(part)
+
+
+def _tool_end(end: parts.ToolEnded, reply: Reply) -> Iterator[Event]:
+    call = reply.calls[end.call_id]
+    if not call.started:  # it was denied or unusable, but clients pair every end with a start
+        yield {"type": "tool_start", **call_summary(call)}
+    event = {"type": "tool_end", "call_id": call.id, "name": call.request.name}
+    files = {"files": [asdict(file) for file in end.files]} if end.files else {}
+    yield event | {"result": end.result, "is_error": end.is_error} | files
+
+
+def _as_event(name: str, part: parts.ToolProgress | parts.QuestionAsked) -> Event:
+    return {"type": name} | {key: value for key, value in asdict(part).items() if key != "kind"}

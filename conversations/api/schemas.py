@@ -1,0 +1,111 @@
+"""Bodies of the JSON API."""
+
+import uuid
+from datetime import datetime
+from typing import Any
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, StrictBool
+
+from conversations.models import Message, Session, Status
+
+
+class Error(BaseModel):
+    error: str
+
+
+REFUSALS = {frozenset({400, 401, 404, 409, 413, 429}): Error}
+STREAM = {"responses": {200: {"description": "A stream of events", "content": {"text/event-stream": {}}}}}
+
+
+class NewSession(BaseModel):
+    agent: str = Field(description="The agent's slug")
+    title: str | None = None
+
+
+class SessionChange(BaseModel):
+    title: str | None = None
+    pinned: StrictBool | None = None
+
+
+class SessionOut(BaseModel):
+    id: int
+    title: str
+    agent: str
+    pinned: bool
+    created_at: datetime
+    updated_at: datetime
+
+    @classmethod
+    def of(cls, session: Session) -> "SessionOut":
+        return cls(
+            id=session.pk,
+            title=session.display_title,
+            agent=session.agent.slug,
+            pinned=session.is_pinned,
+            created_at=session.created_at,
+            updated_at=session.updated_at,
+        )
+
+
+class SessionList(BaseModel):
+    items: list[SessionOut]
+    has_more: bool
+
+
+class MessageOut(BaseModel):
+    id: int
+    role: Message.Role
+    content: str
+    status: Status
+    meta: dict[str, Any]
+    created_at: datetime
+
+    @classmethod
+    def of(cls, message: Message) -> "MessageOut":
+        return cls(
+            id=message.pk,
+            role=Message.Role(message.role),
+            content=message.text,
+            status=Status(message.status),
+            meta=message.meta,
+            created_at=message.created_at,
+        )
+
+
+class MessageList(BaseModel):
+    items: list[MessageOut]
+    has_more: bool = Field(description="Whether there are older messages")
+
+
+class NewMessage(BaseModel):
+    content: str
+    attachments: list[uuid.UUID] = Field([], max_length=20, description="Ids of uploaded files")
+
+
+class Decision(BaseModel):
+    call_id: str
+    approve: StrictBool
+
+
+class QuestionAnswer(BaseModel):
+    question_id: str
+    values: dict[str, Any] | None = Field(description="The filled-in form, or null to decline")
+
+
+class ChatRequest(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    prompt: str | None = Field(None, description="Required")
+    model: str | None = Field(None, description="An LLM config's name")
+    system_message: str | None = Field(None, validation_alias=AliasChoices("systemMessage", "system_message"))
+
+
+class ChatReply(BaseModel):
+    content: str
+    model: str
+
+
+class Health(BaseModel):
+    status: str
+    service: str
+    availableModels: list[str]

@@ -1,0 +1,105 @@
+"""Agent sessions over HTTP."""
+
+from typing import Annotated
+
+from django.http import HttpResponse
+from django.http.response import HttpResponseBase
+from ninja import Query, Router, Status
+
+from agents.database import query
+from conversations import sessions
+from conversations.api import schemas
+from conversations.api.auth import APIRequest
+from conversations.api.events import event_stream
+from conversations.api.schemas import REFUSALS, STREAM, MessageList, MessageOut, SessionList, SessionOut
+from conversations.models import Session, Source
+from conversations.turns import actions
+from conversations.turns.following import follow
+from conversations.turns.preparing import Question
+from conversations.turns.questions import answer_question
+
+router = Router(tags=["Agent sessions"])
+
+Limit = Annotated[int, Query(ge=1, le=500)]
+Number = Annotated[int, Query(ge=0, lt=2**31)]
+
+
+@router.post("", response={201: SessionOut, **REFUSALS})
+async def create_session(request: APIRequest, body: schemas.NewSession) -> Status:
+    return Status(201, SessionOut.of(await sessions.create_session(request.auth, body.agent, title=body.title or "")))
+
+
+@router.get("", response=SessionList)
+async def list_sessions(request: APIRequest, limit: Limit = 100, offset: Number = 0) -> SessionList:
+    """The caller's sessions, most recently used first."""
+    listed = Session.objects.listed_for(request.auth).select_related("agent")
+    page = await query(lambda: list(listed[offset : offset + limit + 1]))
+    return SessionList(items=[SessionOut.of(session) for session in page[:limit]], has_more=len(page) > limit)
+
+
+@router.get("/{int:session_id}", response={200: SessionOut, **REFUSALS})
+async def get_session(request: APIRequest, session_id: int) -> SessionOut:
+    return SessionOut.of(await query(Session.objects.select_related("agent").get_owned, request.auth, session_id))
+
+
+@router.patch("/{int:session_id}", response={200: SessionOut, **REFUSALS})
+async def update_session(request: APIRequest, session_id: int, body: schemas.SessionChange) -> SessionOut:
+    changed = await sessions.update_session(request.auth, session_id, title=body.title, is_pinned=body.pinned)
+    return SessionOut.of(changed)
+
+
+@router.delete("/{int:session_id}", response={204: None, **REFUSALS})
+async def delete_session(request: APIRequest, session_id: int) -> Status:
+    """Also ends a running turn."""
+    await sessions.delete_session(request.auth, session_id)
+    return Status(204, None)
+
+
+@router.get("/{int:session_id}/messages", response={200: MessageList, **REFUSALS})
+async def list_messages(request: APIRequest, session_id: int, limit: Limit = 100, before: Number = 0) -> MessageList:
+    """The latest messages of the current branch, oldest first. `before` is a message's id."""
+
+    def load() -> MessageList:
+        page = sessions.message_page(Session.objects.get_owned(request.auth, session_id), limit, before)
+        return MessageList(items=[MessageOut.of(message) for message in page.messages], has_more=page.has_more)
+
+    return await query(load)
+
+
+@router.post("/{int:session_id}/messages/stream", response=REFUSALS, openapi_extra=STREAM)
+async def send_message(request: APIRequest, session_id: int, body: schemas.NewMessage) -> HttpResponseBase:
+    """Start a turn and stream its events. The turn goes on if the caller leaves."""
+    question = Question(content=body.content, attachment_ids=body.attachments)
+    return event_stream(request, await actions.send_message(request.auth, session_id, question, Source.API))
+
+
+@router.get("/{int:session_id}/events", response={204: None, **REFUSALS}, openapi_extra=STREAM)
+async def follow_turn(request: APIRequest, session_id: int) -> HttpResponseBase:
+    """The latest turn's events from its start, then live."""
+    reader = await follow(request.auth, session_id)
+    return event_stream(request, reader) if reader else HttpResponse(status=204)
+
+
+@router.post("/{int:session_id}/stop", response={204: None, **REFUSALS})
+async def stop_turn(request: APIRequest, session_id: int) -> Status:
+    await actions.stop(request.auth, session_id)
+    return Status(204, None)
+
+
+@router.post("/{int:session_id}/approvals", response=REFUSALS, openapi_extra=STREAM)
+async def decide_call(request: APIRequest, session_id: int, body: schemas.Decision) -> HttpResponseBase:
+    """Approve or deny one call, and stream the rest of the turn."""
+    return event_stream(request, await actions.decide(request.auth, session_id, body.call_id, body.approve))
+
+
+@router.post("/{int:session_id}/continue", response=REFUSALS, openapi_extra=STREAM)
+async def continue_reply(request: APIRequest, session_id: int) -> HttpResponseBase:
+    """Carry on a truncated, stopped, failed or interrupted reply."""
+    return event_stream(request, await actions.continue_reply(request.auth, session_id))
+
+
+@router.post("/{int:session_id}/answers", response={204: None, **REFUSALS})
+async def answer(request: APIRequest, session_id: int, body: schemas.QuestionAnswer) -> Status:
+    """Answer a `question` event. The turn's open streams go on."""
+    await answer_question(request.auth, session_id, body.question_id, body.values)
+    return Status(204, None)

@@ -1,0 +1,76 @@
+"""One prompt and one answer from a model, with no agent and no stored conversation."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.http import HttpRequest
+from django.http.response import HttpResponseBase
+from ninja import Router, Status
+
+from agents.database import query
+from agents.llm.types import UserMessage
+from agents.models import LLMConfig
+from agents.parts import Text
+from agents.snapshots import AgentSnapshot, LLMSnapshot
+from agents.text import storable
+from conversations.api.auth import APIRequest
+from conversations.api.schemas import REFUSALS, STREAM, ChatReply, ChatRequest, Error, Health
+from conversations.models import Source
+from conversations.refusals import Refusal
+from conversations.streaming import EventStream, frames_of
+from conversations.turns.actions import run_stateless
+from conversations.turns.following import Reader
+from conversations.turns.job import Update
+from conversations.turns.limits import checked_text
+
+router = Router(tags=["Stateless chat"])
+
+_offered = LLMConfig.objects.filter(chat_api=True, is_active=True)
+
+
+@router.post("/stream", response=REFUSALS, openapi_extra=STREAM)
+async def stream_chat(request: APIRequest, body: ChatRequest) -> HttpResponseBase:
+    """`{"content"}` frames, then `[DONE]`. A late failure is an `{"error"}` frame instead of `[DONE]`."""
+    _, reader = await _ask(request, body)
+    return EventStream(request, frames_of(reader, _frames))
+
+
+@router.post("", response={200: ChatReply, 502: Error, **REFUSALS})
+async def chat(request: APIRequest, body: ChatRequest) -> ChatReply | Status:
+    model, reader = await _ask(request, body)
+    ending = await reader.ending()
+    if ending.failure:
+        return Status(502, Error(error=ending.failure))
+    return ChatReply(content=reader.reply.text, model=model)
+
+
+@router.get("/health", auth=None, response=Health)
+async def health(request: HttpRequest) -> Health:
+    """Needs no token and contacts no provider."""
+    return Health(status="healthy", service="Agent Chat", availableModels=await query(_offered_names))
+
+
+async def _ask(request: APIRequest, body: ChatRequest) -> tuple[str, Reader]:
+    if not (prompt := checked_text(body.prompt or "")):
+        unknown = ", ".join(f"`{storable(key)[:50]}`" for key in list(body.model_extra or ())[:10])
+        raise Refusal("`prompt` is missing or empty." + (f" These keys are unknown: {unknown}." if unknown else ""))
+    llm = await query(_choose_llm, storable(body.model or "").strip())
+    agent = AgentSnapshot(llm=llm, system_prompt=checked_text(body.system_message or ""))
+    return llm.name, await run_stateless(request.auth, agent, ((UserMessage(prompt),),), Source.CHAT_API)
+
+
+def _choose_llm(name: str) -> LLMSnapshot:
+    if llm := (_offered.filter(name=name) if name else _offered.filter(is_default=True)).first():
+        return LLMSnapshot.of(llm)
+    problem = f"There is no model `{name[:100]}`." if name else "No default model is offered, so name one in `model`."
+    raise Refusal(f"{problem} Available: {', '.join(_offered_names()) or 'none'}.")
+
+
+def _offered_names() -> list[str]:
+    return list(_offered.values_list("name", flat=True))
+
+
+def _frames(update: Update) -> Iterator[dict[str, Any] | str]:
+    yield from ({"content": part.text} for part in update.parts if isinstance(part, Text))
+    if update.ending:
+        yield {"error": update.ending.failure} if update.ending.failure else "[DONE]"

@@ -1,0 +1,107 @@
+"""Messages between the tasks of this process and, through the channel layer, of all others.
+
+Any message may be lost, and without Redis none leaves the process. So the bus only makes things
+happen sooner: the database stays the truth.
+"""
+
+import asyncio
+import logging
+import uuid
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from channels.layers import get_channel_layer
+
+from agents.background import per_loop, spawn
+
+logger = logging.getLogger(__name__)
+
+Payload = dict[str, Any]
+GROUP = "processes"
+REJOIN_SECONDS = 2  # Redis forgets the group's members when it restarts
+
+
+class Bus:
+    def __init__(self) -> None:
+        self._listeners: dict[str, list[Callable[[Payload], None]]] = {}
+        self._id = uuid.uuid4().hex
+        self._layer = get_channel_layer()
+        self._outbox: asyncio.Queue[Payload] = asyncio.Queue(10_000)
+        self._healthy = True
+        self._task = spawn(self._exchange()) if self._layer else None
+
+    @contextmanager
+    def listening(self, topic: str, callback: Callable[[Payload], None]) -> Iterator[None]:
+        self._listeners.setdefault(topic, []).append(callback)
+        try:
+            yield
+        finally:
+            self._listeners[topic].remove(callback)
+            if not self._listeners[topic]:
+                del self._listeners[topic]
+
+    def publish(self, topic: str, payload: Payload) -> None:
+        """Never waits and never fails."""
+        self._deliver(topic, payload)
+        if self._task:
+            with suppress(asyncio.QueueFull):
+                self._outbox.put_nowait({"topic": topic, "payload": payload})
+
+    async def close(self) -> None:
+        if self._task:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._outbox.join(), 1)
+            self._task.cancel()
+            await asyncio.wait([self._task], timeout=1)
+
+    def _deliver(self, topic: str, payload: Payload) -> None:
+        for callback in list(self._listeners.get(topic, ())):
+            callback(payload)
+
+    async def _exchange(self) -> None:
+        self._channel = await self._layer.new_channel()
+        await asyncio.gather(self._forever(self._join), self._forever(self._send), self._forever(self._receive))
+
+    async def _forever(self, step: Callable[[], Awaitable[None]]) -> None:
+        while True:
+            try:
+                await step()
+            except Exception as error:
+                if self._healthy:
+                    logger.warning("Redis is unreachable (%s); following the database.", type(error).__name__)
+                self._healthy = False
+                await asyncio.sleep(0.5)
+
+    async def _join(self) -> None:
+        await self._layer.group_add(GROUP, self._channel)
+        self._healthy = True
+        await asyncio.sleep(REJOIN_SECONDS)
+
+    async def _send(self) -> None:
+        batch = [await self._outbox.get()]
+        batch += [self._outbox.get_nowait() for _ in range(self._outbox.qsize())]
+        try:
+            await self._layer.group_send(GROUP, {"type": "batch", "sender": self._id, "batch": batch})
+        finally:
+            for _ in batch:
+                self._outbox.task_done()
+
+    async def _receive(self) -> None:
+        message = await self._layer.receive(self._channel)
+        if message["sender"] != self._id:
+            for each in message["batch"]:
+                self._deliver(each["topic"], each["payload"])
+
+
+bus = per_loop(Bus)
+
+
+def user_topic(user_id: int) -> str:
+    return f"user.{user_id}"
+
+
+def announce_session(user_id: int, session_id: int | None, change: str = "changed") -> None:
+    """Tell the user's open tabs. Call it after the commit."""
+    if session_id:
+        bus().publish(user_topic(user_id), {"type": f"session_{change}", "session_id": session_id})

@@ -1,0 +1,50 @@
+"""The WebSocket that tells a user's open tabs which of their sessions changed. Replies travel over SSE."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+from channels.generic.websocket import AsyncJsonWebsocketConsumer
+from django.conf import settings
+
+from conversations.bus import Payload, bus, user_topic
+
+BACKLOG = 100
+
+
+class SessionEventsConsumer(AsyncJsonWebsocketConsumer):
+    # The bus listens for the whole process. A channel for each socket would tie its life to Redis.
+    channel_layer_alias = None
+    _forwarding: asyncio.Task[None] | None = None
+
+    async def connect(self) -> None:
+        if not self.scope["user"].is_authenticated or not self._comes_from_our_page():
+            await self.close()
+            return
+        self._forwarding = asyncio.create_task(self._forward())
+
+    async def disconnect(self, code: int) -> None:
+        if self._forwarding:
+            self._forwarding.cancel()
+
+    async def receive(self, *args: Any, **kwargs: Any) -> None:
+        """Tabs have nothing to say."""
+
+    def _comes_from_our_page(self) -> bool:
+        # Channels' own validator ignores the port, and cookies do too: another local app would get through.
+        headers = {name: value.decode("latin-1") for name, value in self.scope["headers"]}
+        origin = headers.get(b"origin", "")
+        return origin in settings.CSRF_TRUSTED_ORIGINS or urlsplit(origin).netloc == headers.get(b"host")
+
+    async def _forward(self) -> None:
+        events: asyncio.Queue[Payload] = asyncio.Queue(BACKLOG)
+
+        def queue(event: Payload) -> None:
+            with suppress(asyncio.QueueFull):
+                events.put_nowait(event)
+
+        with bus().listening(user_topic(self.scope["user"].pk), queue):
+            await self.accept()
+            while True:
+                await self.send_json(await events.get())

@@ -1,0 +1,79 @@
+"""A session's current branch, as the exchanges that a model is sent."""
+
+from collections.abc import Iterator
+
+from agents.llm.types import AssistantMessage, Exchange, Image, UserMessage
+from agents.parts import load_parts
+from agents.reply import Reply
+from agents.snapshots import LLMSnapshot
+from conversations.models import Attachment, Message
+from conversations.turns.job import Job
+
+PAGE = 100
+# More than any tokenizer packs into a token, so the adapter always has enough to fill the context and to trim.
+CHARS_PER_TOKEN = 6
+# Providers cap the images of one request, and each is read into memory. Older ones are only named.
+MAX_IMAGES = 20
+
+
+def load_history(job: Job) -> tuple[Exchange, ...]:
+    """The exchanges up to the job's own. Reading stops at what the model could hold, however long the chat is."""
+    room, images = _room(job.agent.llm), _ImageAllowance()
+    exchanges: list[Exchange] = []
+    answer: tuple[AssistantMessage, ...] = ()
+    for role, content, parts, attachments in _newest_first(job):
+        if role == Message.Role.ASSISTANT:
+            reply = Reply(load_parts(parts))
+            answer = reply.as_messages()
+            room -= len(content) + sum(len(call.ending().result) for call in reply.calls.values())
+            continue
+        question = _user_message(content, attachments, images)
+        exchanges.append((question, *answer))
+        room -= len(question.text)
+        if room < 0 and len(exchanges) > 1:
+            break
+    return tuple(reversed(exchanges))
+
+
+def _room(llm: LLMSnapshot) -> float:
+    own = llm.context_tokens * CHARS_PER_TOKEN if llm.context_tokens else float("inf")
+    return max(own, _room(llm.fallback)) if llm.fallback else own
+
+
+def _newest_first(job: Job) -> Iterator[tuple[str, str, list, list[Attachment]]]:
+    before = job.message_id
+    while True:
+        branch = Message.objects.filter(session=job.session_id, pk__lt=before).current().reverse()
+        page = list(branch.values_list("pk", "role", "content", "parts")[:PAGE])
+        attached: dict[int, list[Attachment]] = {row[0]: [] for row in page}
+        links = Attachment.messages.through.objects.filter(message__in=list(attached)).select_related("attachment")
+        for link in links.order_by("pk"):
+            attached[link.message_id].append(link.attachment)
+        for before, role, content, parts in page:
+            yield role, content, parts, attached[before]
+        if len(page) < PAGE:
+            return
+
+
+class _ImageAllowance:
+    def __init__(self) -> None:
+        self._left = MAX_IMAGES
+
+    def read(self, attachment: Attachment) -> Image | None:
+        self._left -= 1
+        if self._left < 0 or not attachment.file.storage.exists(attachment.file.name):
+            return None
+        with attachment.file.open() as file:
+            return Image(attachment.media_type, file.read())
+
+
+def _user_message(content: str, attachments: list[Attachment], allowance: _ImageAllowance) -> UserMessage:
+    texts, images = [], []
+    for attachment in attachments:
+        if not attachment.is_image:
+            texts.append(f'<attachment name="{attachment.name}">\n{attachment.text}\n</attachment>')
+        elif image := allowance.read(attachment):
+            images.append(image)
+        else:
+            texts.append(f"[The image {attachment.name} was attached here, and is no longer shown.]")
+    return UserMessage("\n\n".join(filter(None, [*texts, content])), tuple(images))

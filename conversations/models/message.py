@@ -1,0 +1,141 @@
+from typing import Any
+
+from django.db import models
+from django.utils import timezone
+from django.utils.functional import cached_property
+from django.utils.translation import gettext_lazy as _
+
+from agents.parts import Part, ToolProgress, dump_parts, load_parts
+from agents.reply import Call, Reply, merged
+from conversations.models.turn import Status
+from conversations.positions import extent, parts_after
+
+
+class MessageQuerySet(models.QuerySet["Message"]):
+    def current(self) -> "MessageQuerySet":
+        """The branch that the user sees, oldest first. A child's id is always above its parent's."""
+        return self.filter(is_current=True).order_by("pk")
+
+
+class Message(models.Model):
+    """A node in a session's tree: editing or regenerating adds a sibling and keeps the original."""
+
+    class Role(models.TextChoices):
+        USER = "user", _("User")
+        ASSISTANT = "assistant", _("Assistant")
+
+    session = models.ForeignKey("Session", models.CASCADE, related_name="messages", verbose_name=_("session"))
+    # Messages only go with their whole session. CASCADE would walk the chain one level per query.
+    parent = models.ForeignKey("self", models.DO_NOTHING, null=True, related_name="children", editable=False)
+    is_current = models.BooleanField(_("on the current branch"), default=True)
+    role = models.CharField(_("role"), max_length=10, choices=Role)
+    content = models.TextField(_("content"), blank=True)  # for a reply, its text parts joined
+    parts = models.JSONField(default=list, editable=False)
+    created_at = models.DateTimeField(_("created"), default=timezone.now, editable=False)
+
+    objects = MessageQuerySet.as_manager()
+
+    class Meta:
+        verbose_name = _("message")
+        verbose_name_plural = _("messages")
+        indexes = [models.Index(fields=["session", "id"], name="messages_in_order")]
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.get_role_display()} #{self.pk}"
+
+    @property
+    def is_reply(self) -> bool:
+        return self.role == self.Role.ASSISTANT
+
+    @property
+    def status(self) -> str:
+        return self.turn.status if self.is_reply else Status.COMPLETE
+
+    @cached_property
+    def reply(self) -> Reply:
+        """The reply as far as it is saved. Select the turn along with the message, so that the two agree."""
+        reply = Reply(self.saved_parts() if self.status == Status.RUNNING else load_parts(self.parts))
+        if self.status not in Status.active():
+            reply.close_calls()
+        return reply
+
+    @property
+    def text(self) -> str:
+        return self.reply.text if self.status == Status.RUNNING else self.content
+
+    @property
+    def meta(self) -> dict[str, Any]:
+        if not self.is_reply:
+            return {}
+        optional = {
+            "mcp_tool_runs": [_run(call) for call in self.reply.calls.values() if call.started or call.end],
+            "pending_approvals": [call_summary(call) for call in self.reply.waiting_calls],
+            "error": self.turn.error,
+        }
+        return {"usage": self.reply.usage} | {key: value for key, value in optional.items() if value}
+
+    def saved_parts(self) -> list[Part]:
+        parts = load_parts(self.parts)
+        return parts + self.checkpoints.parts_after(extent(parts))
+
+    def store(self, parts: list[Part]) -> None:
+        """Replace what is saved, checkpoints included, with `parts`."""
+        reply = Reply(merged([part for part in parts if not isinstance(part, ToolProgress)]))
+        self.parts, self.content = dump_parts(reply.parts), reply.text
+        self.save(update_fields=["parts", "content"])
+        self.checkpoints.all().delete()
+
+
+def call_summary(call: Call) -> dict[str, Any]:
+    return {"call_id": call.id, "name": call.request.name, "arguments": call.request.arguments}
+
+
+def _run(call: Call) -> dict[str, Any]:
+    return call_summary(call) | {
+        "result": call.end.result if call.end else "",
+        "is_error": bool(call.end and call.end.is_error),
+        "state": call.state,
+    }
+
+
+class CheckpointQuerySet(models.QuerySet["Checkpoint"]):
+    def parts_after(self, position: int) -> list[Part]:
+        """What the rows add to a reply that is known up to `position`. Rows may overlap, since writes are retried."""
+        parts: list[Part] = []
+        for start, end, stored in self.filter(end__gt=position).order_by("start").values_list("start", "end", "parts"):
+            if start <= position < end:
+                parts += parts_after(load_parts(stored), position - start)
+                position = end
+        return parts
+
+
+class Checkpoint(models.Model):
+    """The newest parts of a running reply. They are rows because growing a column rewrites it whole."""
+
+    message = models.ForeignKey(Message, models.CASCADE, related_name="checkpoints")
+    start = models.PositiveBigIntegerField()
+    end = models.PositiveBigIntegerField()
+    parts = models.JSONField()
+
+    objects = CheckpointQuerySet.as_manager()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.start} to {self.end} of message {self.message_id}"
+
+
+class Answer(models.Model):
+    """A user's answer to a running tool's question, on its way to the process that runs the turn."""
+
+    message = models.ForeignKey(Message, models.CASCADE, related_name="answers")
+    question_id = models.CharField(max_length=20, unique=True)
+    values = models.JSONField(null=True)  # null declines
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.question_id

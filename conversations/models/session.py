@@ -1,0 +1,49 @@
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from chatproject.accounts.models import User
+from conversations.refusals import NotFound
+
+
+class SessionQuerySet(models.QuerySet["Session"]):
+    def listed_for(self, user: User) -> "SessionQuerySet":
+        return self.filter(user=user, is_listed=True).order_by("-updated_at", "-pk")
+
+    def get_owned(self, user: User, session_id: int) -> "Session":
+        """The one way in which a route finds a conversation."""
+        try:
+            return self.get(user=user, pk=session_id)
+        except Session.DoesNotExist:
+            raise NotFound(gettext("There is no such chat.")) from None
+
+
+class Session(models.Model):
+    """One user's conversation with one agent."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="chats", verbose_name=_("user"))
+    agent = models.ForeignKey("agents.Agent", models.PROTECT, related_name="sessions", verbose_name=_("agent"))
+    title = models.CharField(_("title"), max_length=200, blank=True)  # blank until named, or until the first message
+    is_pinned = models.BooleanField(_("pinned"), default=False)
+    is_listed = models.BooleanField(default=True, editable=False)  # scripted chats are not
+    created_at = models.DateTimeField(_("created"), default=timezone.now, editable=False)
+    updated_at = models.DateTimeField(_("last used"), default=timezone.now, editable=False)
+
+    objects = SessionQuerySet.as_manager()
+
+    class Meta:
+        verbose_name = _("session")
+        verbose_name_plural = _("sessions")
+        indexes = [models.Index(fields=["user", "-updated_at", "-id"], name="sessions_by_last_use")]
+        default_permissions = ("view", "delete")
+        permissions = [("read_conversations", _("Can read other people's conversations"))]
+
+    def __str__(self) -> str:
+        # Not the title: the admin shows this to staff who may not read conversations.
+        return gettext("Session %(id)s") % {"id": self.pk}
+
+    @property
+    def display_title(self) -> str:
+        return self.title or gettext("New chat")

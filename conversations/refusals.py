@@ -1,0 +1,27 @@
+"""Reasons to turn a request down before anything is stored. Each carries its HTTP status."""
+
+
+class Refusal(Exception):
+    status = 400
+
+
+class NotFound(Refusal):
+    """Also for what exists but is not the caller's."""
+
+    status = 404
+
+
+class Conflict(Refusal):
+    status = 409
+
+
+class TooLarge(Refusal):
+    status = 413
+
+
+class OverLimit(Refusal):
+    status = 429
+
+
+class ShuttingDown(Refusal):
+    status = 503

@@ -1,0 +1,94 @@
+"""What a user can do with a session as a whole."""
+
+import uuid
+from dataclasses import dataclass
+
+from django.utils.translation import gettext as _
+
+from agents.database import transact
+from agents.models import Agent
+from agents.text import storable
+from chatproject.accounts.models import User
+from conversations.bus import announce_session
+from conversations.models import Message, Session, Status, Turn
+from conversations.refusals import NotFound, Refusal
+from conversations.turns.actions import signal_stop
+from conversations.turns.preparing import abandon, lock_session
+from conversations.turns.recovery import interrupt_abandoned
+
+MAX_TITLE_CHARS = 200
+
+
+def usable_agent(user: User, slug: str) -> Agent:
+    if not (agent := Agent.objects.usable_by(user).select_related("llm").filter(slug=storable(slug).strip()).first()):
+        raise NotFound(_("There is no agent “%(slug)s” that you can use.") % {"slug": storable(slug)[:100]})
+    return agent
+
+
+async def create_session(user: User, agent_slug: str, *, title: str = "", is_listed: bool = True) -> Session:
+    def create() -> Session:
+        agent = usable_agent(user, agent_slug)
+        return Session.objects.create(user=user, agent=agent, title=_checked_title(title), is_listed=is_listed)
+
+    session = await transact(create)
+    announce_session(user.pk, session.pk)
+    return session
+
+
+async def update_session(
+    user: User, session_id: int, *, title: str | None = None, is_pinned: bool | None = None
+) -> Session:
+    def update() -> Session:
+        session = Session.objects.select_related("agent").get_owned(user, session_id)
+        if title is not None:
+            if not title.strip():
+                raise Refusal(_("The title is empty."))
+            session.title = _checked_title(title)
+        if is_pinned is not None:
+            session.is_pinned = is_pinned
+        session.save(update_fields=["title", "is_pinned"])
+        return session
+
+    session = await transact(update)
+    announce_session(user.pk, session_id)
+    return session
+
+
+def _checked_title(title: str) -> str:
+    title = " ".join(storable(title).split())
+    if len(title) > MAX_TITLE_CHARS:
+        raise Refusal(_("A title can have at most %(limit)s characters.") % {"limit": MAX_TITLE_CHARS})
+    return title
+
+
+async def delete_session(user: User, session_id: int) -> None:
+    if owner := await transact(lambda: erase(*lock_session(user, session_id))):
+        signal_stop(owner)
+    announce_session(user.pk, session_id, "deleted")
+
+
+def erase(session: Session, latest: Message | None) -> uuid.UUID | None:
+    """Delete a locked session with all its text, and return the owner of its running turn. Usage stays."""
+    if latest and latest.status == Status.AWAITING_APPROVAL:
+        abandon(latest)
+    # This also locks the turns, so that no checkpoint slips in. A provider's error can quote the chat.
+    session.turns.update(stop_requested=True, error_detail="")
+    session.delete()
+    return latest.turn.owner if latest else None
+
+
+@dataclass(frozen=True)
+class MessagePage:
+    messages: list[Message]  # oldest first
+    has_more: bool  # older ones
+
+
+def message_page(session: Session, limit: int, before: int | None = None) -> MessagePage:
+    """The latest messages of the current branch, or those just before message `before`."""
+    branch = session.messages.current().select_related("turn").reverse()
+    page = (branch.filter(pk__lt=before) if before else branch)[: limit + 1]
+    newest_first = list(page)
+    running = [message for message in newest_first if message.status == Status.RUNNING]
+    if running and interrupt_abandoned(Turn.objects.filter(message__in=running)):
+        newest_first = list(page.all())
+    return MessagePage(newest_first[:limit][::-1], len(newest_first) > limit)

@@ -1,0 +1,86 @@
+"""A chat on a terminal: one message, or a prompt loop."""
+
+import asyncio
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any
+
+from agents.parts import QuestionAsked
+from agents.reply import Call
+from chatproject.accounts.models import User
+from conversations.models import Source, Status
+from conversations.refusals import Refusal
+from conversations.sessions import create_session
+from conversations.terminal.output import ReplyPrinter, describe_call
+from conversations.turns import actions
+from conversations.turns.following import Reader
+from conversations.turns.job import Ending
+from conversations.turns.preparing import Question
+from conversations.turns.questions import answer_question
+
+
+class TerminalChat:
+    """The event loop runs only while a reply does, so waiting for the keyboard holds nothing up."""
+
+    def __init__(self, runner: asyncio.Runner, user: User, agent: str, printer: ReplyPrinter, can_ask: bool) -> None:
+        self._runner, self._user, self._printer, self._can_ask = runner, user, printer, can_ask
+        self._session_id = runner.run(create_session(user, agent)).pk
+
+    def say(self, text: str) -> Ending:
+        """Print the whole reply. Ctrl-C stops it and keeps the text."""
+        user, session_id = self._user, self._session_id
+        approve = None if self._can_ask else frozenset[str]()
+        start = actions.send_message(user, session_id, Question(content=text), Source.COMMAND, approve)
+        try:
+            ending, waiting = self._runner.run(self._print(start))
+            while waiting:
+                decision = actions.decide(user, session_id, waiting[0].id, self._approves(waiting[0]))
+                ending, waiting = self._runner.run(self._print(decision))
+            return ending
+        except (KeyboardInterrupt, EOFError):
+            self._runner.run(actions.stop(user, session_id))
+            return Ending(Status.STOPPED)
+        finally:
+            self._printer.end_line()
+
+    def prompt_loop(self) -> None:
+        with suppress(ImportError):
+            import readline  # noqa: F401 - gives input() editing and history
+        self._printer.remark("Type a message. Ctrl-C stops a reply, and Ctrl-D leaves.")
+        with suppress(EOFError, KeyboardInterrupt):
+            while True:
+                if text := input("> ").strip():
+                    self._say_and_go_on(text)
+        self._printer.remark("")
+
+    def _say_and_go_on(self, text: str) -> None:
+        try:
+            problem = describe_failure(self.say(text))
+        except Refusal as refusal:
+            problem = str(refusal)
+        if problem:
+            self._printer.remark(problem)
+
+    async def _print(self, start: Coroutine[Any, Any, Reader]) -> tuple[Ending, list[Call]]:
+        reader = await start
+        async for update in reader.updates:
+            for part in update.parts:
+                self._printer.show(part, reader.reply)
+                if isinstance(part, QuestionAsked):
+                    await self._decline(part)
+        assert update.ending
+        return update.ending, reader.reply.waiting_calls
+
+    async def _decline(self, question: QuestionAsked) -> None:
+        self._printer.remark(f"Declined a tool's form, which only the chat page can show: {question.message}")
+        with suppress(Refusal):
+            await answer_question(self._user, self._session_id, question.question_id, None)
+
+    def _approves(self, call: Call) -> bool:
+        self._printer.remark(f"{call.request.service} wants to run {describe_call(call)}")
+        return input("Allow it? [y/N] ").strip().lower() in ("y", "yes")
+
+
+def describe_failure(ending: Ending) -> str:
+    """Whoever has a shell on the server may see what staff see."""
+    return " ".join(filter(None, [ending.failure, ending.detail]))

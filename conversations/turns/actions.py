@@ -1,0 +1,106 @@
+"""What a user can do with a turn. The page, the APIs and the `chat` command all come through here.
+
+Each action either raises a Refusal and stores nothing, or takes effect even if its caller is cancelled.
+"""
+
+import asyncio
+import time
+import uuid
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from django.utils import translation
+from django.utils.translation import gettext as _
+
+from agents.background import spawn
+from agents.database import query, transact
+from agents.llm.types import Exchange
+from agents.snapshots import AgentSnapshot
+from chatproject.accounts.models import User
+from conversations.bus import announce_session, bus
+from conversations.models import Message, Status, Turn
+from conversations.refusals import ShuttingDown
+from conversations.turns import preparing
+from conversations.turns.following import Reader
+from conversations.turns.job import Ending, Job
+from conversations.turns.preparing import Question
+from conversations.turns.process import this_process
+from conversations.turns.relay import control_topic
+
+STOP_WAIT_SECONDS = 3
+
+
+async def send_message(
+    user: User, session_id: int, question: Question, source: str, approve: frozenset[str] | None = None
+) -> Reader:
+    """With `approve`, nobody is asked anything: those tools are approved and all others that need it denied."""
+    return await _start(lambda: replace(preparing.prepare_message(user, session_id, question, source), approve=approve))
+
+
+async def regenerate(user: User, session_id: int, message_id: int, source: str) -> Reader:
+    return await _start(partial(preparing.prepare_regeneration, user, session_id, message_id, source))
+
+
+async def continue_reply(user: User, session_id: int) -> Reader:
+    return await _start(partial(preparing.prepare_continuation, user, session_id))
+
+
+async def decide(user: User, session_id: int, call_id: str, approve: bool) -> Reader:
+    return await _start(partial(preparing.prepare_decision, user, session_id, call_id, approve))
+
+
+async def run_stateless(
+    user: User, agent: AgentSnapshot, history: tuple[Exchange, ...], source: str, agent_id: int | None = None
+) -> Reader:
+    """Nobody could ever come back for this reply, so it stops when the calling task ends."""
+    prepare = partial(preparing.prepare_stateless, user, agent, history, source, agent_id)
+    return await _start(prepare, stop_with=asyncio.current_task())
+
+
+async def _start(prepare: Callable[[], Job | Message], stop_with: asyncio.Task | None = None) -> Reader:
+    process, language = this_process(), translation.get_language()
+    if not process.is_accepting:
+        raise ShuttingDown(_("The server is restarting. Try again in a moment."))
+
+    async def prepare_and_run() -> Reader:
+        translation.activate(language)
+        job = await transact(prepare)
+        if isinstance(job, Message):
+            announce_session(job.turn.user_id or 0, job.session_id)
+            return Reader.of_settled(job, earlier=len(job.reply.parts))
+        turn = process.run(job)
+        if stop_with:
+            stop_with.add_done_callback(lambda _: turn.halt(Ending(Status.STOPPED)))
+        return Reader.of_running(turn, earlier=len(job.reply.parts))
+
+    # Shielded as one step, or an early hang-up would leave a running reply that nothing runs.
+    task = spawn(prepare_and_run())
+    process.starting.add(task)
+    task.add_done_callback(process.starting.discard)
+    return await asyncio.shield(task)
+
+
+async def stop(user: User, session_id: int) -> None:
+    """End the session's turn, if it has one, and wait briefly until its text is saved."""
+    owner = await asyncio.shield(spawn(_request_stop(user, session_id)))
+    if turn := owner and this_process().turns.get(owner):
+        await asyncio.wait([turn.task], timeout=STOP_WAIT_SECONDS)
+    elif owner:
+        deadline, running = time.monotonic() + STOP_WAIT_SECONDS, Turn.objects.filter(session=session_id, owner=owner)
+        while time.monotonic() < deadline and await query(running.exists):  # noqa: ASYNC110 - another process's work
+            await asyncio.sleep(0.1)
+
+
+async def _request_stop(user: User, session_id: int) -> uuid.UUID | None:
+    owner = await transact(preparing.prepare_stop, user, session_id)
+    if owner:
+        signal_stop(owner)
+    else:
+        announce_session(user.pk, session_id)
+    return owner
+
+
+def signal_stop(owner: uuid.UUID) -> None:
+    """Spare the attempt the wait for its next checkpoint, where it would learn the same."""
+    bus().publish(control_topic(owner), {"type": "stop"})

@@ -1,0 +1,53 @@
+"""What passes between the stages of a turn."""
+
+import uuid
+from dataclasses import dataclass, field
+
+from django.utils.translation import gettext as _
+
+from agents.llm.types import Exchange
+from agents.parts import Part
+from agents.reply import Reply
+from agents.snapshots import AgentSnapshot
+from conversations.models import Status
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """One attempt at a turn: committed as running, and ready for a task."""
+
+    turn_id: int
+    owner: uuid.UUID
+    user_id: int
+    agent: AgentSnapshot
+    source: str
+    session_id: int | None = None
+    message_id: int | None = None
+    reply: Reply = field(default_factory=Reply)  # what earlier attempts saved
+    history: tuple[Exchange, ...] | None = None  # None: the session's current branch
+    # With nobody there to ask, these tools are approved and all others denied. None asks the user.
+    approve: frozenset[str] | None = None
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: str
+    error: str = ""
+    detail: str = ""  # for staff
+
+    @property
+    def is_error(self) -> bool:
+        return self.status in (Status.FAILED, Status.INTERRUPTED)
+
+    @property
+    def failure(self) -> str:
+        """Why a caller that cannot continue a reply has no whole answer. Blank if it has one."""
+        return _("The reply was stopped.") if self.status == Status.STOPPED else self.error
+
+
+@dataclass(slots=True)
+class Update:
+    """What a reader gets next. One with nothing in it means that the turn is silent but alive."""
+
+    parts: list[Part]
+    ending: Ending | None = None

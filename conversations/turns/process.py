@@ -1,0 +1,102 @@
+"""The turns that this process runs: starting them, checkpointing them together, and shutting down."""
+
+import asyncio
+import logging
+import time
+import uuid
+
+from django.db import InterfaceError, OperationalError
+
+from agents.background import per_loop, spawn
+from agents.database import DatabaseThreads
+from agents.llm import client as llm_client
+from agents.tools import pool as tool_pool
+from conversations.bus import bus
+from conversations.turns.feed import KEEP_ALIVE_SECONDS
+from conversations.turns.job import Job
+from conversations.turns.recovery import interrupted
+from conversations.turns.running import RunningTurn
+from conversations.turns.saving import save_progress
+
+logger = logging.getLogger(__name__)
+
+# A crash loses less than a second of text, and a stop from another process takes less than one.
+CHECKPOINT_SECONDS = 0.75
+
+# A thread of its own, so that a burst of requests cannot hold heartbeats up.
+_checkpoint_thread = DatabaseThreads("checkpoints", 1)
+
+
+class Process:
+    def __init__(self) -> None:
+        self.turns: dict[uuid.UUID, RunningTurn] = {}
+        self.starting: set[asyncio.Task] = set()
+        self.is_accepting = True
+        self._timers: list[asyncio.Task[None]] = []
+        self._database_is_down = False
+
+    def run(self, job: Job) -> RunningTurn:
+        self._timers = self._timers or [spawn(self._keep_checkpointing()), spawn(self._keep_readers_alive())]
+        turn = self.turns[job.owner] = RunningTurn(job)
+        turn.task.add_done_callback(lambda _: self.turns.pop(job.owner))
+        return turn
+
+    async def drain(self, seconds: float) -> None:
+        """Take no more turns, let those that run finish for `seconds`, and mark the rest interrupted."""
+        self.is_accepting = False
+        await _wait(list(self.starting), 5)
+        await _wait([turn.task for turn in self.turns.values()], seconds)
+        self.interrupt_all()
+        await _wait([turn.task for turn in self.turns.values()], 5)
+
+    def interrupt_all(self) -> None:
+        for turn in self.turns.values():
+            turn.halt(interrupted())
+
+    async def close(self, seconds: float = 0) -> None:
+        await self.drain(seconds)
+        for timer in self._timers:
+            timer.cancel()
+        await asyncio.gather(tool_pool.close(), llm_client.close(), bus().close())
+
+    async def _keep_readers_alive(self) -> None:
+        while True:
+            await asyncio.sleep(KEEP_ALIVE_SECONDS)
+            for turn in self.turns.values():
+                turn.feed.wake()
+
+    async def _keep_checkpointing(self) -> None:
+        while True:
+            began = time.monotonic()
+            if self.turns:
+                await self._checkpoint(list(self.turns.values()))
+            await asyncio.sleep(max(0.1, began + CHECKPOINT_SECONDS - time.monotonic()))
+
+    async def _checkpoint(self, turns: list[RunningTurn]) -> None:
+        """One transaction for all. No error ends the checkpoints, and one bad turn holds up no other."""
+        counts = [turn.feed.shown for turn in turns]
+        batch = [turn.unsaved(count) for turn, count in zip(turns, counts, strict=True)]
+        try:
+            verdicts = await _checkpoint_thread.transact(save_progress, batch)
+        except (OperationalError, InterfaceError) as error:
+            if not self._database_is_down:
+                logger.warning("Replies are kept in memory until the database answers again: %s", error)
+            self._database_is_down = True
+        except Exception:
+            if len(turns) == 1:
+                logger.exception("Turn %s could not be checkpointed", turns[0].job.turn_id)
+                return
+            for turn in turns:
+                await self._checkpoint([turn])
+        else:
+            self._database_is_down = False
+            for turn, count, saved, verdict in zip(turns, counts, batch, verdicts, strict=True):
+                turn.note_saved(count, saved, verdict)
+
+
+async def _wait(tasks: list[asyncio.Task], seconds: float) -> None:
+    if tasks:
+        await asyncio.wait(tasks, timeout=seconds)
+
+
+this_process = per_loop(Process)

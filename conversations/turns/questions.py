@@ -1,0 +1,57 @@
+"""A running tool's question to the user. The answer goes through the database, so any process can take it."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any
+
+from django.db import DatabaseError
+from django.utils.translation import gettext as _
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import best_match
+from referencing import Registry
+
+from agents.database import query, transact
+from agents.parts import QuestionAsked
+from agents.text import storable_json
+from chatproject.accounts.models import User
+from conversations.bus import bus
+from conversations.models import Answer, Session
+from conversations.refusals import Conflict, Refusal
+from conversations.turns.recovery import latest_reply
+
+# The tool's connection stays busy meanwhile, so an ignored question counts as declined after this long.
+ANSWER_SECONDS = 600
+POLL_SECONDS = 1
+
+
+async def answer_question(user: User, session_id: int, question_id: str, values: dict[str, Any] | None) -> None:
+    """Hand the filled-in form, or None to decline, to the tool that asked."""
+    await transact(_store_answer, user, session_id, question_id, storable_json(values))
+    bus().publish(f"answer.{question_id}", {})
+
+
+def _store_answer(user: User, session_id: int, question_id: str, values: dict[str, Any] | None) -> None:
+    message = latest_reply(Session.objects.get_owned(user, session_id))
+    questions = (call.question for call in (message.reply.open_calls if message else ()))
+    question = next((each for each in questions if each and each.question_id == question_id), None)
+    if not question:
+        raise Conflict(_("That question is no longer open."))
+    # The empty registry keeps a schema's $ref from being fetched.
+    validator = Draft202012Validator(question.schema, registry=Registry())
+    if values is not None and (error := best_match(validator.iter_errors(values))):
+        raise Refusal(": ".join([*map(str, error.path), error.message]))
+    if not Answer.objects.get_or_create(question_id=question_id, defaults={"message": message, "values": values})[1]:
+        raise Conflict(_("That question has been answered already."))
+
+
+async def wait_for_answer(question: QuestionAsked) -> dict[str, Any] | None:
+    answered = asyncio.Event()
+    with bus().listening(f"answer.{question.question_id}", lambda _: answered.set()):
+        for _poll in range(ANSWER_SECONDS // POLL_SECONDS):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(answered.wait(), POLL_SECONDS)
+            answered.clear()
+            with suppress(DatabaseError):
+                if answer := await query(Answer.objects.filter(question_id=question.question_id).first):
+                    return answer.values
+    return None

@@ -1,0 +1,163 @@
+"""The task that runs a turn. It belongs to the process, so a closed tab loses nothing."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import aclosing
+from typing import Any, TypeVar
+
+from django.conf import settings
+from django.db import InterfaceError, OperationalError
+from django.utils import translation
+from django.utils.translation import gettext as _
+
+from agents.background import spawn
+from agents.database import query, transact
+from agents.llm.types import LLMError
+from agents.loop import Finished, generate_with_tools
+from agents.parts import ApprovalRequested, Notice, QuestionAsked, ToolEnded, ToolStarted
+from agents.tools.toolbox import open_toolbox
+from conversations.bus import Payload, announce_session, bus
+from conversations.history import load_history
+from conversations.models import Status
+from conversations.positions import extent
+from conversations.refusals import Refusal
+from conversations.turns.feed import Feed
+from conversations.turns.hooks import TurnHooks
+from conversations.turns.job import Ending, Job
+from conversations.turns.recovery import interrupted, local_owners
+from conversations.turns.relay import Relay, control_topic
+from conversations.turns.saving import Unsaved, Verdict, save_ending, save_progress
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+OUTAGE_SECONDS = 600  # how long a turn waits for the database to come back
+
+
+class RunningTurn:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.feed = Feed(job.reply)
+        self._relay = Relay(job.owner, self.feed)
+        self._saved_count, self._saved_extent = len(job.reply.parts), extent(job.reply.parts)
+        self._forced: Ending | None = None
+        self._work: asyncio.Task[Ending] | None = None
+        local_owners.add(job.owner)
+        self.task = spawn(self._run(translation.get_language()))
+
+    def halt(self, ending: Ending) -> None:
+        """End the provider's request and any tool call now. What has come so far is kept."""
+        if not self._forced:
+            self._forced = ending
+            if self._work:
+                self._work.cancel()
+
+    def unsaved(self, count: int) -> Unsaved:
+        return Unsaved(self.job, self._saved_extent, self.job.reply.parts[self._saved_count : count])
+
+    def note_saved(self, count: int, saved: Unsaved, verdict: Verdict) -> None:
+        if count > self._saved_count:
+            self._saved_count, self._saved_extent = count, saved.end
+        if verdict != "go_on":
+            self.halt(Ending(Status.STOPPED) if verdict == "stop" else interrupted())
+
+    async def _run(self, language: str) -> None:
+        translation.activate(language)
+        began, ending = time.monotonic(), interrupted()
+        announce_session(self.job.user_id, self.job.session_id)
+        try:
+            with bus().listening(control_topic(self.job.owner), self._obey):
+                ending = await self._commit(await self._outcome()) or ending
+        except Exception:
+            logger.exception("Turn %s could not be saved", self.job.turn_id)
+        finally:
+            local_owners.discard(self.job.owner)
+            self.feed.show(ending)
+            self._relay.send()
+            announce_session(self.job.user_id, self.job.session_id)
+            self._log(ending, time.monotonic() - began)
+
+    def _obey(self, message: Payload) -> None:
+        if message["type"] == "stop":
+            self.halt(Ending(Status.STOPPED))
+        else:
+            self._relay.watch(message["position"])
+
+    async def _outcome(self) -> Ending:
+        if self._forced:
+            return self._forced
+        # A task of its own, so that halting it cannot cut the commit that follows.
+        self._work = asyncio.create_task(self._generate())
+        timer = asyncio.get_running_loop().call_later(settings.MAX_TURN_SECONDS or 10**8, self._time_is_up)
+        await asyncio.wait([self._work])
+        timer.cancel()
+        if self._work.cancelled():
+            return self._forced or interrupted()
+        match error := self._work.exception():
+            case None:
+                return self._work.result()
+            case LLMError():
+                return Ending(Status.FAILED, error.message, error.detail)
+            case Refusal():
+                return Ending(Status.FAILED, str(error))
+        logger.error("Turn %s failed", self.job.turn_id, exc_info=error)
+        return Ending(Status.FAILED, _("Something went wrong on the server. Try again."), type(error).__name__)
+
+    def _time_is_up(self) -> None:
+        self.halt(Ending(Status.TRUNCATED))
+
+    async def _generate(self) -> Ending:
+        job = self.job
+        history = job.history or await query(load_history, job)
+        tools = await open_toolbox(job.agent.services, job.user_id)
+        async with aclosing(generate_with_tools(job.agent, history, job.reply, tools, TurnHooks(job))) as events:
+            async for event in events:
+                if isinstance(event, Finished):
+                    return Ending(event.status)
+                if isinstance(event, ToolStarted | ToolEnded | QuestionAsked):
+                    await self._save_now()
+                # A request for approval is shown with the ending, when it can be answered.
+                if not isinstance(event, ApprovalRequested):
+                    self.feed.show()
+                    self._relay.send()
+        raise AssertionError("the loop ends with Finished")
+
+    async def _save_now(self) -> None:
+        count = len(self.job.reply.parts)
+        unsaved = self.unsaved(count)
+        (verdict,) = await _through_outages(save_progress, [unsaved])
+        self.note_saved(count, unsaved, verdict)
+        if self._forced:
+            raise asyncio.CancelledError  # now, not at the next wait: the loop's next step may be a tool call
+
+    async def _commit(self, ending: Ending) -> Ending | None:
+        reply = self.job.reply
+        if ending.status == Status.AWAITING_APPROVAL and self._forced:
+            ending = self._forced
+        if ending.status != Status.AWAITING_APPROVAL:
+            reply.close_calls()
+        if ending is self._forced and ending.status == Status.TRUNCATED:
+            reply.add(Notice("time_limit"))
+        committed = await _through_outages(save_ending, self.unsaved(len(reply.parts)), ending)
+        if not committed or committed.status != Status.AWAITING_APPROVAL:
+            reply.close_calls()
+        return committed
+
+    def _log(self, ending: Ending, seconds: float) -> None:
+        job = self.job
+        fields = {"turn": job.turn_id, "user": job.user_id, "source": job.source, "status": ending.status}
+        fields |= job.reply.usage | {"tool_calls": len(job.reply.calls), "seconds": round(seconds, 2)}
+        logger.info(" ".join(f"{name}={value}" for name, value in fields.items()))
+
+
+async def _through_outages(write: Callable[..., T], *args: Any) -> T:
+    deadline = time.monotonic() + OUTAGE_SECONDS
+    while True:
+        try:
+            return await transact(write, *args)
+        except (OperationalError, InterfaceError):
+            if time.monotonic() > deadline:
+                raise
+            await asyncio.sleep(0.5)

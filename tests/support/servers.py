@@ -1,0 +1,89 @@
+"""The real server on loopback: in a thread of the test process, or as a process that can be killed."""
+
+import asyncio
+import os
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from urllib.parse import quote
+
+import httpx2
+from django.conf import settings
+from django.db import connection
+
+from conversations.turns.process import this_process
+from tests.support.waiting import eventually, free_port
+
+
+class ThreadServer:
+    """Sees the test's settings. Twisted's reactor runs once per process, so all tests share this one."""
+
+    def __init__(self):
+        from chatproject.asgi import application
+        from chatproject.server import ChatServer
+
+        listener, ready = socket.create_server(("127.0.0.1", 0), backlog=512), threading.Event()
+        self.port = listener.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
+        self._server = ChatServer(application, listener, ready.set)
+        threading.Thread(target=self._server.run, daemon=True).start()
+        assert ready.wait(30)
+
+    def run(self, coroutine):
+        """Run a coroutine on the server's event loop."""
+        return asyncio.run_coroutine_threadsafe(coroutine, self._server.loop).result(60)
+
+    def end_turns(self):
+        async def end():
+            await this_process().drain(0)
+            this_process().is_accepting = True
+
+        self.run(end())
+
+    def close(self):
+        async def close():
+            await this_process().close()
+
+        self.run(close())
+
+
+def command_environment(**overrides):
+    """Points a child process at the test's database and keys."""
+    database = connection.settings_dict
+    if connection.vendor == "sqlite":
+        url = f"sqlite:///{database['NAME']}"
+    else:
+        login = f"{quote(database['USER'])}:{quote(database['PASSWORD'])}"
+        url = f"postgresql://{login}@{database['HOST']}:{database['PORT'] or 5432}/{database['NAME']}"
+    own = {"DJANGO_SETTINGS_MODULE": "chatproject.settings", "DATABASE_URL": url}
+    return os.environ | own | {name: str(value) for name, value in overrides.items()}
+
+
+def manage(*args, input="", **env):
+    command = [sys.executable, str(settings.BASE_DIR / "manage.py"), *map(str, args)]
+    return subprocess.run(command, env=command_environment(**env), input=input, capture_output=True, text=True)
+
+
+class ProcessServer:
+    def __init__(self, log_dir, port=None, **env):
+        self.port = port or free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.log = log_dir / f"server-{self.port}.log"
+        command = [sys.executable, str(settings.BASE_DIR / "manage.py"), "serve", "--port", str(self.port)]
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(command, env=command_environment(**env), stdout=log, stderr=log)
+
+    def wait_until_up(self):
+        eventually(self._answers, 90)
+        return self
+
+    def _answers(self):
+        assert self.process.poll() is None, self.log.read_text()
+        with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
+            return httpx2.get(f"{self.url}/api/chat/health", timeout=60, trust_env=False).is_success
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
