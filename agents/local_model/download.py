@@ -20,10 +20,10 @@ def download(target: Path, repo: str, file: str | None = None) -> None:
     """`target` appears whole or not at all. Files that an earlier attempt finished are not fetched again."""
     workshop = target.with_suffix(".partial")
     target.parent.mkdir(parents=True, exist_ok=True)
+    print(f"Downloading {repo} from Hugging Face to {target.parent}", file=sys.stderr)
     with FileLock(target.with_suffix(".lock")):
         if target.is_file():  # another process finished while this one waited
             return
-        print(f"Downloading {repo} from Hugging Face to {target.parent}", file=sys.stderr)
         finished = Path(hf_hub_download(repo, file, local_dir=workshop)) if file else build_starter(repo, workshop)
         with finished.open("r+b") as written:
             os.fsync(written.fileno())
