@@ -15,11 +15,13 @@ from agents.llm.errors import WORTH_RETRYING, Cause, Failure, RoundFailed
 from agents.llm.fitting import fit
 from agents.llm.history import without_images
 from agents.llm.parameters import prompt_budget
-from agents.llm.presets import LOCAL, PRESETS, quirks_of
+from agents.llm.presets import LOCAL, quirks_of
 from agents.llm.refusals import corrected
 from agents.llm.request import Request
 from agents.llm.tokens import estimate_prompt_tokens
 from agents.llm.types import ModelEvent, Prompt
+from agents.local_model import process
+from agents.local_model.errors import LocalModelError
 from agents.parts import Notice
 from agents.snapshots import LLMSnapshot
 
@@ -36,23 +38,19 @@ async def endpoint_of(llm: LLMSnapshot) -> Endpoint:
     if llm.provider == LOCAL:
         return await _local_endpoint(llm)
     try:
-        usual_url = PRESETS.get(llm.provider, PRESETS["custom"]).base_url
-        return Endpoint(checked_base_url(llm.base_url.strip() or usual_url), checked_api_key(llm.api_key))
+        return Endpoint(checked_base_url(llm.base_url, llm.provider), checked_api_key(llm.api_key))
     except ValueError as error:
         raise RoundFailed(llm.name, Cause.SETUP, str(error)) from None
 
 
 async def _local_endpoint(llm: LLMSnapshot) -> Endpoint:
-    from agents.local_model import process
-    from agents.local_model.errors import LocalModelError
-
     try:
         local = await process.endpoint()
     except LocalModelError as error:
         failed = RoundFailed(llm.name, Cause.SETUP, str(error))
         failed.message = _("The starter model cannot run. %(advice)s") % {"advice": error}
         raise failed from None
-    return Endpoint(checked_base_url(local.base_url), local.api_key, direct=True)
+    return Endpoint(local.base_url, local.api_key, direct=True)
 
 
 class Attempts:
@@ -74,6 +72,8 @@ class Attempts:
                         yield event
                 return
             except Failure as failure:
+                if self.request.quirks.quota_is_a_rate and "insufficient_quota" in failure.said:
+                    failure.cause = Cause.RATE_LIMITED
                 if started or not requests_left or not await self._prepare_retry(failure):
                     raise failure_of(self.request.llm, self.request.endpoint, failure) from None
 

@@ -16,6 +16,8 @@ _GROWING_DETAILS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 
 class ChatReply(Reply):
+    route = "chat/completions"
+
     def __init__(self) -> None:
         super().__init__()
         self._fragments = CallFragments()
@@ -76,7 +78,9 @@ class ChatReply(Reply):
             thinking = part.get("thinking")
             if isinstance(thinking, list):
                 thinking = "".join(piece.get("text") or "" for piece in thinking)
-            self._think(thinking)
+            if thinking:
+                self._reasoning_field = "content"
+                self._think(thinking)
             self._content.add(part.get("text") or "")
 
     def _add_extra_content(self, extra: Any) -> None:

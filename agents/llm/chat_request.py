@@ -26,9 +26,8 @@ def chat_body(
 def _user(message: UserMessage) -> dict[str, Any]:
     if not message.images:
         return {"role": "user", "content": message.text}
-    text = [{"type": "text", "text": message.text}] if message.text else []
     images = [{"type": "image_url", "image_url": {"url": data_url(image)}} for image in message.images]
-    return {"role": "user", "content": [*text, *images]}
+    return {"role": "user", "content": [*_text_parts(message.text), *images]}
 
 
 def _assistant(message: AssistantMessage, quirks: Quirks) -> dict[str, Any]:
@@ -42,13 +41,20 @@ def _assistant(message: AssistantMessage, quirks: Quirks) -> dict[str, Any]:
 
 def _thinking(message: AssistantMessage, quirks: Quirks) -> dict[str, Any]:
     """Reasoning goes back in the field it came in, where the model builds on it: beside its calls."""
-    fields = {name: message.echo[name] for name in ("reasoning_details", "extra_content") if name in message.echo}
+    fields: dict[str, Any] = {name: message.echo.get(name) for name in ("reasoning_details", "extra_content")}
     if quirks.needs_reasoning:
         return fields | {"reasoning_content": message.reasoning or " "}  # an empty string counts as missing
     name = message.echo.get("reasoning_field")
-    if name and message.calls and message.reasoning and "reasoning_details" not in fields:
-        fields[name] = message.reasoning
-    return fields
+    if not (name and message.calls and message.reasoning) or fields["reasoning_details"]:
+        return fields
+    if name != "content":
+        return fields | {name: message.reasoning}
+    thinking = {"type": "thinking", "thinking": _text_parts(message.reasoning)}  # Mistral
+    return fields | {"content": [thinking, *_text_parts(message.text)]}
+
+
+def _text_parts(text: str) -> list[dict[str, Any]]:
+    return [{"type": "text", "text": text}] if text else []
 
 
 def _call(call: AnsweredCall, is_first: bool, quirks: Quirks) -> dict[str, Any]:

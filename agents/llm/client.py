@@ -5,6 +5,7 @@ import logging
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import aiohttp
@@ -13,10 +14,10 @@ import openai
 
 from agents.background import per_loop
 from agents.llm.endpoints import Endpoint
-from agents.llm.errors import Cause, Failure, http_failure
+from agents.llm.errors import MAX_ERROR_CHARS, Cause, Failure, http_failure
 
 _CONNECT_SECONDS = 10
-_ERROR_BODY_BYTES = 64 * 1024
+_HUNG_UP = (ConnectionResetError, BrokenPipeError, aiohttp.ServerDisconnectedError)
 # Each running turn holds a connection, so a low cap would queue turns behind one another.
 _LIMITS = httpx2.Limits(max_connections=10_000, max_keepalive_connections=200, keepalive_expiry=30)
 
@@ -28,7 +29,12 @@ class _SDK(openai.AsyncOpenAI):
     @property
     def default_headers(self) -> dict[str, str | openai.Omit]:
         """The SDK's own include an organisation, a project and any headers named in the environment."""
-        return {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": self.user_agent}
+        return {
+            "Accept": "application/json",
+            "Content-Type": "application/json",
+            "User-Agent": self.user_agent,
+            "Accept-Encoding": "identity",  # a compressor holds tokens back
+        }
 
 
 class Client:
@@ -43,11 +49,19 @@ class Client:
         # The SDK's marker for an unread response is a header, as in its with_streaming_response.
         headers = {"Authorization": openai.omit, "X-Stainless-Raw-Response": "stream", **endpoint.headers(key_header)}
         options: openai.RequestOptions = {"headers": headers}  # type: ignore[typeddict-item]
-        with network_failures(Cause.UNREACHABLE):
-            if body is None:
-                return await sdk.get(url, cast_to=httpx2.Response, options=options)
+        if body is None:
+            request = partial(sdk.get, url, cast_to=httpx2.Response, options=options)
+        else:
             content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
-            return await sdk.post(url, cast_to=httpx2.Response, content=content, options=options)
+            request = partial(sdk.post, url, cast_to=httpx2.Response, content=content, options=options)
+        with network_failures(Cause.UNREACHABLE):
+            try:
+                return await request()
+            except openai.APIConnectionError as error:
+                # A kept connection can close just as it is reused. llama.cpp closes it after every stream.
+                if not any(isinstance(link, _HUNG_UP) for link in _causes(error)):
+                    raise
+            return await request()
 
     async def aclose(self) -> None:
         while self._sdks:
@@ -94,9 +108,7 @@ def network_failures(cause: Cause) -> Iterator[None]:
     try:
         yield
     except (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, OSError) as error:
-        chain: list[BaseException] = [error]
-        while chain[-1].__cause__:
-            chain.append(chain[-1].__cause__)
+        chain = _causes(error)
         said = f"{type(chain[-1]).__name__}: {chain[-1]}"
         if any(isinstance(link, ssl.SSLCertVerificationError) for link in chain):
             raise Failure(Cause.CERTIFICATE, f"{said}. Name a private authority in SSL_CERT_FILE.") from None
@@ -105,11 +117,15 @@ def network_failures(cause: Cause) -> Iterator[None]:
         raise Failure(cause, said) from None
 
 
+def _causes(error: BaseException) -> list[BaseException]:
+    return [error, *_causes(error.__cause__)] if error.__cause__ else [error]
+
+
 async def _check(response: httpx2.Response) -> None:
     """Fail before the SDK does, because it reads an error's body to the end, however long."""
     if response.is_redirect:
         target = response.url.join(response.headers.get("location", ""))
         where = f"{target.scheme}://{target.netloc.decode()}"
-        raise Failure(Cause.ADDRESS, f"HTTP {response.status_code}: a redirect to {where} , which is not followed.")
+        raise Failure(Cause.ADDRESS, f"HTTP {response.status_code}: a redirect to {where} was not followed.")
     if not response.is_success:
-        raise http_failure(response.status_code, response.headers, await read_up_to(response, _ERROR_BODY_BYTES))
+        raise http_failure(response.status_code, response.headers, await read_up_to(response, MAX_ERROR_CHARS))

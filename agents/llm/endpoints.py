@@ -7,6 +7,8 @@ from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from django.utils.translation import gettext as _
 
+from agents.llm.presets import preset_of
+
 _ROUTE = re.compile(r"(/+(chat/completions|responses))?/*$")
 # Spaces, and the invisible characters that come along when text is copied from a web page.
 _PADDING = re.compile(r"^[\s\u200b-\u200f\u2060\ufeff]+|[\s\u200b-\u200f\u2060\ufeff]+$")
@@ -24,9 +26,11 @@ def normalize_base_url(url: str) -> str:
     return f"{address}?{query}" if query else address
 
 
-def checked_base_url(url: str) -> str:
-    """Normalise, or raise a ValueError that does not repeat the URL."""
-    url = normalize_base_url(url)
+def checked_base_url(url: str, provider: str = "custom") -> str:
+    """Normalise and fill in what the preset knows, or raise a ValueError that does not repeat the URL."""
+    url = normalize_base_url(url) or preset_of(provider, "").base_url
+    if not url:
+        raise ValueError(_("Enter the base URL, such as https://api.example.com/v1."))
     if not url.startswith(("http://", "https://")):
         raise ValueError(_("The base URL must start with http:// or https://."))
     if " " in url or not url.isprintable():
@@ -38,7 +42,8 @@ def checked_base_url(url: str) -> str:
         usable = False
     if not usable:
         raise ValueError(_("The base URL has no valid host and port. Percent-encode any / ? or # in a password."))
-    return url
+    preset = preset_of(provider, url)
+    return url if parts.path else parts._replace(path=preset.path or urlsplit(preset.base_url).path).geturl()
 
 
 def checked_api_key(key: str) -> str:

@@ -13,6 +13,8 @@ from django.utils.translation import gettext as _
 from agents.llm.types import LLMError
 from agents.text import storable
 
+MAX_ERROR_CHARS = 64 * 1024
+
 
 class Cause(Enum):
     UNREACHABLE = auto()
@@ -24,6 +26,7 @@ class Cause(Enum):
     KEY = auto()
     QUOTA = auto()
     ADDRESS = auto()
+    WRONG_API = auto()
     CERTIFICATE = auto()
     SETUP = auto()
     TOO_LONG = auto()
@@ -46,6 +49,8 @@ _TOO_LONG = re.compile(
 _QUOTA = re.compile(r"insufficient[_ ](quota|balance|credits)|credit balance|exceeded_current_quota|arrearage", re.I)
 _FILTERED = re.compile(r"content[_ ](filter|policy|management policy|exists risk)|data_?inspection_?failed", re.I)
 _BAD_KEY = re.compile(r"(invalid|incorrect|valid)[_ ]api[_ ]key|api[_ ]key[_ ](not valid|invalid)", re.I)
+_WRONG_API = re.compile(r"(use|only supported in) /?v1/responses", re.I)
+_NO_MODEL = re.compile(r"model_not_found|invalid[_ ]model|model not exist|not a valid model", re.I)
 _BY_STATUS = {
     401: Cause.KEY,
     402: Cause.QUOTA,
@@ -89,7 +94,7 @@ def http_failure(status: int, headers: Mapping[str, str], body: str) -> Failure:
 
 def stream_failure(error: Any) -> Failure:
     """An error object that came with status 200. Some carry the status that they stand for."""
-    said = _describe(error)
+    said = _describe(error)[:MAX_ERROR_CHARS]
     code = str(error.get("code")) if isinstance(error, dict) else ""
     guess = 400 if "invalid_request" in said else 500
     status = int(code) if re.fullmatch(r"[45]\d\d", code) else guess
@@ -97,8 +102,12 @@ def stream_failure(error: Any) -> Failure:
 
 
 def _cause(status: int, said: str) -> Cause:
-    if _QUOTA.search(said):
-        return Cause.QUOTA
+    """Wording decides before the status only where providers give that status to several causes."""
+    if status == 403 and "flagged" in said:  # OpenRouter's moderation
+        return Cause.FILTERED
+    for pattern, cause in ((_QUOTA, Cause.QUOTA), (_WRONG_API, Cause.WRONG_API), (_NO_MODEL, Cause.ADDRESS)):
+        if pattern.search(said):
+            return cause
     if status in _BY_STATUS:
         return _BY_STATUS[status]
     for pattern, cause in ((_TOO_LONG, Cause.TOO_LONG), (_FILTERED, Cause.FILTERED), (_BAD_KEY, Cause.KEY)):
@@ -138,6 +147,7 @@ def _advice(cause: Cause) -> str:
         Cause.KEY: _("The model's provider refused access. Ask an administrator to check the API key."),
         Cause.QUOTA: _("The account at the model's provider is out of credit. Tell an administrator."),
         Cause.ADDRESS: _("The model was not found. Ask an administrator to check its base URL and model name."),
+        Cause.WRONG_API: _("This model needs the Responses API. Ask an administrator to choose it."),
         Cause.CERTIFICATE: _("A secure connection to the model's server could not be made. Tell an administrator."),
         Cause.SETUP: _("The model is not set up correctly. Ask an administrator to test it."),
         Cause.TOO_LONG: _("This is too long for the model. Send a shorter message, or start a new chat."),

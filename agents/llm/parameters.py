@@ -14,7 +14,7 @@ _RESERVED = frozenset(
     | {"background", "conversation", "previous_response_id"}
 )
 _ONLY_WITH_TOOLS = frozenset({"tool_choice", "parallel_tool_calls"})
-_OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_OUTPUT_LIMITS = ("max_output_tokens", "max_completion_tokens", "max_tokens")
 
 
 def checked_parameters(parameters: Any) -> dict[str, Any]:
@@ -36,8 +36,12 @@ def request_parameters(parameters: dict[str, Any], quirks: Quirks, has_tools: bo
     return {quirks.renames.get(name, name): value for name, value in parameters.items() if name not in left_out}
 
 
+def output_limit(parameters: dict[str, Any]) -> int | None:
+    limits = (parameters.get(name) for name in _OUTPUT_LIMITS)
+    return next((limit for limit in limits if isinstance(limit, int) and limit > 0), None)
+
+
 def prompt_budget(context_tokens: int, parameters: dict[str, Any]) -> int:
     """The part of the context that is left once the reply has room."""
-    limits = (parameters[name] for name in _OUTPUT_LIMITS if isinstance(parameters.get(name), int))
-    reply_tokens = max(limits, default=min(context_tokens // 4, 8192))
+    reply_tokens = output_limit(parameters) or min(context_tokens // 4, 8192)
     return context_tokens - min(max(reply_tokens, context_tokens // 10), context_tokens // 2)

@@ -46,13 +46,13 @@ async def probe(llm: LLMSnapshot) -> list[Step]:
         return [Step(_("Find the server"), False, as_round_failure(llm, error).detail)]
     async with aclosing(Client()) as client:
         checks = _Checks(llm, endpoint, client)
-        steps = [
-            await checks.run(_("List models"), checks.list_models),
-            await checks.run(_("Stream a reply"), checks.stream_reply),
-        ]
-        if steps[-1].ok:
-            steps.append(await checks.run(_("Call a tool"), checks.call_tool))
-        return steps
+        models = await checks.run(_("List models"), checks.list_models)
+        reply = await checks.run(_("Stream a reply"), checks.stream_reply)
+        if not reply.ok:
+            return [models, reply]
+        if not models.ok:
+            models = Step(models.title, True, _("This server gives no list, and chatting needs none."))
+        return [models, reply, await checks.run(_("Call a tool"), checks.call_tool)]
 
 
 @dataclass
@@ -144,6 +144,7 @@ def _hint(cause: Cause) -> str:
         Cause.KEY: _("Access was refused. Check the API key."),
         Cause.QUOTA: _("The account is out of credit."),
         Cause.ADDRESS: _("Not found. Check the model's name, the API, and the base URL, which often ends in /v1."),
+        Cause.WRONG_API: _("This model needs the Responses API. Choose it in the API field."),
         Cause.RATE_LIMITED: _("The provider is limiting the rate of requests."),
         Cause.OVERLOADED: _("The server reports an error of its own."),
         Cause.SILENT: _("The server did not answer in time."),

@@ -18,7 +18,7 @@ _UNSUPPORTED = re.compile(
     r"|deprecated|cannot both|only \S+ is allowed"
 )
 _MISSING = re.compile(r"missing|must be passed back")
-_STALE_ECHO = re.compile(r"signature|encrypted.content|item .{0,100}(not found|required)")
+_STALE_ECHO = re.compile(r"signature|thinking|encrypted.content|item .{0,100}(not found|required)")
 _NO_SYSTEM_ROLE = re.compile(r"(system (role|messages?)|developer instruction).{0,30} not |not support 'system'")
 
 

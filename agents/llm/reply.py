@@ -20,6 +20,8 @@ MAX_CALLS = 10_000  # bounds memory only: the tool loop has its own, much lower 
 class Reply(ABC):
     """One round as it arrives: `feed` each read, `take` the new text, and ask for `completed` at the end."""
 
+    route: str
+
     def __init__(self) -> None:
         self.frames = 0
         self.finished = False  # the model said why it stopped; usage may still follow

@@ -2,10 +2,9 @@
 
 import hashlib
 from collections.abc import AsyncGenerator
+from contextlib import aclosing, closing
 from dataclasses import dataclass
 from typing import Any
-
-import httpx2
 
 from agents.llm.chat_reply import ChatReply
 from agents.llm.chat_request import chat_body
@@ -13,7 +12,7 @@ from agents.llm.client import Client, network_failures
 from agents.llm.endpoints import Endpoint
 from agents.llm.errors import Cause, Failure
 from agents.llm.history import tidy
-from agents.llm.parameters import request_parameters
+from agents.llm.parameters import output_limit, request_parameters
 from agents.llm.presets import Quirks
 from agents.llm.reply import Reply
 from agents.llm.responses_reply import ResponsesReply
@@ -50,49 +49,47 @@ class Request:
 
     async def stream(self, client: Client) -> AsyncGenerator[ModelEvent, None]:
         """Text and reasoning, then Completed; or a Failure, after all the text that came before it."""
-        route, reply = (
-            ("responses", ResponsesReply()) if self.llm.api == "responses" else ("chat/completions", ChatReply())
-        )
-        silence = Silence(self.llm.timeout_seconds)
-        response = failure = None
+        reply = ResponsesReply(output_limit(self.llm.parameters)) if self.llm.api == "responses" else ChatReply()
+        failure = None
         try:
-            with silence:
-                response = await client.send(self.endpoint, self.quirks.key_header, route, self.body())
-            reads = _reads(response, reply, silence)
-            async for data in reads:
-                reply.feed(data)
-                for event in reply.take():
-                    yield event
+            async with aclosing(self._reads(client, reply)) as reads:
+                async for data in reads:
+                    reply.feed(data)
+                    for event in reply.take():
+                        yield event
         except Failure as error:
             failure = error
-        finally:
-            silence.close()
-            if response is not None:
-                await reads.aclose()
-                await response.aclose()
         for event in reply.take(last=True):
             yield event
         if failure:
             raise failure
         yield reply.completed(self.llm.name, self.llm.model, self.origin)
 
+    async def _reads(self, client: Client, reply: Reply) -> AsyncGenerator[bytes, None]:
+        """The one place where a stream's bytes are read. The last read is empty."""
+        with closing(Silence(self.llm.timeout_seconds)) as silence:
+            with silence:
+                response = await client.send(self.endpoint, self.quirks.key_header, reply.route, self.body())
+            chunks = response.aiter_bytes()
+            try:
+                with network_failures(Cause.BROKEN):
+                    while True:
+                        with silence:
+                            data = await anext(chunks, b"")
+                        frames = reply.frames
+                        yield data
+                        if not data:
+                            return
+                        if reply.frames > frames:  # comments and keep-alives are not progress
+                            _note_progress(silence, reply)
+            except Failure:
+                if not (reply.finished or reply.closed):  # after that, only the usage can be lost
+                    raise
+            finally:
+                await response.aclose()
 
-async def _reads(response: httpx2.Response, reply: Reply, silence: Silence) -> AsyncGenerator[bytes, None]:
-    """The one place where a stream's bytes are read. The last read is empty."""
-    chunks = response.aiter_bytes()
-    try:
-        with network_failures(Cause.BROKEN):
-            while True:
-                with silence:
-                    data = await anext(chunks, b"")
-                frames = reply.frames
-                yield data
-                if not data:
-                    return
-                if reply.frames > frames:  # comments and keep-alives are not progress
-                    silence.restart()
-                    if reply.finished or reply.closed:
-                        silence.shorten(_HANG_UP_WAIT_SECONDS if reply.closed else _USAGE_WAIT_SECONDS)
-    except Failure:
-        if not (reply.finished or reply.closed):  # after that, only the usage can be lost
-            raise
+
+def _note_progress(silence: Silence, reply: Reply) -> None:
+    silence.restart()
+    if reply.finished or reply.closed:
+        silence.shorten(_HANG_UP_WAIT_SECONDS if reply.closed else _USAGE_WAIT_SECONDS)

@@ -12,8 +12,11 @@ from agents.llm.values import requested_call
 class ResponsesReply(Reply):
     """Text comes from the deltas. Calls and reasoning items come only from finished items, so none is partial."""
 
-    def __init__(self) -> None:
+    route = "responses"
+
+    def __init__(self, output_limit: int | None = None) -> None:
         super().__init__()
+        self._output_limit = output_limit
         self._items: list[dict[str, Any]] = []
         self._streamed_text = False
         self._streamed_reasoning = False
@@ -55,6 +58,8 @@ class ResponsesReply(Reply):
             reason = (response.get("incomplete_details") or {}).get("reason")
             self._cut_by = "content_filter" if reason == "content_filter" else "output_limit"
         self._count(response.get("usage"), "input_tokens", "output_tokens")
+        if self._output_limit and self._completion_tokens == self._output_limit:
+            self._cut_by = self._cut_by or "output_limit"  # llama.cpp calls a cut response completed
         self._catch_up(response.get("output") or [])
         self.finished = self.closed = True
 

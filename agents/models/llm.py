@@ -85,7 +85,9 @@ class LLMConfig(models.Model):
     def clean(self) -> None:
         checks = {
             "provider": self._checked_provider,
-            "base_url": self._checked_base_url,
+            "base_url": lambda: (
+                "" if self.provider == LOCAL else checked_base_url(str(self.base_url or ""), self.provider)
+            ),
             "api_key": lambda: checked_api_key(str(self.api_key or "")),
             "model": lambda: (self.model or "").strip(),
             "parameters": lambda: checked_parameters(self.parameters),
@@ -108,11 +110,3 @@ class LLMConfig(models.Model):
         if provider not in PRESETS:
             raise ValueError(_("Unknown provider. Choose one of: %(names)s.") % {"names": ", ".join(PRESETS)})
         return provider
-
-    def _checked_base_url(self) -> str:
-        if self.provider == LOCAL:
-            return ""
-        url = str(self.base_url or "").strip() or PRESETS.get(self.provider, PRESETS["custom"]).base_url
-        if not url:
-            raise ValueError(_("Enter the base URL, such as https://api.example.com/v1."))
-        return checked_base_url(url)
