@@ -1,6 +1,7 @@
 """Settings. Each variable read here is described in docs/configuration.md."""
 
 import os
+import hashlib
 from pathlib import Path
 
 import environ
@@ -50,7 +51,10 @@ INSTALLED_APPS = [
 # Every entry must be async-capable: a sync-only one stalls streams.
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "servestatic.middleware.ServeStaticMiddleware",
+    "chatproject.assets.StaticFiles",
+    "chatproject.assets.CompressedPages",
+    "csp.middleware.CSPMiddleware",
+    "conversations.api.middleware.json_errors",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -59,6 +63,18 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
+
+# No inline script or style, and nothing from another origin: even a remote image could carry a chat away.
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        "img-src": ["'self'", "data:"],
+        "form-action": ["'self'"],
+        "base-uri": ["'none'"],
+        "frame-ancestors": ["'none'"],
+        "object-src": ["'none'"],
+    }
+}
 
 ROOT_URLCONF = "chatproject.urls"
 ASGI_APPLICATION = "chatproject.asgi.application"
@@ -102,14 +118,28 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 REDIS_URL = env.str("REDIS_URL", "")
 if REDIS_URL:
+    # Installations that share a Redis must not hear one another.
+    _redis_prefix = f"agentchat-{hashlib.sha256(SECRET_KEY.encode()).hexdigest()[:8]}"
     CHANNEL_LAYERS = {
         "default": {
             "BACKEND": "channels_redis.core.RedisChannelLayer",
-            # redis-py's default read timeout is no longer than the layer's blocking read, and would end it.
-            "CONFIG": {"hosts": [{"address": REDIS_URL, "socket_timeout": 15}], "capacity": 5000, "expiry": 10},
+            "CONFIG": {
+                # redis-py's default read timeout is no longer than the layer's blocking read, and would end it.
+                "hosts": [{"address": REDIS_URL, "socket_timeout": 15}],
+                "prefix": _redis_prefix,
+                "capacity": 1000,
+                "expiry": 10,
+                "group_expiry": 10,
+            },
         }
     }
-    CACHES = {"default": {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": REDIS_URL}}
+    CACHES = {
+        "default": {
+            "BACKEND": "django.core.cache.backends.redis.RedisCache",
+            "LOCATION": REDIS_URL,
+            "KEY_PREFIX": _redis_prefix,
+        }
+    }
 
 AUTH_USER_MODEL = "accounts.User"
 AUTH_PASSWORD_VALIDATORS = [
@@ -127,6 +157,10 @@ TIME_ZONE = env.str("TIME_ZONE", "UTC")
 STATIC_URL = "static/"
 STATICFILES_DIRS = [BASE_DIR / "static"]
 SERVESTATIC_USE_FINDERS = True  # no collectstatic step
+STORAGES = {
+    "default": {"BACKEND": "django.core.files.storage.FileSystemStorage"},
+    "staticfiles": {"BACKEND": "chatproject.assets.VersionedStorage"},
+}
 MEDIA_ROOT = DATA_DIR / "uploads"
 FILE_UPLOAD_PERMISSIONS = 0o600
 FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700
@@ -147,6 +181,7 @@ LOGGING = {
 # Limits. The reason for each number is in docs/limits.md.
 MAX_REQUEST_BYTES = env.int("MAX_REQUEST_BYTES", 25 * 2**20)
 DATA_UPLOAD_MAX_MEMORY_SIZE = 7 * 10**6  # the longest message, with every character as a JSON escape
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000  # the admin's page of a service with the most tools, at four fields each
 MAX_MESSAGE_CHARS = env.int("MAX_MESSAGE_CHARS", 500_000)
 MAX_REPLY_CHARS = env.int("MAX_REPLY_CHARS", 2_000_000)
 MAX_TURN_SECONDS = env.int("MAX_TURN_SECONDS", 3600)

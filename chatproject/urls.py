@@ -1,4 +1,5 @@
 from django.contrib import admin
+from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path
 
 from conversations.api.root import api
@@ -6,5 +7,8 @@ from conversations.api.root import api
 urlpatterns = [
     path("admin/", admin.site.urls),
     path("", include("agents.urls")),
+    path("login", LoginView.as_view(redirect_authenticated_user=True), name="login"),
+    path("logout", LogoutView.as_view(), name="logout"),
+    path("", include("conversations.pages.urls")),
     path("api/", api.urls),
 ]
