@@ -16,13 +16,14 @@ from django.utils.translation import gettext as _
 from pydantic import BaseModel, BeforeValidator, ValidationError
 from pydantic_core import ErrorDetails
 
-from agents.yaml_tree import NULLS, KeyPath, Refusal, Tree, Unquoted
+from agents.yaml_tree import MAX_DEPTH, NULLS, KeyPath, Refusal, Tree, Unquoted
 
 M = TypeVar("M", bound=BaseModel)
 
 MAX_BYTES = 5_000_000  # room for dozens of book-length prompts
 MAX_PROBLEMS_SHOWN = 10
 NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]+)?|[-+]?[0-9]{0,99}\.[0-9]+")
+_FENCED = re.compile(r"\A(\s*+)```[^\n]*\n(.*\n)```\s*\Z", re.DOTALL)  # as copied from a chat or a README
 
 
 class DocumentError(Exception):
@@ -92,7 +93,7 @@ class Document:
 
     def _describe(self, cause: str, line: int = 0, path: KeyPath = ()) -> str:
         keys = "".join(f"[{key}]" if isinstance(key, int) else f".{shown_key(key)}" for key in path).lstrip(".")
-        return ", ".join(filter(None, [self.name, line and _("line %d") % line, keys])) + f": {cause}"
+        return ", ".join(filter(None, [self.name, _("line %d") % line if line else "", keys])) + f": {cause}"
 
     def _decode(self, content: bytes) -> str:
         try:
@@ -106,7 +107,7 @@ class Document:
             cause = _("Remove the control character U+%04X.") % ord(control[0])
             raise DocumentError(self._describe(cause, text.count("\n", 0, control.start()) + 1))
         try:
-            return Tree(text)
+            return Tree(_FENCED.sub(r"\1\n\2", text))
         except Refusal as refusal:
             raise DocumentError(self._describe(refusal.cause, refusal.line, refusal.path)) from None
         except yaml.MarkedYAMLError as error:
@@ -163,11 +164,17 @@ def _is_null(value: Any, spellings: Any) -> bool:
 
 def _syntax_cause(error: yaml.MarkedYAMLError, text: str, line: int) -> str:
     source = "".join(text.split("\n")[line - 1 : line])
-    if re.match(r"[ -]*[\t\xa0\u3000]", source) and not text.lstrip().startswith("{"):
-        return _("Indent with plain spaces. This line has a tab or another kind of space.")
+    if re.match(r"[ -]*\t", source) and not text.lstrip().startswith("{"):
+        return _("Indent with spaces. This line has a tab.")
+    if "nesting depth" in str(error.problem):  # the parser looks ahead, and may meet its own limit before ours
+        return _("Values are nested more than %d deep.") % MAX_DEPTH
+    if source.lstrip().startswith("//"):
+        return _("Begin a comment with #.")
     cause = _("This is not valid YAML: %s.") % error.problem
     if error.context_mark and error.context_mark.line + 1 != line:
         cause += " " + _("The part it belongs to begins on line %d.") % (error.context_mark.line + 1)
+    if space := re.search("[\xa0\u3000]", "\n".join(text.split("\n")[max(line - 2, 0) : line])):
+        return cause + " " + _("This line or the one above has U+%04X in place of a space.") % ord(space[0])
     if "escape" in str(error.problem) or "hexdecimal" in str(error.problem):
         return cause + " " + _("Put text with backslashes in single quotes.")
     return cause + " " + _("Check the indentation, and put text that holds a colon or a bracket in quotes.")

@@ -17,6 +17,7 @@ from agents.config.masking import MASK, SECRET_MAPS
 from agents.config.schema import AgentEntry, ConfigFile, LLMEntry, ServiceEntry
 from agents.config.secrets import merge_secrets, restore_destination, restore_url
 from agents.documents import Document, DocumentError
+from agents.llm.presets import PRESETS
 from agents.models import Agent, LLMConfig, MCPService, Tool
 from agents.yaml_tree import KeyPath
 
@@ -78,6 +79,7 @@ class _Loader:
         stored_url, stored_key = llm.base_url, llm.api_key
         _assign(llm, entry, but={"base_url", "api_key", "fallback"})
         llm.context_tokens, llm.parameters, llm.fallback = entry.context_tokens, entry.parameters or {}, None
+        llm.api = entry.api or PRESETS.get(entry.provider, PRESETS["custom"]).api
         with _blaming("base_url"):
             llm.base_url = restore_url(entry.base_url or "", stored_url)
         if entry.is_default:
@@ -94,7 +96,6 @@ class _Loader:
         if self.default_llm:
             raise ValidationError({"default": _("“%s” is already the default.") % self.default_llm})
         self.default_llm = name
-        LLMConfig.objects.filter(is_default=True).update(is_default=False)
 
     def fallback(self, entry: LLMEntry) -> None:
         if entry.fallback:
@@ -177,7 +178,7 @@ def _assign(instance: models.Model, entry: BaseModel, but: set[str]) -> None:
 def _validate(instance: models.Model) -> None:
     for option in instance._meta.fields:
         choices = [value for value, _label in option.flatchoices]
-        if choices and getattr(instance, option.name) not in choices:  # Django's own message names none of them
+        if choices and getattr(instance, option.name) not in choices:  # Django's message names none of them
             raise ValidationError({option.name: _("Choose one of: %s.") % ", ".join(choices)})
     instance.full_clean()
 

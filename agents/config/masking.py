@@ -55,7 +55,7 @@ def _mask_argument(argument: str, before: str) -> str:
         return flag + equals + (value and _mask_argument(value, flag))
     if re.match(r"https?://", argument):
         return mask_url(argument)
-    after_harmless_flag = _HARMLESS_FLAG.fullmatch(before) and re.fullmatch(r"[\w./-]{1,60}", argument)
+    after_harmless_flag = _HARMLESS_FLAG.fullmatch(before) and re.fullmatch(r"[A-Za-z_./-]{1,40}|[\d.]{1,15}", argument)
     return argument if after_harmless_flag or _HARMLESS_ARGUMENT.fullmatch(argument) or _exists(argument) else MASK
 
 
@@ -81,3 +81,9 @@ def _mask_setting(key: str, value: Any) -> Any:
         case "env" | "headers":
             return dict.fromkeys(value, MASK)
     return value and MASK
+
+
+def shown_destination(config: dict[str, Any]) -> str:
+    """A service's URL or command line, in one line."""
+    masked = mask_config(config)
+    return masked.get("url") or " ".join([masked.get("command", ""), *masked.get("args", [])])

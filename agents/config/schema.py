@@ -32,6 +32,8 @@ def _as_list(value: Any) -> Any:
 
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Keyword = Annotated[Name, AfterValidator(str.lower)]
+Policy = Annotated[Literal["ask", "allow", "off"], BeforeValidator(lambda value: str(value).strip().lower())]
 Names = Annotated[list[Name], BeforeValidator(_as_list)]
 Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 Expanded = Annotated[str, AfterValidator(_expand)]
@@ -40,8 +42,8 @@ Trimmed = Annotated[Expanded, AfterValidator(str.strip)]
 
 class LLMEntry(BaseModel):
     name: Name
-    provider: Name = "custom"
-    api: Name = "chat"
+    provider: Keyword = "custom"
+    api: Keyword | None = None
     base_url: Trimmed | None = None
     model: Name
     api_key: Trimmed | None = None
@@ -68,13 +70,13 @@ class Connection(BaseModel):
 
 class ServiceEntry(BaseModel):
     name: Name
-    protocol: Name | None = None
+    protocol: Keyword | None = None
     config: Connection
     oauth: bool = False
-    approval: Name = "writes"
+    approval: Keyword = "writes"
     timeout_seconds: FiniteFloat = 60
-    sharing: Name = "per_user"
-    tools: dict[Name, Literal["ask", "allow", "off"]] | None = None
+    sharing: Keyword = "per_user"
+    tools: dict[Name, Policy] | None = None
     is_active: bool | None = None
 
 

@@ -1,0 +1,150 @@
+"""Paste another client's MCP configuration, preview it, and import it."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.core import signing
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from django.utils.decorators import method_decorator
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+from django.views import View
+from django.views.decorators.debug import sensitive_post_parameters
+
+from agents.admin.base import secret_field
+from agents.config.masking import SECRET_MAPS, shown_destination
+from agents.config.pasted import PastedServer, fill_placeholders, read_servers
+from agents.encryption import decrypt, encrypt
+from agents.models import MCPService
+from agents.tools.config import clean_config
+
+PREVIEW_SECONDS = 3600
+
+
+@dataclass
+class Row:
+    server: PastedServer
+    form: forms.Form
+
+    @property
+    def address(self) -> str:
+        return shown_destination(self.server.config)
+
+    @property
+    def secret_names(self) -> list[str]:
+        return [name for key in SECRET_MAPS for name in self.server.config.get(key, {})]
+
+
+class ServerForm(forms.Form):
+    """One server of the preview: whether to import it, its name, and a value for each placeholder."""
+
+    def __init__(self, server: PastedServer, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.server = server
+        self.service: MCPService | None = None
+        self.fields["wanted"] = forms.BooleanField(label=_("Import"), required=False, initial=True)
+        self.fields["name"] = forms.CharField(label=_("Name"), required=False, initial=server.name)
+        for index, placeholder in enumerate(server.placeholders):
+            hint = _("A placeholder. Without a value, the service is imported inactive.")
+            self.fields[f"answer{index}"] = secret_field(placeholder, hint)
+
+    def clean(self) -> None:
+        data, server = self.cleaned_data, self.server
+        if data["wanted"] and not self.errors:
+            answers = {name: data[f"answer{index}"] for index, name in enumerate(server.placeholders)}
+            self.service = _service(server, data["name"], answers)
+
+
+def _service(server: PastedServer, name: str, answers: dict[str, str]) -> MCPService:
+    service = MCPService(name=name, protocol=server.protocol, config=fill_placeholders(server.config, answers))
+    service.is_active = server.is_active and all(answers.values())
+    if not name:
+        raise ValidationError(_("Give it a name."))
+    try:
+        service.full_clean()
+    except ValidationError as error:
+        raise ValidationError(error.messages) from None
+    return service
+
+
+@method_decorator(sensitive_post_parameters(), name="dispatch")
+class ImportView(View):
+    model_admin: Any = None
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        if not self.model_admin.has_add_permission(request):
+            raise PermissionDenied
+        return super().dispatch(request, *args, **kwargs)
+
+    def get(self, request: HttpRequest) -> HttpResponse:
+        return self.page("import.html")
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        confirmed = "sealed" in request.POST
+        try:
+            servers = self.unseal(request.POST["sealed"]) if confirmed else read_servers(request.POST.get("text", ""))
+        except ValidationError as error:
+            return self.page("import.html", problems=error.messages)  # without the text, which holds secrets
+        rows = [self.row(server, index, confirmed) for index, server in enumerate(servers)]
+        offered = [row.form for row in rows if not row.server.problem]
+        if confirmed and self.save(offered):
+            return redirect("admin:agents_mcpservice_changelist")
+        return self.page("import_preview.html", rows=rows, offered=offered, sealed=self.seal(servers), failed=confirmed)
+
+    def row(self, server: PastedServer, index: int, confirmed: bool) -> Row:
+        if not self.model_admin.may_use(self.request, server.protocol):
+            server.problem = _("It runs a command on this server, so only a superuser can import it.")
+        if not (server.problem or server.placeholders):
+            try:
+                clean_config(server.protocol, server.config)
+            except ValidationError as error:
+                server.problem = " ".join(error.messages)
+        form = ServerForm(server, self.request.POST if confirmed else None, prefix=str(index))
+        if MCPService.objects.filter(name=server.name).exists():
+            form.fields["wanted"].initial = False
+            form.fields["name"].help_text = _("A service of this name exists. Choose another to import this one too.")
+        return Row(server, form)
+
+    @transaction.atomic
+    def save(self, offered: list[Any]) -> bool:
+        """All or nothing. Each is saved before the next is checked, so that two cannot take one name."""
+        saved = []
+        for form in offered:
+            if form.is_valid() and form.service:
+                form.service.save()
+                self.model_admin.log_addition(self.request, form.service, [{"added": {}}])
+                saved.append(form.service)
+        if any(form.errors for form in offered):
+            transaction.set_rollback(True)
+            return False
+        done = ngettext("Imported %d service.", "Imported %d services.", len(saved))
+        messages.success(self.request, done % len(saved))
+        if inactive := [service.name for service in saved if not service.is_active]:
+            messages.warning(self.request, _("These are inactive: %s.") % ", ".join(inactive))
+        return True
+
+    # The servers travel from the preview to its confirmation encrypted, so that the page holds no secret.
+    @property
+    def signer(self) -> signing.TimestampSigner:
+        return signing.TimestampSigner(salt=f"mcp-import:{self.request.user.pk}")
+
+    def seal(self, servers: list[PastedServer]) -> str:
+        return self.signer.sign(encrypt(json.dumps([asdict(server) for server in servers])))
+
+    def unseal(self, sealed: str) -> list[PastedServer]:
+        try:
+            return [PastedServer(**item) for item in json.loads(decrypt(self.signer.unsign(sealed, PREVIEW_SECONDS)))]
+        except signing.BadSignature:
+            raise ValidationError(_("The preview has expired.")) from None
+
+    def page(self, template: str, **context: Any) -> HttpResponse:
+        context |= {"title": _("Import MCP services"), "opts": MCPService._meta}
+        context |= self.model_admin.admin_site.each_context(self.request)
+        return TemplateResponse(self.request, f"admin/agents/mcpservice/{template}", context)

@@ -1,0 +1,107 @@
+from collections.abc import Iterable
+from typing import Any
+
+from asgiref.sync import async_to_sync
+from django import forms
+from django.contrib import admin, messages
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
+
+from agents.admin.base import ConnectionAdmin, WriteOnlyForm, secret_field, text_field
+from agents.config.masking import mask_url
+from agents.config.secrets import restore_url
+from agents.llm.endpoints import normalize_base_url
+from agents.llm.presets import LOCAL, PRESETS
+from agents.models import LLMConfig
+from agents.snapshots import LLMSnapshot
+
+
+class PresetSelect(forms.Select):
+    """Each option carries what admin-presets.js fills in when it is chosen."""
+
+    class Media:
+        js = ["js/admin-presets.js"]
+
+    def create_option(self, name: str, value: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        option = super().create_option(name, value, *args, **kwargs)
+        option["attrs"] |= {"data-base-url": PRESETS[value].base_url, "data-api": PRESETS[value].api}
+        return option
+
+
+class LLMForm(WriteOnlyForm):
+    provider = forms.ChoiceField(
+        label=_("Provider"), choices=[(key, preset.label) for key, preset in PRESETS.items()], widget=PresetSelect
+    )
+    base_url = text_field(
+        _("Base URL"), _("Parts that may be secret are shown as ***, and kept while it is unchanged.")
+    )
+    api_key = secret_field(_("API key"))
+    remove_api_key = forms.BooleanField(label=_("Remove the stored API key"), required=False)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.initial.update(base_url=mask_url(self.instance.base_url), api_key="")
+        if self.instance.api_key:
+            self.note_stored("api_key")
+
+    def masked_input(self) -> dict[str, str]:
+        return {"base_url": mask_url(self.data.get("base_url", "").strip()), "api_key": ""}
+
+    def clean_base_url(self) -> str:
+        provider = self.cleaned_data.get("provider", "custom")
+        if provider == LOCAL:
+            return ""
+        stored = self.instance.base_url if provider == self.instance.provider else ""
+        return normalize_base_url(restore_url(self.cleaned_data["base_url"], stored) or PRESETS[provider].base_url)
+
+    def clean(self) -> None:
+        super().clean()
+        data, stored = self.cleaned_data, self.instance
+        if data.get("remove_api_key") and data.get("api_key"):
+            raise ValidationError({"api_key": _("Either enter a new key or remove the stored one.")})
+        if data.get("remove_api_key"):
+            stored.api_key = ""  # Django leaves a field as it is when a request omits it
+        elif stored.api_key and not data.get("api_key"):
+            if (data.get("provider"), data.get("base_url")) != (stored.provider, normalize_base_url(stored.base_url)):
+                cause = _("The URL or the provider changed. Enter the API key again, or remove the stored one.")
+                raise ValidationError({"api_key": cause})
+            data["api_key"] = stored.api_key
+
+
+@admin.register(LLMConfig)
+class LLMConfigAdmin(ConnectionAdmin):
+    form = LLMForm
+    list_display = ["name", "provider_label", "model", "address", "is_default", "chat_api", "is_active"]
+    list_filter = ["is_active", "chat_api"]
+    search_fields = ["name", "model"]
+    advanced_fields = ["api", "vision", "context_tokens", "timeout_seconds", "parameters", "fallback"]
+    summary_fields = [*list_display, *advanced_fields]
+    formfield_overrides = {models.JSONField: {"widget": forms.Textarea(attrs={"rows": 3, "class": "vLargeTextField"})}}
+
+    def editable_fieldsets(self, request: HttpRequest, obj: Any) -> Any:
+        removal = ["remove_api_key"] if obj and obj.api_key else []
+        return [
+            (None, {"fields": ["name", "provider", "base_url", "model", "api_key", *removal]}),
+            (_("Availability"), {"fields": ["is_active", "is_default", "chat_api"]}),
+            (_("Requests"), {"fields": self.advanced_fields}),
+        ]
+
+    @admin.display(description=_("provider"), ordering="provider")
+    def provider_label(self, llm: LLMConfig) -> Any:
+        return PRESETS[llm.provider].label if llm.provider in PRESETS else llm.provider
+
+    @admin.display(description=_("base URL"))
+    def address(self, llm: LLMConfig) -> str:
+        return mask_url(llm.base_url)
+
+    def used_by(self, obj: LLMConfig) -> Iterable[LLMConfig]:
+        return LLMConfig.objects.filter(fallback=obj)  # the database protects it from its agents
+
+    def test(self, request: HttpRequest, obj: LLMConfig) -> None:
+        from agents.llm.probe import probe  # the SDK takes a second to import, which every command would pay
+
+        for step in async_to_sync(probe)(LLMSnapshot.of(obj)):
+            level = messages.SUCCESS if step.ok else messages.ERROR
+            messages.add_message(request, level, f"{obj} · {step.title}: {step.detail}")

@@ -1,0 +1,110 @@
+"""An MCP service's encrypted config, as separate fields that show no secret."""
+
+import re
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext_lazy as _
+
+from agents.admin.base import LinesField, WriteOnlyForm, secret_field, text_field
+from agents.config.masking import MASK, SECRET_MAPS, mask_config
+from agents.config.secrets import Config, merge_secrets, restore_destination
+from agents.documents import shown_key
+from agents.models import MCPService
+
+REMOTE_FIELDS = ["url", "headers", "client_id", "client_secret"]
+STDIO_FIELDS = ["command", "args", "env", "cwd"]
+_SEPARATORS = {"headers": ": ", "env": "="}
+_KEPT = _("A stored value is shown as *** and kept. Delete a line to remove it.")
+
+
+class ServiceForm(WriteOnlyForm):
+    url = text_field(_("URL"), _("Parts that may be secret are shown as ***, and kept while it is unchanged."))
+    headers = LinesField(label=_("Headers"), required=False, help_text=_("One “Name: value” to a line."))
+    client_id = text_field(_("OAuth client ID"), _("Only for services that make you register a client by hand."))
+    client_secret = secret_field(_("OAuth client secret"), _("It is removed along with the client ID."))
+    command = text_field(_("Command"), _("The program alone, such as npx. No shell is involved."))
+    args = LinesField(label=_("Arguments"), required=False, help_text=_("One to a line, without quotes."))
+    env = LinesField(label=_("Environment"), required=False, help_text=_("One “NAME=value” to a line."))
+    cwd = text_field(_("Working directory"))
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.initial.update(_as_input(self.instance.config))
+        for name in self.instance.config.keys() & SECRET_MAPS:
+            self.fields[name].help_text = f"{self.fields[name].help_text} {_KEPT}"
+        if "client_secret" in self.instance.config:
+            self.note_stored("client_secret")
+
+    def masked_input(self) -> dict[str, str]:
+        typed: Config = {name: self.data.get(name, "").strip() for name in REMOTE_FIELDS + STDIO_FIELDS}
+        for name in ("args", *SECRET_MAPS):
+            typed[name] = [line.strip() for line in typed[name].split("\n") if line.strip()]
+        for name in SECRET_MAPS:
+            # A line that is not a name with a value may be a bare secret.
+            pairs = filter(None, (_pair(name, line) for line in typed[name]))
+            stored = self.instance.config.get(name, {})
+            typed[name] = {key: value for key, value in pairs if key in stored or key == shown_key(key)}
+        return _as_input(typed)
+
+    def clean_headers(self) -> dict[str, str]:
+        return self._named_values("headers")
+
+    def clean_env(self) -> dict[str, str]:
+        return self._named_values("env")
+
+    def _named_values(self, name: str) -> dict[str, str]:
+        named: dict[str, str] = {}
+        for number, line in enumerate(self.cleaned_data[name], 1):
+            if not (pair := _pair(name, line)):
+                cause = _("Line %(number)d must be a name, then “%(separator)s”, then a value.")
+                raise ValidationError(cause % {"number": number, "separator": _SEPARATORS[name].strip()})
+            if pair[0] in named:
+                raise ValidationError(_("Line %d repeats a name.") % number)
+            named[pair[0]] = pair[1]
+        return named
+
+    def clean(self) -> None:
+        super().clean()
+        names = STDIO_FIELDS if self.cleaned_data.get("protocol") == MCPService.Protocol.STDIO else REMOTE_FIELDS
+        if not self.cleaned_data.get(names[0]):
+            self.add_error(names[0], self.fields[names[0]].error_messages["required"])
+        if not self.errors:
+            self.instance.config = self._config({name: self.cleaned_data[name] for name in names})
+
+    def _post_clean(self) -> None:
+        if not self.errors:  # the model would only repeat them, about a config that was never assembled
+            super()._post_clean()  # type: ignore[misc]
+
+    def _config(self, given: Config) -> Config:
+        stored = self.instance.config
+        if not given.get("client_secret"):
+            given.pop("client_secret", None)
+        # Unlike a file, the form shows every name, so one that is gone was removed on purpose.
+        wanted = stored | {key: _only(stored.get(key, {}), given.get(key, {})) for key in SECRET_MAPS}
+        if not given.get("client_id"):
+            wanted.pop("client_secret", None)
+        merged = merge_secrets(restore_destination(given, stored), wanted)
+        if merged.missing:
+            cause = _("Secrets are kept only for an unchanged URL or command line. Enter these again: %s.")
+            raise ValidationError(cause % ", ".join(merged.missing))
+        return merged.config
+
+
+def _only(stored: dict[str, str], given: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in stored.items() if given.get(name) == MASK}
+
+
+def _pair(field: str, line: str) -> tuple[str, str] | None:
+    match = re.fullmatch(rf"(?:export )?([^\s:=]+)\s*{_SEPARATORS[field].strip()}\s*(.+)", line)
+    if not match:
+        return None
+    quoted = re.fullmatch(r"""(["'])(.*)\1""", match[2]) if field == "env" else None  # as copied from a .env file
+    return match[1], quoted[2] if quoted else match[2]
+
+
+def _as_input(config: Config) -> dict[str, str]:
+    shown = mask_config(config) | {"client_secret": "", "args": "\n".join(mask_config(config).get("args", []))}
+    for key, separator in _SEPARATORS.items():
+        shown[key] = "\n".join(f"{name}{separator}{MASK}" for name in config.get(key, {}))
+    return shown

@@ -1,0 +1,104 @@
+from collections.abc import Iterable
+from typing import Any
+
+from asgiref.sync import async_to_sync
+from django.contrib import admin, messages
+from django.db.models import Count, Q, QuerySet
+from django.http import HttpRequest
+from django.template.loader import render_to_string
+from django.urls import URLPattern, path
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+
+from agents.admin.base import ConnectionAdmin
+from agents.admin.importing import ImportView
+from agents.admin.service_form import REMOTE_FIELDS, STDIO_FIELDS, ServiceForm
+from agents.admin.tools import ToolInline
+from agents.config.masking import shown_destination
+from agents.models import Agent, MCPService, Tool
+from agents.snapshots import ServiceSnapshot
+from chatproject.accounts.admin import staff_of
+
+
+@admin.register(MCPService)
+class MCPServiceAdmin(ConnectionAdmin):
+    form = ServiceForm
+    list_display = ["name", "protocol", "health", "tool_count", "withheld_count", "is_active"]
+    list_filter = ["is_active", "protocol"]
+    search_fields = ["name"]
+    readonly_fields = ["health_report"]
+    call_fields = ["approval", "timeout_seconds", "sharing"]
+    summary_fields = ["name", "protocol", "address", "is_active", "health_report", "oauth", *call_fields]
+
+    class Media:
+        js = ["js/admin-protocol.js"]
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(ImportView.as_view(model_admin=self))
+        return [path("import/", view, name="agents_mcpservice_import"), *super().get_urls()]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[MCPService]:
+        listed = Count("tools", filter=Q(tools__is_listed=True))
+        withheld = Count("tools", filter=Q(tools__in=Tool.objects.withheld()))
+        return super().get_queryset(request).annotate(listed=listed, withheld=withheld).order_by("name")
+
+    def editable_fieldsets(self, request: HttpRequest, obj: Any) -> Any:
+        stdio = (_("Command"), {"fields": STDIO_FIELDS, "classes": ["for-stdio"]})
+        url, headers, *client = REMOTE_FIELDS
+        return [
+            (None, {"fields": ["name", "protocol", "is_active", *(["health_report"] if obj else [])]}),
+            (_("Server"), {"fields": [url, headers, "oauth", *client], "classes": ["for-remote"]}),
+            *([stdio] if staff_of(request).is_superuser else []),
+            (_("Tool calls"), {"fields": self.call_fields}),
+        ]
+
+    def get_inlines(self, request: HttpRequest, obj: Any = None) -> Any:
+        return [ToolInline] if obj else []
+
+    # A stdio service runs a command on this server, so it is the superusers' alone.
+    def may_use(self, request: HttpRequest, protocol: str) -> bool:
+        return protocol != MCPService.Protocol.STDIO or staff_of(request).is_superuser
+
+    def formfield_for_choice_field(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.name == "protocol":
+            kwargs["choices"] = [choice for choice in db_field.choices if self.may_use(request, choice[0])]
+        return super().formfield_for_choice_field(db_field, request, **kwargs)
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return super().has_change_permission(request) and (obj is None or self.may_use(request, obj.protocol))
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return super().has_delete_permission(request) and (obj is None or self.may_use(request, obj.protocol))
+
+    def used_by(self, obj: MCPService) -> Iterable[Agent]:
+        return obj.agents.all()
+
+    def test(self, request: HttpRequest, obj: MCPService) -> None:
+        from agents.tools.probe import probe  # the SDK takes a second to import, which every command would pay
+
+        result = async_to_sync(probe)(ServiceSnapshot.of(obj), staff_of(request).pk)
+        level = messages.SUCCESS if result.ok else messages.WARNING if result.connect_required else messages.ERROR
+        messages.add_message(request, level, f"{obj}: {result.detail}")
+
+    @admin.display(description=_("address"))
+    def address(self, service: MCPService) -> str:
+        return shown_destination(service.config)
+
+    @admin.display(description=_("health"))
+    def health(self, service: MCPService) -> Any:
+        if service.last_error:
+            return format_html('<strong class="alert">{}</strong>', _("Failing"))
+        return _("Working") if service.checked_at else _("Not contacted yet")
+
+    @admin.display(description=_("health"))
+    def health_report(self, service: MCPService) -> str:
+        context = {"service": service, "health": self.health(service)}
+        return render_to_string("admin/agents/mcpservice/health.html", context)
+
+    @admin.display(description=_("tools"), ordering="listed")
+    def tool_count(self, service: Any) -> int:
+        return service.listed
+
+    @admin.display(description=_("withheld"), ordering="withheld")
+    def withheld_count(self, service: Any) -> Any:
+        return format_html('<strong class="alert">{}</strong>', service.withheld) if service.withheld else 0

@@ -1,0 +1,122 @@
+"""A service's tools, on its page: their policies, and the changes that wait for staff."""
+
+import difflib
+import json
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.core.exceptions import ValidationError
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest
+from django.template.loader import render_to_string
+from django.utils.translation import gettext_lazy as _
+
+from agents.models import MCPService, Tool
+
+
+class AcceptBox(forms.CheckboxInput):
+    """Submits the digest of the definition shown beside it, and is never ticked for the reader."""
+
+    def __init__(self, digest: str = "") -> None:
+        super().__init__({"value": digest, "aria-label": _("Accept")}, check_test=lambda value: False)
+
+    def format_value(self, value: Any) -> None:
+        return None
+
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> Any:
+        return data.get(name, "")
+
+
+class ToolForm(forms.ModelForm):
+    policy = forms.ChoiceField(
+        label=_("Policy"), required=False, choices=[("", _("As the service")), *Tool.Policy.choices]
+    )
+    accept = forms.CharField(label=_("Accept"), required=False, widget=AcceptBox)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        tool = self.instance
+        self.fields["accept"].widget = AcceptBox(tool.pending_digest) if tool.is_withheld else forms.HiddenInput()
+
+    def clean_accept(self) -> str:
+        digest = self.cleaned_data["accept"]
+        if digest and self.instance.is_withheld and digest != self.instance.pending_digest:
+            raise ValidationError(_("The server has changed this tool again. Read the new difference."))
+        return digest
+
+    def save(self, commit: bool = True) -> Tool:
+        tool = self.instance
+        tool.save(update_fields=["policy"])  # a connection may be writing the rest
+        if self.cleaned_data["accept"]:
+            tool.accept(self.cleaned_data["accept"])
+        return tool
+
+
+class ToolInline(admin.TabularInline):
+    model = Tool
+    form = ToolForm
+    extra = 0
+    readonly_fields = ["summary", "status"]
+    classes = ["tools"]
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        may_accept = obj and self.has_change_permission(request, obj) and obj.tools.withheld().exists()
+        return ["summary", "status", "policy", *(["accept"] if may_accept else [])]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Tool]:
+        return Tool.objects.select_related("service").alias(settled=Q(pending_digest="")).order_by("settled", "name")
+
+    # Tools are a part of their service, with no permissions of their own.
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return True
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.admin_site.get_model_admin(MCPService).has_change_permission(request, obj)
+
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    @admin.display(description=_("tool"))
+    def summary(self, tool: Tool) -> str:
+        changes = difference(tool.definition, tool.pending_definition) if tool.is_withheld else []
+        context = {"tool": tool, "name": _visible(tool.name), "changes": changes, "lines": _lines(tool.definition)}
+        return render_to_string("admin/agents/tool/summary.html", context)
+
+    @admin.display(description=_("in effect"))
+    def status(self, tool: Tool) -> Any:
+        if not tool.is_listed:
+            return _("Not listed by the server")
+        if tool.is_withheld:
+            return _("Withheld: changed") if tool.definition else _("Withheld: new")
+        return tool.effective_policy.label
+
+
+def difference(old: dict[str, Any] | None, new: dict[str, Any] | None) -> list[tuple[str, str]]:
+    """Every line of both definitions, each with "+", "-" or " "."""
+    before, after = _lines(old), _lines(new)
+    changes = []
+    for tag, start, end, new_start, new_end in difflib.SequenceMatcher(a=before, b=after).get_opcodes():
+        changes += [(" " if tag == "equal" else "-", line) for line in before[start:end]]
+        changes += [("+", line) for line in after[new_start:new_end] if tag != "equal"]
+    return changes
+
+
+def _lines(definition: dict[str, Any] | None) -> list[str]:
+    if definition is None:
+        return []
+    schema = json.dumps(definition["input_schema"], indent=2, sort_keys=True, ensure_ascii=False)
+    text = f"read_only: {json.dumps(definition['read_only'])}\ndescription: {definition['description']}\n"
+    return [_visible(line) for line in f"{text}input_schema: {schema}".split("\n")]
+
+
+def _visible(text: str) -> str:
+    """A model reads invisible characters, so the person who accepts them must see them too."""
+    return "".join(char if char.isprintable() and not _is_selector(char) else ascii(char)[1:-1] for char in text)
+
+
+def _is_selector(char: str) -> bool:
+    return "\ufe00" <= char <= "\ufe0f" or "\U000e0100" <= char <= "\U000e01ef"  # printable, yet with no glyph

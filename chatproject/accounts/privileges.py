@@ -1,0 +1,36 @@
+"""Staff manage only what holds no more than they do, so that no admin page is a way to gain a permission."""
+
+from django.contrib.auth.models import Group, Permission
+from django.db.models import Q, QuerySet
+
+from chatproject.accounts.models import COMMAND_LINE_USERNAME, User
+
+
+def grantable_permissions(staff: User) -> QuerySet[Permission]:
+    permissions = Permission.objects.select_related("content_type")
+    if staff.is_superuser:
+        return permissions
+    return permissions.filter(pk__in=Permission.objects.filter(Q(user=staff) | Q(group__user=staff)))
+
+
+def manageable_groups(staff: User) -> QuerySet[Group]:
+    return Group.objects.exclude(permissions__in=_permissions_beyond(staff))
+
+
+def manageable_users(staff: User) -> QuerySet[User]:
+    users = User.objects.exclude(username=COMMAND_LINE_USERNAME)
+    if staff.is_superuser:
+        return users
+    # From the tables, because has_perm() denies everything to an inactive user, who could be reactivated.
+    beyond = _permissions_beyond(staff)
+    return users.filter(is_superuser=False).exclude(user_permissions__in=beyond).exclude(groups__permissions__in=beyond)
+
+
+def token_holders(staff: User) -> QuerySet[User]:
+    """A token acts as its user, so one for somebody else takes the permission that could set their password."""
+    users = manageable_users(staff).filter(is_active=True)
+    return users if staff.has_perm("accounts.change_user") else users.filter(pk=staff.pk)
+
+
+def _permissions_beyond(staff: User) -> QuerySet[Permission]:
+    return Permission.objects.exclude(pk__in=grantable_permissions(staff))
