@@ -180,6 +180,7 @@ LOGGING = {
 
 # Limits. The reason for each number is in docs/limits.md.
 MAX_REQUEST_BYTES = env.int("MAX_REQUEST_BYTES", 25 * 2**20)
+MAX_UPLOAD_BYTES = env.int("MAX_UPLOAD_BYTES", 20 * 2**20)
 DATA_UPLOAD_MAX_MEMORY_SIZE = 7 * 10**6  # the longest message, with every character as a JSON escape
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000  # the admin's page of a service with the most tools, at four fields each
 MAX_MESSAGE_CHARS = env.int("MAX_MESSAGE_CHARS", 500_000)

@@ -12,7 +12,7 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.parser import Parser
 from ninja.renderers import JSONRenderer
 
-from conversations.api import sessions, stateless
+from conversations.api import attachments, feedback, sessions, stateless
 from conversations.api.auth import TokenOrCookie
 from conversations.refusals import Refusal
 
@@ -42,6 +42,8 @@ api = NinjaAPI(
     renderer=UnescapedRenderer(),
 )
 api.add_router("/agent-chat-sessions", sessions.router)
+api.add_router("/agent-chat-sessions", feedback.router)
+api.add_router("/attachments", attachments.router)
 api.add_router("/chat", stateless.router)
 
 

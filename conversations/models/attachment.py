@@ -2,15 +2,45 @@ import uuid
 from typing import Any
 
 from django.conf import settings
+from django.core.files.base import ContentFile
 from django.db import models, transaction
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
+from django.urls import reverse
 from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from chatproject.accounts.models import User
+from conversations.refusals import NotFound
 
 
 def _path(attachment: "Attachment", _name: str) -> str:
     # The name that came with the file never reaches the file system.
     return f"{attachment.pk.hex[:2]}/{attachment.pk.hex}"
+
+
+class AttachmentQuerySet(models.QuerySet["Attachment"]):
+    def get_owned(self, user: User, attachment_id: uuid.UUID) -> "Attachment":
+        try:
+            return self.get(user=user, pk=attachment_id)
+        except Attachment.DoesNotExist:
+            raise NotFound(_("There is no such file.")) from None
+
+    def create_with_file(self, data: bytes, **fields: Any) -> "Attachment":
+        """The file is written once its row is committed, so that no failure leaves a file that nothing names."""
+        attachment = Attachment(**fields)
+        attachment.file = path = _path(attachment, "")
+        attachment.save(force_insert=True)
+
+        def write() -> None:
+            try:
+                attachment.file.storage.save(path, ContentFile(data))
+            except OSError:
+                attachment.delete()
+                raise
+
+        transaction.on_commit(write)
+        return attachment
 
 
 class Attachment(models.Model):
@@ -24,7 +54,10 @@ class Attachment(models.Model):
     media_type = models.CharField(max_length=100)
     file = models.FileField(upload_to=_path)
     text = models.TextField(blank=True)  # what the model reads, for a document
+    unread_pages = models.TextField(blank=True)  # the scanned ones of a PDF, such as "2, 5-7"
     created_at = models.DateTimeField(default=timezone.now)
+
+    objects = AttachmentQuerySet.as_manager()
 
     class Meta:
         default_permissions = ()
@@ -37,7 +70,18 @@ class Attachment(models.Model):
     def is_image(self) -> bool:
         return self.media_type in {"image/png", "image/jpeg", "image/gif", "image/webp"}
 
+    @property
+    def url(self) -> str:
+        return reverse("attachment", args=[self.pk])
+
+    @property
+    def warning(self) -> str:
+        if not self.unread_pages:
+            return ""
+        message = _("The model cannot read these pages of “%(name)s”, which are scans or pictures: %(pages)s.")
+        return message % {"name": self.name, "pages": self.unread_pages}
+
 
 @receiver(post_delete, sender=Attachment)
-def _delete_file(instance: Attachment, **_: Any) -> None:
+def _delete_file(instance: Attachment, **_signal: Any) -> None:
     transaction.on_commit(lambda: instance.file.delete(save=False))

@@ -1,0 +1,76 @@
+"""Feedback in the admin: the rated reply and the message that it answers, and nothing else of the chat."""
+
+import json
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.html import format_html
+from django.utils.text import Truncator
+from django.utils.translation import gettext_lazy as _
+
+from conversations.admin.base import ReadOnly
+from conversations.models import Feedback, Message
+
+
+@admin.register(Feedback)
+class FeedbackAdmin(ReadOnly, admin.ModelAdmin):
+    list_display = ["given_at", "rating", "user", "agent", "short_comment"]
+    list_filter = ["rating", "message__session__agent"]
+    search_fields = ["comment", "message__session__user__username"]
+    ordering = ["-given_at"]
+    fields = ["rating", "comment", "given_at", "user", "agent", "llm", "question", "file_names", "reply", "tool_calls"]
+    readonly_fields = fields
+    show_full_result_count = False
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Feedback]:
+        feedback = super().get_queryset(request).select_related("message__session__user", "message__session__agent")
+        return feedback.defer("message__content", "message__parts")
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        """Only along with its chat: the admin asks this before it deletes a user."""
+        route = request.resolver_match.url_name if request.resolver_match else None
+        return obj is not None and not (route or "").startswith("conversations_feedback")
+
+    @admin.display(description=_("user"))
+    def user(self, feedback: Feedback) -> str:
+        return str(feedback.message.session.user)
+
+    @admin.display(description=_("agent"))
+    def agent(self, feedback: Feedback) -> str:
+        return str(feedback.message.session.agent)
+
+    @admin.display(description=_("LLM config"))
+    def llm(self, feedback: Feedback) -> str:
+        return feedback.message.turn.llm
+
+    @admin.display(description=_("comment"))
+    def short_comment(self, feedback: Feedback) -> str:
+        return Truncator(feedback.comment).chars(100)
+
+    @admin.display(description=_("message"))
+    def question(self, feedback: Feedback) -> str:
+        return _verbatim(_asked(feedback).content)
+
+    @admin.display(description=_("attached files"))
+    def file_names(self, feedback: Feedback) -> str:
+        return ", ".join(_asked(feedback).attachments.values_list("name", flat=True)) or "-"
+
+    @admin.display(description=_("reply"))
+    def reply(self, feedback: Feedback) -> str:
+        return _verbatim(feedback.message.text)
+
+    @admin.display(description=_("tool calls"))
+    def tool_calls(self, feedback: Feedback) -> str:
+        runs = feedback.message.meta.get("mcp_tool_runs")
+        return _verbatim(json.dumps(runs, ensure_ascii=False, indent=2)) if runs else "-"
+
+
+def _asked(feedback: Feedback) -> Message:
+    assert feedback.message.parent  # every reply answers a message
+    return feedback.message.parent
+
+
+def _verbatim(text: str) -> str:
+    return format_html("<pre>{}</pre>", text)

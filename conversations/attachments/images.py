@@ -1,0 +1,64 @@
+"""Any common image as an upright PNG or JPEG that every provider takes, without its metadata."""
+
+from io import BytesIO
+
+from PIL import Image, ImageOps, ImageStat
+from pillow_heif import register_heif_opener
+
+from conversations.attachments.results import Content, Unreadable
+
+FORMATS = ["JPEG", "PNG", "GIF", "WEBP", "HEIF", "AVIF", "TIFF", "BMP"]
+MAX_MEGAPIXELS = 65  # above a phone's 48 or 64. A larger JPEG is decoded at a fraction of its size, and passes
+MAX_SIDE = 2000
+MAX_BYTES = 1_000_000  # a request can carry twenty images
+
+register_heif_opener()
+Image.MAX_IMAGE_PIXELS = None  # checked below, once it is known what has to be decoded
+
+
+def opened(data: bytes) -> Image.Image | None:
+    """Reads the header only."""
+    try:
+        return Image.open(BytesIO(data), formats=FORMATS)
+    except OSError:  # also for text that happens to begin like an image, such as "BMI,age"
+        return None
+
+
+def read_image(image: Image.Image) -> Content:
+    is_photo = image.format in {"JPEG", "MPO", "HEIF", "AVIF"}
+    if image.format == "TIFF" and getattr(image, "is_animated", False):
+        raise Unreadable("several_images")
+    image.draft(None, (MAX_SIDE, MAX_SIDE))
+    if image.width * image.height > MAX_MEGAPIXELS * 10**6:
+        raise Unreadable("too_many_pixels", str(MAX_MEGAPIXELS))
+    ImageOps.exif_transpose(image, in_place=True)
+    image = _as_rgb(image)
+    image.thumbnail((MAX_SIDE, MAX_SIDE), Image.Resampling.LANCZOS)
+    image.info = {}
+    if not is_photo and len(png := _encoded(image, "PNG")) <= MAX_BYTES:
+        return Content("image/png", image=png)
+    while len(jpeg := _encoded(image, "JPEG", quality=85)) > MAX_BYTES:
+        image.thumbnail((max(image.size) * 0.85,) * 2, Image.Resampling.LANCZOS)
+    return Content("image/jpeg", image=jpeg)
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I;16"):  # converting would clip nearly every shade to white
+        image = image.convert("I").point(lambda value: value / 257)
+    if image.has_transparency_data:
+        return _on_backdrop(image if image.mode == "RGBA" else image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _on_backdrop(image: Image.Image) -> Image.Image:
+    """Providers differ in what they put behind a transparent image, and a drawing of that colour vanishes."""
+    alpha = image.getchannel("A")
+    visible = ImageStat.Stat(image.convert("L"), alpha)
+    backdrop = Image.new("RGB", image.size, "dimgray" if visible.extrema[0][0] > 200 else "white")
+    backdrop.paste(image, mask=alpha)
+    return backdrop
+
+
+def _encoded(image: Image.Image, format: str, **options: int) -> bytes:
+    image.save(buffer := BytesIO(), format, **options)
+    return buffer.getvalue()

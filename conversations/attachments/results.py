@@ -1,0 +1,42 @@
+"""What comes of reading a file. The reader process imports this, so it stays free of Django."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Cause = Literal[
+    "empty",
+    "too_many_bytes",
+    "too_much_text",
+    "too_many_pages",
+    "too_many_pixels",
+    "too_complex",
+    "too_many_unsent",
+    "busy",
+    "damaged",
+    "encrypted",
+    "old_office",
+    "unsupported",
+    "unknown_encoding",
+    "scan",
+    "no_text",
+    "needs_vision",
+    "several_images",
+]
+
+
+class Unreadable(Exception):
+    def __init__(self, cause: Cause, limit: str = "") -> None:
+        self.cause, self.limit = cause, limit
+
+
+@dataclass(frozen=True)
+class Content:
+    media_type: str
+    text: str = ""
+    image: bytes = b""  # stored in place of the original
+    unread_pages: str = ""  # such as "2, 5-7"
+
+
+def check_length(length: int, max_chars: int) -> None:
+    if 0 < max_chars < length:
+        raise Unreadable("too_much_text", f"{max_chars:,}")

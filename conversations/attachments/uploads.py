@@ -1,0 +1,96 @@
+"""Files that a user has attached to a message that is not sent yet."""
+
+import mimetypes
+import uuid
+from datetime import timedelta
+from pathlib import PurePosixPath
+
+from django.conf import settings
+from django.core.files import File
+from django.db import connection, transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from chatproject.accounts.models import User
+from conversations.attachments.causes import refusal
+from conversations.attachments.isolation import read_isolated
+from conversations.attachments.names import safe_name
+from conversations.attachments.results import Content, Unreadable
+from conversations.models import Attachment
+from conversations.refusals import Conflict
+
+MAX_UNSENT = 40  # two messages' worth
+STALE_AFTER = timedelta(days=7)  # a draft outlasts a long weekend
+# A user cannot remove the files of a draft that they have lost, so at the limit these make room.
+EXPENDABLE_AFTER = timedelta(hours=1)
+
+
+def store_upload(user: User, uploaded_file: File, llm_sees_images: bool) -> Attachment:
+    """Read a file and keep it, or raise a Refusal that names it. This can take seconds: hold no transaction."""
+    name = safe_name(uploaded_file.name or "")
+    try:
+        _check_size(uploaded_file.size)
+        if not connection.in_atomic_block:
+            connection.close()  # uploads that wait their turn must not drain the pool
+        content = read_isolated(user.pk, uploaded_file, llm_sees_images)
+        return _keep(user, name, uploaded_file, content)
+    except Unreadable as problem:
+        raise refusal(name, problem) from None
+
+
+@transaction.atomic
+def discard_upload(user: User, attachment_id: uuid.UUID) -> None:
+    _lock(user)
+    attachment = Attachment.objects.get_owned(user, attachment_id)
+    if attachment.session_id:
+        raise Conflict(_("“%(name)s” is part of a chat, and is deleted along with it.") % {"name": attachment.name})
+    attachment.delete()
+
+
+def _check_size(size: int) -> None:
+    if not size:
+        raise Unreadable("empty")
+    if size > settings.MAX_UPLOAD_BYTES:
+        raise Unreadable("too_many_bytes", f"{settings.MAX_UPLOAD_BYTES / 2**20:.4g}")
+
+
+def _keep(user: User, name: str, original: File, content: Content) -> Attachment:
+    with transaction.atomic():
+        _lock(user)
+        _make_room(user)
+        return Attachment.objects.create_with_file(
+            content.image or b"".join(original.chunks()),
+            user=user,
+            name=_with_true_suffix(name, content.media_type) if content.image else name,
+            media_type=content.media_type,
+            text=content.text,
+            unread_pages=content.unread_pages,
+        )
+
+
+def _lock(user: User) -> None:
+    """The lock that sending a message takes, so that no file is sent and removed at once."""
+    User.objects.select_for_update(no_key=True).filter(pk=user.pk).exists()
+
+
+def _make_room(user: User) -> None:
+    unsent, now = Attachment.objects.filter(session=None), timezone.now()
+    _delete(unsent.filter(created_at__lt=now - STALE_AFTER)[:100])
+    own = unsent.filter(user=user)
+    if own.count() >= MAX_UNSENT:
+        _delete(own.filter(created_at__lt=now - EXPENDABLE_AFTER)[:1])
+    if own.count() >= MAX_UNSENT:
+        raise Unreadable("too_many_unsent", str(MAX_UNSENT))
+
+
+def _delete(attachments: QuerySet[Attachment]) -> None:
+    # A row that is locked is being sent.
+    for attachment in attachments.defer("text").select_for_update(skip_locked=True):
+        attachment.delete()
+
+
+def _with_true_suffix(name: str, media_type: str) -> str:
+    if mimetypes.guess_type(name)[0] == media_type:
+        return name
+    return f"{PurePosixPath(name).stem}{mimetypes.guess_extension(media_type)}"

@@ -1,0 +1,44 @@
+"""Thumbs up or down on a reply, which shares that one exchange with staff."""
+
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from agents.text import storable
+from chatproject.accounts.models import User
+from conversations.models import Feedback, Message, Status
+from conversations.refusals import Conflict, NotFound, Refusal, TooLarge
+from conversations.turns.preparing import lock_session
+
+MAX_COMMENT_CHARS = 5000
+
+
+@transaction.atomic
+def give_feedback(user: User, session_id: int, message_id: int, rating: str, comment: str = "") -> Feedback:
+    """Replaces any earlier feedback on the reply."""
+    reply = _own_reply(user, session_id, message_id)
+    if reply.status == Status.RUNNING:
+        raise Conflict(_("That reply is still running. Rate it when it has ended."))
+    if rating not in Feedback.Rating.values:
+        raise Refusal(_("The rating must be “up” or “down”."))
+    verdict = {"rating": rating, "comment": _checked_comment(comment), "given_at": timezone.now()}
+    return Feedback.objects.update_or_create(message=reply, defaults=verdict)[0]
+
+
+@transaction.atomic
+def withdraw_feedback(user: User, session_id: int, message_id: int) -> None:
+    Feedback.objects.filter(message=_own_reply(user, session_id, message_id)).delete()
+
+
+def _own_reply(user: User, session_id: int, message_id: int) -> Message:
+    session, _latest = lock_session(user, session_id)
+    if not (reply := session.messages.filter(pk=message_id, role=Message.Role.ASSISTANT).first()):
+        raise NotFound(_("There is no such reply in this chat."))
+    return reply
+
+
+def _checked_comment(comment: str) -> str:
+    comment = storable(comment).replace("\r\n", "\n").strip()  # a form sends each line break as two characters
+    if len(comment) > MAX_COMMENT_CHARS:
+        raise TooLarge(_("A comment can have at most %(limit)s characters.") % {"limit": f"{MAX_COMMENT_CHARS:,}"})
+    return comment
