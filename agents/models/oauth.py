@@ -7,6 +7,8 @@ from agents.encryption import EncryptedField
 class OAuthRecord(models.Model):
     """What OAuth keeps for one user at one service: tokens, a client registration, or a sign-in under way."""
 
+    TOKENS = "tokens"  # the key of the row that holds them
+
     service = models.ForeignKey("MCPService", models.CASCADE, related_name="oauth_records")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="oauth_records")
     key = models.CharField(max_length=128)

@@ -47,6 +47,8 @@ class MCPService(models.Model):
     sharing = models.CharField(_("sharing"), max_length=10, choices=Sharing, default=Sharing.PER_USER)
     is_active = models.BooleanField(_("active"), default=True)
 
+    # The authorization server that was first given the client secret. No other one ever gets it.
+    oauth_issuer = models.TextField(blank=True, editable=False)
     pinned_at = models.DateTimeField(_("tools first seen"), null=True, editable=False)
     checked_at = models.DateTimeField(_("last contact"), null=True, editable=False)
     last_error = models.TextField(_("last error"), blank=True, editable=False)
@@ -80,7 +82,9 @@ class MCPService(models.Model):
     def _follow(self, before: "MCPService") -> None:
         """Keep what connections have recorded since this object was loaded, unless the edit outdates it."""
         self.pinned_at = self.pinned_at or before.pinned_at
+        self.oauth_issuer = before.oauth_issuer
         if (self.protocol, self.config, self.oauth) != (before.protocol, before.config, before.oauth):
             self.checked_at, self.last_error, self.is_stalled = None, "", False
         if not self.oauth or any(self.config.get(key) != before.config.get(key) for key in ("url", "client_id")):
+            self.oauth_issuer = ""
             self.oauth_records.all().delete()

@@ -19,19 +19,21 @@ MAX_PROGRESS_CHARS = 500
 class Call:
     def __init__(self, name: str, arguments: dict[str, Any], listener: CallListener, timeout_seconds: float) -> None:
         self.name = name
+        self.timeout_seconds = timeout_seconds
         self.requests_sent = 0  # each answer to a question is a request of its own in the 2026 protocol
-        self.status: int | None = None  # of the HTTP response
+        self.status: int | None = None  # of the HTTP response to the latest one
         self.left_question_open = False
-        self._arguments, self._listener, self._timeout_seconds = arguments, listener, timeout_seconds
+        self._arguments, self._listener = storable_json(arguments), listener
         self._clock: asyncio.Timeout | None = None
         self._question: asyncio.Future[dict[str, Any] | None] | None = None
         self._one_question = asyncio.Lock()
 
     async def send(self, client: Client) -> dict[str, Any]:
         """The result as the server sent it. Cancellation and TimeoutError both cancel the call on the server."""
+        self.requests_sent, self.status = 0, None
         token = current_call.set(self)
         try:
-            async with asyncio.timeout(self._timeout_seconds) as self._clock:
+            async with asyncio.timeout(self.timeout_seconds) as self._clock:
                 result = await client.call_tool(self.name, self._arguments, progress_callback=self._report)
             return (result.meta or {})["raw"]
         finally:
@@ -55,6 +57,18 @@ class Call:
                 self._question.cancel()
                 if self._clock:
                     self._clock.reschedule(now() + seconds_left)
+
+    def note_request(self) -> None:
+        self.requests_sent, self.status = self.requests_sent + 1, None
+
+    def note_status(self, status: int) -> None:
+        """Once the server has taken the request, later responses are to our answers, and do not undo that."""
+        if not self.was_accepted:
+            self.status = status
+
+    @property
+    def was_accepted(self) -> bool:
+        return self.status is not None and self.status < 300
 
     async def _report(self, progress: float, total: float | None, message: str | None) -> None:
         if self._clock and math.isfinite(progress) and math.isfinite(total or 0):

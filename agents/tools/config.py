@@ -51,10 +51,10 @@ def mask(text: str, config: dict[str, Any]) -> str:
 
 def _secrets(config: dict[str, Any]) -> Iterator[str]:
     values = [*config.get("env", {}).values(), *config.get("headers", {}).values(), config.get("client_secret", "")]
-    yield from values
     # Options and the paths of files are what makes an error understandable.
     values += [arg for arg in config.get("args", []) if not re.fullmatch(r"--?[a-z-]+", arg) and not _is_path(arg)]
     url = urlsplit(config.get("url", ""))
+    yield from [*values, url.password or ""]
     for value in [*values, url.netloc.rpartition("@")[0], url.path, url.query]:
         # A server may quote only the token of "Bearer TOKEN", or the password of a database's URL.
         for word in re.split(r"[\s=:@/?&,;]", value):

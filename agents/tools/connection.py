@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -19,9 +20,9 @@ from agents.background import spawn
 from agents.database import transact
 from agents.snapshots import ServiceSnapshot
 from agents.tools import oauth
-from agents.tools.calls import Call, current_call
+from agents.tools.calls import Call
 from agents.tools.definitions import Listing
-from agents.tools.failures import explain, root_cause
+from agents.tools.failures import connection_closed, explain, root_cause
 from agents.tools.listing import list_tools
 from agents.tools.pinning import record_failure, record_listing
 from agents.tools.questions import Questions
@@ -33,7 +34,7 @@ logger = logging.getLogger(__name__)
 CONNECT_SECONDS = 90  # npx and uvx download a server the first time they run it
 RELIST_SECONDS = 10
 GOODBYE_SECONDS = 3
-SLOW_FAILURE_SECONDS = 2  # a service that takes longer to fail is not waited for next time
+SLOW_FAILURE_SECONDS = 3  # a service that takes longer to fail is not waited for next time
 LISTING_MAX_AGE_SECONDS = 60  # for servers that announce no changes
 
 
@@ -43,13 +44,13 @@ class Connection:
         self.service = service
         self.listing: Listing | None = None
         self.failure = ""
-        self.needs_authorization = False
+        self.refusal: AuthorizationRequiredError | None = None
         self.is_retired = False  # takes no new work, and closes when its work is done
         self.holders = 0
         self.started_at = self.used_at = self._listed_at = time.monotonic()
         self._user_id, self._connect_seconds = user_id, connect_seconds
         self._client: Client | None = None
-        self._is_lost = False
+        self._is_lost = self._said_goodbye = False
         self._questions = Questions(shared=user_id is None, start_afresh=self.retire)
         self._must_list = False
         self._settled = asyncio.Event()  # the listing is current, or there will be none
@@ -57,11 +58,7 @@ class Connection:
         self._scope = anyio.CancelScope()
         self.task = spawn(self._own())
 
-    @property
-    def is_ready(self) -> bool:
-        return self._settled.is_set() and not self.is_retired
-
-    async def settle(self, seconds: float) -> None:
+    async def settle(self, seconds: float | None) -> None:
         """Wait until the connection is ready or has failed, but no longer than `seconds`."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
@@ -70,6 +67,7 @@ class Connection:
     @contextmanager
     def held(self) -> Iterator["Connection"]:
         self.holders += 1
+        self._wake.set()
         if time.monotonic() - self._listed_at > LISTING_MAX_AGE_SECONDS and not self._questions.running:
             self.relist()
         try:
@@ -80,7 +78,7 @@ class Connection:
             self._wake.set()
 
     def relist(self) -> None:
-        """Also shows whether the server still answers."""
+        """Read the tools again before the next use, which also shows whether the server still answers."""
         if not self.is_retired:
             self._must_list = True
             self._settled.clear()
@@ -89,7 +87,9 @@ class Connection:
     def retire(self) -> None:
         self.is_retired = True
         self._wake.set()
-        if self.listing is None and not self.holders:
+        if self.listing is not None:
+            self._settled.set()
+        elif not self.holders:
             self._scope.cancel()
 
     async def close(self) -> None:
@@ -103,7 +103,7 @@ class Connection:
         try:
             return await call.send(self._client)
         except (asyncio.CancelledError, TimeoutError, ConnectionClosedError):
-            self._questions.abandon(call, self.service.timeout_seconds)
+            self._questions.abandon(call)
             raise
         finally:
             self._questions.running.discard(call)
@@ -117,50 +117,48 @@ class Connection:
             self._settled.set()
 
     async def _run(self) -> None:
-        for legacy in (False, True):
-            transport = Transport(self.service, oauth.auth_for(self.service, self._user_id), _note_status, self._lost)
-            try:
-                await self._connect_and_serve(transport, legacy=legacy)
-                return
-            except Exception as raised:  # the boundary: whatever a server does ends only its own connection
-                error = root_cause(raised)
-            # Some older servers exit when their first message is not the handshake they expect.
-            if legacy or self._client or transport.protocol == "http" or not isinstance(error, ConnectionClosedError):
-                await self._fail(error, transport)
-                return
+        transport, error = await self._attempt(legacy=False)
+        # Some older servers exit when their first message is not the handshake they expect.
+        if not self._client and transport.protocol != "http" and isinstance(error, ConnectionClosedError):
+            transport, error = await self._attempt(legacy=True)
+        if error:
+            await self._fail(error, transport)
 
-    async def _connect_and_serve(self, transport: Transport, *, legacy: bool) -> None:
-        self._is_lost = False
+    async def _attempt(self, *, legacy: bool) -> tuple[Transport, BaseException | None]:
+        """Connect, and serve until the end. Returns what ended the connection, unless we did."""
+        self._is_lost = self._said_goodbye = False
+        transport = Transport(self.service, oauth.auth_for(self.service, self._user_id), self._lost)
         client = make_client(transport, legacy=legacy, on_question=self._questions.answer, on_tools_changed=self.relist)
-        with anyio.fail_after(self._connect_seconds) as deadline:
-            async with client, anyio.create_task_group() as tasks:
-                self._client = client
-                tasks.start_soon(self._listen, client)
-                try:
+        error: BaseException = TimeoutError()
+        try:
+            with anyio.move_on_after(self._connect_seconds) as deadline:
+                async with client, anyio.create_task_group() as tasks:
+                    self._client = client
+                    tasks.start_soon(self._listen, client)
                     await self._list(client)
-                    deadline.deadline = float("inf")
+                    deadline.deadline = math.inf
                     await self._serve(client)
-                finally:
-                    if self.listing is not None:
-                        self.is_retired = True
-                        self._settled.set()
                     deadline.deadline = anyio.current_time() + GOODBYE_SECONDS
                     tasks.cancel_scope.cancel()
+        except Exception as raised:  # the boundary: whatever a server does ends only its own connection
+            error = root_cause(raised)
+        return transport, None if self._said_goodbye else error
 
     async def _serve(self, client: Client) -> None:
-        while True:
+        while not self._is_lost:
             self._wake.clear()
             idle_seconds_left = self.used_at + settings.MCP_IDLE_SECONDS - time.monotonic()
-            if self._is_lost:
-                raise ConnectionClosedError(0, "Connection closed")
             if not self.holders and (self.is_retired or idle_seconds_left <= 0):
+                self.is_retired = self._said_goodbye = True
                 return
-            if self._must_list:
+            if self._must_list and self.holders:
                 await self._list_again(client)
                 continue
-            self._settled.set()
+            if not self._must_list:
+                self._settled.set()
             with anyio.move_on_after(None if self.holders else idle_seconds_left):
                 await self._wake.wait()
+        raise connection_closed()
 
     async def _list(self, client: Client) -> None:
         # Some servers add tools right after the handshake. One that never stops announcing is read only twice.
@@ -172,7 +170,8 @@ class Connection:
         self._must_list = False
         if listing != self.listing:
             await transact(record_listing, self.service, listing)
-        self.listing, self._listed_at = listing, time.monotonic()
+            self.listing = listing
+        self._listed_at = time.monotonic()
 
     async def _list_again(self, client: Client) -> None:
         try:
@@ -198,7 +197,7 @@ class Connection:
 
     async def _fail(self, error: BaseException, transport: Transport) -> None:
         if isinstance(error, AuthorizationRequiredError):  # one user's matter, not the service's health
-            self.needs_authorization = True
+            self.refusal = error
             self.failure = _("Connect your account at this service first.")
             return
         self.failure = explain(error, self.service, transport.status, transport.stderr)
@@ -206,8 +205,3 @@ class Connection:
         stalled = self.listing is None and time.monotonic() - self.started_at > SLOW_FAILURE_SECONDS
         with suppress(DatabaseError):
             await transact(record_failure, self.service, self.failure, stalled=stalled)
-
-
-def _note_status(status: int) -> None:
-    if call := current_call.get():
-        call.status = status

@@ -33,14 +33,13 @@ async def deliver(offer: Offer, call: Call) -> ToolResult:
 async def _try(connection: Connection, offer: Offer, call: Call) -> ToolResult | None:
     """None if the tool cannot have run, and a new connection may do better."""
     await connection.settle(max(offer.service.timeout_seconds, start_seconds(), RELIST_SECONDS + 1))
-    if connection.needs_authorization:
-        return _skipped(NOT_CONNECTED)
-    if not connection.is_ready:
-        return None if connection.is_retired and connection.listing is not None else _skipped(UNAVAILABLE)
-    listed = (connection.listing or {}).get(call.name)
+    if connection.listing is None:
+        return _skipped(NOT_CONNECTED if connection.refusal else UNAVAILABLE)
+    if connection.is_retired:
+        return None
+    listed = connection.listing.get(call.name)
     if listed is None or listed.digest != offer.listing[call.name].digest:
         return _skipped("its service has changed or withdrawn it")
-    call.requests_sent, call.status = 0, None
     try:
         return read_result(await connection.send(call))
     except Exception as error:  # the boundary: whatever a server does is only this call's result
@@ -48,10 +47,13 @@ async def _try(connection: Connection, offer: Offer, call: Call) -> ToolResult |
 
 
 async def _after_failure(error: BaseException, connection: Connection, offer: Offer, call: Call) -> ToolResult | None:
-    # Once a server has taken the call and asked something, a failure proves nothing about what it did.
-    untouched = call.requests_sent <= 1 and not (call.status and call.status < 300)
-    if isinstance(error, AuthorizationRequiredError) and offer.key.user_id:
-        await oauth.note_refusal(offer.service, offer.key.user_id, error)
+    if isinstance(error, TimeoutError):
+        connection.relist()
+        return _unknown(f"The tool did not answer within {call.timeout_seconds:g} seconds")
+    # Once a server has taken the call, a failure proves nothing about what it did.
+    untouched = call.requests_sent <= 1 and not call.was_accepted
+    if isinstance(error, AuthorizationRequiredError):
+        await oauth.note_refusal(offer.service, offer.key.user_id, offer.stored.signed_in_at, error)
         connection.retire()
         return _skipped(NOT_CONNECTED) if untouched else _unknown("The user's sign-in ended during the call")
     if untouched and isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | OAuthError):
@@ -65,8 +67,6 @@ async def _after_failure(error: BaseException, connection: Connection, offer: Of
     if _is_answer(error, call):
         return ToolResult(f"The tool failed: {quote(str(error), offer.service)}", "error")
     connection.relist()
-    if isinstance(error, TimeoutError):
-        return _unknown(f"The tool did not answer within {offer.service.timeout_seconds:g} seconds")
     return _unknown("The tool's service failed before it gave a readable answer")
 
 

@@ -5,7 +5,9 @@ from urllib.parse import urlsplit
 
 import httpx2
 from django.utils.translation import gettext as _
+from mcp.client.oauth import OAuthError
 from mcp.shared.exceptions import ConnectionClosedError
+from mcp_types import CONNECTION_CLOSED
 from pydantic import ValidationError
 
 from agents.snapshots import ServiceSnapshot
@@ -17,6 +19,10 @@ QUOTED_CHARS = 1000
 
 class ServiceError(Exception):
     """Its text is safe to show to staff."""
+
+
+def connection_closed() -> ConnectionClosedError:
+    return ConnectionClosedError(CONNECTION_CLOSED, "Connection closed")
 
 
 def root_cause(error: BaseException) -> BaseException:
@@ -33,7 +39,10 @@ def quote(text: str, service: ServiceSnapshot) -> str:
 
 
 def explain(error: BaseException, service: ServiceSnapshot, status: int | None, stderr: bytes) -> str:
-    cause = _explain_status(status, service) if status and status >= 400 else _explain_error(error, service)
+    if status and status >= 400 and not isinstance(error, OAuthError):
+        cause = _explain_status(status, service)
+    else:
+        cause = _explain_error(error, service)
     output = storable(mask(stderr.decode(errors="replace"), service.config)).strip()[-QUOTED_CHARS:]
     return f"{cause}\n{output}".strip()
 
@@ -49,7 +58,7 @@ def _explain_error(error: BaseException, service: ServiceSnapshot) -> str:
             return _("Could not connect to %(host)s: %(why)s") % {"host": host, "why": quote(str(error), service)}
         case ConnectionClosedError():
             return _("The service closed the connection.")
-        case ValidationError() | httpx2.SSEError():
+        case _ if isinstance(error, ValidationError | httpx2.SSEError) or "Unexpected content type" in str(error):
             return _("The answer is not MCP. Check the address and the protocol.")
         case httpx2.HTTPStatusError():  # its text quotes the whole URL
             return _("The address redirects to another host, which is not followed.")

@@ -10,11 +10,13 @@ from agents.database import query, transact
 from agents.models import MCPService, OAuthRecord
 from agents.snapshots import ServiceSnapshot
 
-TOKENS = "tokens"
+
+def _records(service: ServiceSnapshot, user_id: int | None) -> QuerySet[OAuthRecord]:
+    return OAuthRecord.objects.filter(service=service.id, user=user_id or 0)
 
 
-def records(service: ServiceSnapshot, user_id: int) -> QuerySet[OAuthRecord]:
-    return OAuthRecord.objects.filter(service=service.id, user=user_id)
+def tokens_of(service: ServiceSnapshot, user_id: int | None) -> QuerySet[OAuthRecord]:
+    return _records(service, user_id).filter(key=OAuthRecord.TOKENS)
 
 
 class Store:
@@ -28,7 +30,7 @@ class Store:
         return await transact(self._compare_and_set, _name(key), expected, value, ttl)
 
     def _get(self, name: str) -> str | None:
-        current = records(self._service, self._user_id).exclude(expires_at__lte=timezone.now())
+        current = _records(self._service, self._user_id).exclude(expires_at__lte=timezone.now())
         return current.filter(key=name).values_list("value", flat=True).first()
 
     def _compare_and_set(self, name: str, expected: str | None, value: str | None, ttl: int | None) -> bool:
@@ -36,7 +38,7 @@ class Store:
         service = MCPService.objects.select_for_update().get(pk=self._service.id)
         if service.config.get("url") != self._service.config["url"]:
             raise LookupError("The service has moved, and the tokens for its old address are gone.")
-        own, now = records(self._service, self._user_id), timezone.now()
+        own, now = _records(self._service, self._user_id), timezone.now()
         own.filter(expires_at__lte=now).delete()
         if self._get(name) != expected:
             return False
@@ -49,4 +51,4 @@ class Store:
 
 
 def _name(key: StoreKey) -> str:
-    return TOKENS if key.kind == TOKENS else str(key)
+    return OAuthRecord.TOKENS if key.kind == "tokens" else str(key)

@@ -9,12 +9,13 @@ from datetime import datetime
 from django.utils.translation import gettext as _
 
 from agents.database import query, transact
-from agents.models import MCPService, OAuthRecord, Tool
+from agents.models import MCPService, Tool
 from agents.parts import NoticeCode
 from agents.snapshots import ServiceSnapshot
 from agents.tools import oauth, pool
 from agents.tools.connection import Connection
 from agents.tools.definitions import Definition, Listing
+from agents.tools.oauth_store import tokens_of
 from agents.tools.pinning import record_failure
 
 # How long a turn waits, counted from when the attempt to connect began.
@@ -32,13 +33,12 @@ class Stored:
     signed_in_at: datetime | None
 
     @classmethod
-    def load(cls, service: ServiceSnapshot, user_id: int) -> "Stored":
+    def load(cls, service: ServiceSnapshot, user_id: int | None) -> "Stored":
         tools = Tool.objects.filter(service=service.id).defer("pending_definition").order_by("pk")
-        tokens = OAuthRecord.objects.filter(service=service.id, user=user_id, connected_at__isnull=False)
         return cls(
             {tool.name: tool for tool in tools},
             MCPService.objects.filter(pk=service.id, is_stalled=True).exists(),
-            tokens.values_list("connected_at", flat=True).first() if service.oauth else None,
+            tokens_of(service, user_id).values_list("connected_at", flat=True).first() if service.oauth else None,
         )
 
     def accepted(self) -> Listing:
@@ -70,26 +70,33 @@ async def find_offer(service: ServiceSnapshot, user_id: int) -> Offer:
     pool.retire_outdated(key)
     if service.oauth and not stored.signed_in_at:
         return Offer(service, key, stored, problem="connect_required")
+    unavailable = Offer(service, key, stored, problem="service_unavailable")
     try:
-        for _attempt in range(2):
-            async with pool.lease(service, key) as connection:
-                was_kept = connection.listing is not None
-                if not connection.is_ready:
-                    await connection.settle(_seconds_to_wait(connection, stored))
-                    stored = await query(Stored.load, service, user_id)
-                # Staff may have accepted a newer version than the one that a kept process runs.
-                if not was_kept or not (connection.is_retired or not stored.has_seen(connection.listing or {})):
-                    break
-                connection.retire()
+        return await _ask(service, key, stored) or await _ask(service, key, stored) or unavailable
     except pool.PoolFullError:
-        return Offer(service, key, stored, problem="service_unavailable")
-    if connection.needs_authorization:
-        await oauth.note_refusal(service, user_id)
+        return unavailable
+
+
+async def _ask(service: ServiceSnapshot, key: pool.Key, stored: Stored) -> Offer | None:
+    """None if a kept connection turns out to be of no more use."""
+    async with pool.lease(service, key) as connection:
+        kept = connection.listing
+        await connection.settle(_seconds_to_wait(connection, stored))
+        listing, ended = connection.listing, connection.is_retired
+        if listing is not kept or not stored.has_seen(listing or {}):
+            stored = await query(Stored.load, service, key.user_id)
+        # Staff may have accepted a newer version than the one that a kept process runs.
+        if kept is not None and (ended or not stored.has_seen(listing or {})):
+            connection.retire()
+            return None
+    if connection.refusal:
+        await oauth.note_refusal(service, key.user_id, stored.signed_in_at, connection.refusal)
         return Offer(service, key, stored, problem="connect_required")
-    listing = None if connection.is_retired else connection.listing
-    if listing is None and not connection.is_retired:
+    if listing is None and not ended:
         listing = await _while_connecting(connection, stored)
-    return Offer(service, key, stored, listing or {}, "service_unavailable" if listing is None else None)
+    if listing is None or ended:
+        return Offer(service, key, stored, problem="service_unavailable")
+    return Offer(service, key, stored, listing)
 
 
 def start_seconds() -> float:

@@ -23,11 +23,11 @@ async def probe(service: ServiceSnapshot, user_id: int) -> Probe:
     connection = Connection(service, user_id, connect_seconds=PROBE_SECONDS)
     try:
         with connection.held():
-            await connection.settle(2 * PROBE_SECONDS)
+            await connection.settle(None)
     finally:
         await connection.close()
     if connection.listing is None:
-        return Probe(False, connection.failure, connect_required=connection.needs_authorization)
+        return Probe(False, connection.failure, connect_required=connection.refusal is not None)
     count = len(connection.listing)
     detail = ngettext("Connected. It has %(count)d tool.", "Connected. It has %(count)d tools.", count)
     return Probe(True, detail % {"count": count}, count)

@@ -19,12 +19,12 @@ class Questions:
         self._shared, self._start_afresh = shared, start_afresh
         self._strays_until = 0.0
 
-    def abandon(self, call: Call, timeout_seconds: float) -> None:
+    def abandon(self, call: Call) -> None:
         """A server may carry on with a call that we gave up, and ask its question during a later one."""
         if self._shared:
             self._strays_until = math.inf
         elif not call.left_question_open:
-            self._strays_until = time.monotonic() + timeout_seconds
+            self._strays_until = time.monotonic() + call.timeout_seconds
 
     async def answer(self, context: object, params: types.ElicitRequestParams) -> types.ElicitResult:
         call = current_call.get() or self._only_call()

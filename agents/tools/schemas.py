@@ -4,16 +4,27 @@ One schema that a provider refuses fails the whole request. What is left out her
 schema, and the server still checks the arguments against its own.
 """
 
+import json
 from typing import Any
 from urllib.parse import unquote
 
 Schema = dict[str, Any]
 
 MAX_DEPTH = 24
-MAX_NODES = 5000  # references that each name the next one twice would expand without end
+MAX_CHARS = 200_000  # references that each name the next one twice would expand without end
 
-_TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
-_BOUNDS = ("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems")
+_RANGE = ("minimum", "maximum")
+_LENGTHS = ("minLength", "maxLength", "minItems", "maxItems")
+_TYPES = {  # each with the keywords that apply to it
+    "object": ("properties", "required", "additionalProperties"),
+    "array": ("items", "minItems", "maxItems"),
+    "string": ("enum", "minLength", "maxLength"),
+    "number": _RANGE,
+    "integer": _RANGE,
+    "boolean": (),
+    "null": (),
+}
+_IMPLIED_TYPES = {"properties": "object", "items": "array", "enum": "string"}
 # Providers differ in which formats and regular expressions they take, so the model reads these as text.
 _DESCRIBED = ("format", "pattern", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 
@@ -28,26 +39,27 @@ def provider_schema(schema: Schema) -> Schema:
             known = properties.setdefault(name, option)
             if known != option and name not in root.get("properties", {}):
                 properties[name] = {"anyOf": [*known.get("anyOf", [known]), option]}
-    kept = {key: root[key] for key in ("description", "required", "additionalProperties") if key in root}
+    kept: Schema = {key: root[key] for key in ("description", "required", "additionalProperties") if key in root}
     return {"type": "object", "properties": properties, **kept}
 
 
 class _Reducer:
     def __init__(self, root: Schema) -> None:
         self._root = root
-        self._nodes_left = MAX_NODES
+        self._chars_left = MAX_CHARS
 
     def reduce(self, node: Any, references: tuple[str, ...], depth: int) -> Schema:
-        self._nodes_left -= 1
-        if not isinstance(node, dict) or depth > MAX_DEPTH or self._nodes_left < 0:
+        if not isinstance(node, dict) or depth > MAX_DEPTH or self._chars_left < 0:
             return {}
+        plain = _plain_keywords(node)
+        self._chars_left -= 20 + len(str(plain)) + _breadth(node)
         reduced: Schema = {}
         reference = node.get("$ref")
         if isinstance(reference, str) and reference not in references:
             reduced = self.reduce(self._resolve(reference), (*references, reference), depth + 1)
         for part in _list(node.get("allOf")):
             reduced = _merge(reduced, self.reduce(part, references, depth + 1))
-        reduced = _merge(reduced, _plain_keywords(node) | self._nested_keywords(node, references, depth + 1))
+        reduced = _merge(reduced, plain | self._nested_keywords(node, references, depth + 1))
         required = [name for name in _list(node.get("required")) if isinstance(name, str)]
         if required := [name for name in required if name in reduced.get("properties", {})]:
             reduced = _merge(reduced, {"required": required})
@@ -80,13 +92,23 @@ class _Reducer:
         return node
 
 
+def _breadth(node: Schema) -> int:
+    """About how many characters it takes to name a node's children."""
+    names = sum(len(key) + 4 for value in node.values() if isinstance(value, dict) for key in value)
+    return names + sum(4 * len(value) for value in node.values() if isinstance(value, list))
+
+
 def _plain_keywords(node: Schema) -> Schema:
-    kept = {key: node[key] for key in _BOUNDS if type(node.get(key)) in (int, float)}
-    if choices := [node["const"]] if "const" in node else _list(node.get("enum")):
-        kept["enum"] = choices
+    kept = {key: node[key] for key in _RANGE if type(node.get(key)) in (int, float)}
+    kept |= {key: node[key] for key in _LENGTHS if type(node.get(key)) is int and node[key] >= 0}
     if node.get("default") is not None:
         kept["default"] = node["default"]
     notes = [f"({key}: {node[key]})" for key in _DESCRIBED if type(node.get(key)) in (str, int, float)]
+    choices = [node["const"]] if "const" in node else [item for item in _list(node.get("enum")) if item is not None]
+    if not all(isinstance(choice, str) and choice for choice in choices):  # Gemini takes nothing else in an enum
+        notes.append(f"(one of: {json.dumps(choices, ensure_ascii=False)})")
+    elif choices:
+        kept["enum"] = choices
     if words := [node["description"], *notes] if isinstance(node.get("description"), str) else notes:
         kept["description"] = " ".join(words)
     return kept
@@ -94,18 +116,21 @@ def _plain_keywords(node: Schema) -> Schema:
 
 def _with_type(schema: Schema, declared: Any) -> Schema:
     types = [name for name in _TYPES if name in (_list(declared) or [declared])]
+    if not types and "type" in schema:  # from a reference
+        types = [schema["type"]]
+    types = types or [name for keyword, name in _IMPLIED_TYPES.items() if keyword in schema][:1]
+    shared = {key: schema[key] for key in ("description", "default") if key in schema}
     if len(types) > 1:
-        shared = {key: schema.pop(key) for key in ("description", "default") if key in schema}
-        return shared | {"anyOf": [_with_type({} if name == "null" else dict(schema), name) for name in types]}
+        return {"anyOf": [_typed(schema, name) for name in types]} | shared
     if types:
-        schema["type"] = types[0]
-    elif "properties" in schema or "items" in schema:
-        schema.setdefault("type", "object" if "properties" in schema else "array")
-    elif "enum" in schema and all(isinstance(choice, str) for choice in schema["enum"]):
-        schema.setdefault("type", "string")
-    if schema.get("type") == "array":
-        schema.setdefault("items", {})
+        return _typed(schema, types[0]) | shared | ({"anyOf": schema["anyOf"]} if "anyOf" in schema else {})
     return schema
+
+
+def _typed(schema: Schema, name: str) -> Schema:
+    """Gemini refuses the keywords of another type, and OpenAI an array without `items`."""
+    needed: Schema = {"items": {}} if name == "array" else {}
+    return {"type": name} | needed | {key: schema[key] for key in _TYPES[name] if key in schema}
 
 
 def _merge(base: Schema, extra: Schema) -> Schema:

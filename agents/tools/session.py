@@ -30,7 +30,7 @@ def make_client(
             return await _or_unknown_method(send(message))
         if message.method == "tools/call":
             if call := current_call.get():
-                call.requests_sent += 1
+                call.note_request()
             return _past_validation(await send(message))
         result = await send(message)
         return repair_page(result) if message.method == "tools/list" else result

@@ -56,7 +56,7 @@ def _offered(offer: Offer, names: dict[tuple[str, str], str]) -> Iterator[Offere
             name=tool.name,
             service=service.name,
             service_id=service.id,
-            description=listed.stored["description"],
+            description=listed.stored["description"] or tool.name,  # some providers refuse an empty one
             parameters=listed.parameters,
             read_only=read_only,
             needs_approval=tool.policy_under(service.approval, read_only=read_only) == Tool.Policy.ASK,

@@ -1,8 +1,10 @@
 """The three ways to reach a server."""
 
 import asyncio
+import functools
 import os
 import shutil
+import ssl
 import sys
 import threading
 from collections.abc import AsyncIterator, Callable
@@ -10,6 +12,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import Any
 
+import anyio
 import httpx2
 from django.utils.translation import gettext as _
 from mcp.client.sse import sse_client
@@ -17,8 +20,9 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from agents.snapshots import ServiceSnapshot
+from agents.tools.calls import current_call
 from agents.tools.config import search_path
-from agents.tools.failures import ServiceError
+from agents.tools.failures import ServiceError, connection_closed
 
 # Room for the largest files that a result may carry, in base64.
 MAX_MESSAGE_BYTES = 32 * 2**20
@@ -29,17 +33,12 @@ SUPERVISOR = Path(__file__).with_name("supervisor.py")
 class Transport:
     """One attempt to reach a service, and the clues that it leaves when it fails."""
 
-    def __init__(
-        self,
-        service: ServiceSnapshot,
-        auth: httpx2.Auth | None,
-        on_status: Callable[[int], None],
-        on_end: Callable[[], None],
-    ) -> None:
+    def __init__(self, service: ServiceSnapshot, auth: httpx2.Auth | None, on_end: Callable[[], None]) -> None:
         self.protocol = service.protocol
         self.stderr = b""
         self.status: int | None = None  # of the latest HTTP response that matters
-        self._config, self._auth, self._on_status, self._on_end = service.config, auth, on_status, on_end
+        self._config, self._auth, self._on_end = service.config, auth, on_end
+        self._sse_scope = anyio.CancelScope()
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Any]:
@@ -79,29 +78,45 @@ class Transport:
         ):
             yield streams
 
-    def _sse(self) -> AbstractAsyncContextManager[Any]:
-        url = self._config["url"]
-        return sse_client(url, httpx_client_factory=self._client, max_sse_event_size=MAX_MESSAGE_BYTES)
+    @asynccontextmanager
+    async def _sse(self) -> AsyncIterator[Any]:
+        with self._sse_scope:
+            async with sse_client(
+                self._config["url"], httpx_client_factory=self._client, max_sse_event_size=MAX_MESSAGE_BYTES
+            ) as streams:
+                yield streams
+        if self._sse_scope.cancelled_caught:
+            raise connection_closed()
 
     def _client(self, *_args: object, **_sdk_defaults: object) -> httpx2.AsyncClient:
         """Honours the proxy and certificate variables. The SDK follows redirects only within the origin."""
         return httpx2.AsyncClient(
             headers=self._config.get("headers"),
             auth=self._auth,
+            verify=_authorities(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")),
             timeout=httpx2.Timeout(10, read=None, pool=None),  # each call has a deadline of its own
             limits=httpx2.Limits(max_connections=None),
             event_hooks={"response": [self._note_response]},
         )
 
     async def _note_response(self, response: httpx2.Response) -> None:
-        """The SDK reports every HTTP failure alike, and over SSE not at all."""
-        sse, status = self.protocol == "sse", response.status_code
-        if response.request.method == "POST" or sse:
+        """The SDK reports every HTTP failure alike, and a refused message over SSE not at all."""
+        posted, status = response.request.method == "POST", response.status_code
+        if posted or self.protocol == "sse":
             self.status = status
-            self._on_status(status)
+        if posted and (call := current_call.get()):
+            call.note_status(status)
         will_refresh = self._auth is not None and status in (401, 403)
-        if sse and response.is_error and not will_refresh:
-            self._on_end()
+        if posted and self.protocol == "sse" and response.is_error and not will_refresh:
+            self._sse_scope.cancel()
+        if not response.headers.get("content-type", "").lower().startswith("text/event-stream"):
+            response.stream = _Bounded(response.stream)
+
+
+@functools.cache
+def _authorities(*_variables: str | None) -> ssl.SSLContext:
+    """Reading the certificates blocks the event loop, so it is done once and not for each connection."""
+    return httpx2.create_ssl_context()
 
 
 def _launch_parameters(config: dict[str, Any]) -> StdioServerParameters:
@@ -141,4 +156,22 @@ class _Watched:
 
     async def __aexit__(self, *_error: object) -> None:
         self._on_end()
+        await self._stream.aclose()
+
+
+class _Bounded(httpx2.AsyncByteStream):
+    """The SDK limits the size of an event, but not of a plain response."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self._stream:
+            size += len(chunk)
+            if size > MAX_MESSAGE_BYTES:
+                raise httpx2.ReadError(f"The answer is longer than {MAX_MESSAGE_BYTES} bytes.")
+            yield chunk
+
+    async def aclose(self) -> None:
         await self._stream.aclose()

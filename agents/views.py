@@ -1,0 +1,94 @@
+"""Connecting one's own account at an MCP service."""
+
+from typing import cast
+from urllib.parse import quote, urlsplit
+
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
+from django.template.loader import render_to_string
+from django.urls import reverse
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.utils.translation import gettext as _
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_GET, require_POST
+
+from agents.database import query
+from agents.models import MCPService
+from agents.snapshots import ServiceSnapshot
+from agents.tools import oauth
+from agents.tools.sign_ins import connectable_by
+from chatproject.accounts.models import User
+
+ISSUER_PLACEHOLDER = "{issuer_hash}"
+
+
+@require_POST
+@login_required
+@never_cache
+async def oauth_connect(request: HttpRequest, service_id: int) -> HttpResponse:
+    user = cast(User, await request.auser())
+    service = await query(_connectable, user, service_id)
+    callback = request.build_absolute_uri(reverse("oauth_callback", args=[service_id, ISSUER_PLACEHOLDER]))
+    try:
+        url = await oauth.start_sign_in(
+            service,
+            user.pk,
+            session_key=request.session.session_key or "",
+            callback=callback.replace(quote(ISSUER_PLACEHOLDER), ISSUER_PLACEHOLDER),
+            next_url=_next_url(request),
+        )
+    except oauth.SignInError as error:
+        return _failed(request, service, error)
+    # Not a redirect: browsers apply a policy's form-action to the redirects that follow a form.
+    page = render_to_string("agents/oauth_leaving.html", {"url": url, "host": urlsplit(url).netloc})
+    return HttpResponse(page, headers={"Refresh": f"0; url={url}"})
+
+
+@require_GET
+@login_required
+@never_cache
+async def oauth_callback(request: HttpRequest, service_id: int, issuer_hash: str) -> HttpResponse:
+    user = cast(User, await request.auser())
+    service = await query(_connectable, user, service_id)
+    try:
+        next_url = await oauth.finish_sign_in(
+            service, user.pk, session_key=request.session.session_key or "", requested_url=request.build_absolute_uri()
+        )
+    except oauth.SignInError as error:
+        return _failed(request, service, error)
+    messages.success(request, _("%(service)s is connected.") % {"service": service.name})
+    return HttpResponseRedirect(next_url)
+
+
+@require_POST
+@login_required
+async def oauth_disconnect(request: HttpRequest, service_id: int) -> HttpResponse:
+    user = cast(User, await request.auser())
+    service = _snapshot(await query(MCPService.objects.filter(pk=service_id, oauth_records__user=user).first))
+    try:
+        await oauth.sign_out(service, user.pk)
+    except oauth.SignInError as error:
+        return _failed(request, service, error)
+    messages.success(request, _("%(service)s is disconnected.") % {"service": service.name})
+    return HttpResponseRedirect(_next_url(request))
+
+
+def _connectable(user: User, service_id: int) -> ServiceSnapshot:
+    return _snapshot(connectable_by(user).filter(pk=service_id).first())
+
+
+def _snapshot(service: MCPService | None) -> ServiceSnapshot:
+    if service is None:
+        raise Http404
+    return ServiceSnapshot.of(service)
+
+
+def _next_url(request: HttpRequest) -> str:
+    wanted = request.POST.get("next", "")
+    return wanted if url_has_allowed_host_and_scheme(wanted, {request.get_host()}, request.is_secure()) else "/"
+
+
+def _failed(request: HttpRequest, service: ServiceSnapshot, error: oauth.SignInError) -> HttpResponse:
+    messages.error(request, f"{service.name}: {error}")
+    return HttpResponseRedirect(error.next_url or _next_url(request))
