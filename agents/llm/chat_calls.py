@@ -5,8 +5,32 @@ and repeat or split the name, so a new call is recognised by all of these togeth
 """
 
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Any
+
+_MARK = re.compile(r'\\.?|["{}]', re.DOTALL)
+
+
+@dataclass
+class Braces:
+    """Follows JSON piece by piece. Parsing all of it again for each piece would take quadratic time."""
+
+    depth: int = 0
+    objects: int = 0  # closed at the top level
+    in_string: bool = False
+    open_escape: str = ""
+
+    def follow(self, piece: str) -> None:
+        text, self.open_escape = self.open_escape + piece, ""
+        for mark in _MARK.findall(text):
+            if mark == "\\":
+                self.open_escape = mark
+            elif mark == '"':
+                self.in_string = not self.in_string
+            elif mark in "{}" and not self.in_string:
+                self.depth += 1 if mark == "{" else -1
+                self.objects += self.depth == 0
 
 
 @dataclass
@@ -14,6 +38,7 @@ class PartialCall:
     id: str = ""
     name: str = ""
     pieces: list[str] = field(default_factory=list)
+    braces: Braces = field(default_factory=Braces)
     extra_content: Any = None
 
     @property
@@ -21,12 +46,7 @@ class PartialCall:
         return "".join(self.pieces)
 
     def is_whole(self) -> bool:
-        if not self.pieces or self.pieces[-1].rstrip()[-1:] not in ("}", ""):
-            return False
-        try:
-            return isinstance(json.loads(self.arguments, strict=False), dict)
-        except (ValueError, RecursionError):
-            return False
+        return self.braces.depth == 0 and self.braces.objects == 1
 
     def ends_before(self, call_id: str, name: str, arguments: str) -> bool:
         """Whether a fragment that points at this call really starts the next one."""
@@ -44,9 +64,10 @@ class PartialCall:
         self.id = self.id or call_id
         self.name = name if name.startswith(self.name) else self.name + name
         if arguments.startswith("{") and self.is_whole() and self.arguments in ("{}", arguments):
-            self.pieces.clear()  # a placeholder came first, or the whole is repeated at the end
+            self.pieces, self.braces = [], Braces()  # a placeholder came first, or the whole is repeated at the end
         if arguments and (self.pieces or not arguments.isspace()):
             self.pieces.append(arguments)
+            self.braces.follow(arguments)
 
 
 class CallFragments:

@@ -9,9 +9,8 @@ from django.utils.translation import gettext as _
 
 from agents.llm.presets import preset_of
 
-_ROUTE = re.compile(r"(/+(chat/completions|responses))?/*$")
 # Spaces, and the invisible characters that come along when text is copied from a web page.
-_PADDING = re.compile(r"^[\s\u200b-\u200f\u2060\ufeff]+|[\s\u200b-\u200f\u2060\ufeff]+$")
+_PADDING = " \t\r\n\u00a0\u202f\u3000\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"
 _URL = re.compile(r"(\w{2,6}://)(?:[^\s/]*@)?([^\s/?#'\"]*)[^\s'\"]*")
 _KEY_LIKE = re.compile(r"\bsk-[\w*.-]{6,}")
 _PLAIN_SEGMENT = re.compile(r"v\d\w{0,6}|api|openai|deployments|compatible-mode")
@@ -19,10 +18,11 @@ _PLAIN_SEGMENT = re.compile(r"v\d\w{0,6}|api|openai|deployments|compatible-mode"
 
 def normalize_base_url(url: str) -> str:
     """The URL as people paste it, reduced to the part that routes are added to. Never raises."""
-    address, _mark, query = _PADDING.sub("", url).partition("#")[0].partition("?")
+    address, _mark, query = url.strip(_PADDING).partition("#")[0].partition("?")
     scheme, separator, rest = address.partition("://")
     host, slash, path = rest.partition("/")
-    address = (scheme.lower() if separator else scheme) + separator + host + _ROUTE.sub("", slash + path, count=1)
+    path = (slash + path).rstrip("/").removesuffix("/chat/completions").removesuffix("/responses").rstrip("/")
+    address = (scheme.lower() if separator else scheme) + separator + host + path
     return f"{address}?{query}" if query else address
 
 
@@ -47,7 +47,7 @@ def checked_base_url(url: str, provider: str = "custom") -> str:
 
 
 def checked_api_key(key: str) -> str:
-    key = _PADDING.sub("", key).removeprefix("Bearer ").lstrip()
+    key = key.strip(_PADDING).removeprefix("Bearer ").lstrip()
     if not (key.isascii() and key.isprintable()):
         raise ValueError(_("The API key contains a line break or a character that is not ASCII. Copy it again."))
     return key

@@ -67,7 +67,7 @@ def test_think_tags_and_emoji_survive_any_split_into_tokens(fractions):
 
 
 values = st.recursive(
-    st.none() | st.integers() | st.sampled_from(["", "{}", "}{", "潮", "stop"]),
+    st.none() | st.integers() | st.sampled_from(["", "{}", "}{", "\\", '"}', "潮", "stop"]),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["a", "type", "text"]), inner),
     max_leaves=5,
 )
