@@ -1,0 +1,32 @@
+import pytest
+from asgiref.sync import sync_to_async
+from django.db import connections
+from sse_starlette.sse import AppStatus
+
+from agents.tools import offers, pool
+from tests.tools.support import Unruly, WebServer
+
+# Or stopping one test's server would end the event streams of every later one.
+AppStatus.disable_automatic_graceful_drain()
+
+
+@pytest.fixture
+async def connected(transactional_db, monkeypatch):
+    """For tests that open connections. Turns wait as long as a busy machine needs, unless a test says otherwise."""
+    monkeypatch.setattr(offers, "FIRST_CONTACT_SECONDS", 60)
+    monkeypatch.setattr(offers, "KNOWN_SECONDS", 60)
+    yield
+    await pool.close()
+    await sync_to_async(connections.close_all)()
+
+
+@pytest.fixture
+def unruly(tmp_path, connected):
+    return Unruly(tmp_path / "unruly")
+
+
+@pytest.fixture
+def web(connected):
+    server = WebServer()
+    yield server
+    server.stop()

@@ -1,0 +1,152 @@
+"""An agent, with a scripted model, against servers that other people wrote."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from agents.calls import Hooks
+from agents.llm import client as llm_client
+from agents.llm.types import UserMessage
+from agents.loop import Finished, generate_with_tools
+from agents.models import Tool
+from agents.parts import ToolEnded, ToolProgress
+from agents.reply import Reply
+from agents.snapshots import AgentSnapshot, LLMSnapshot
+from tests.support.provider import calls, says, tool_results
+from tests.support.waiting import eventually, free_port
+from tests.tools.support import add_service, call, toolbox_of
+
+NPM = Path(__file__).parents[1] / "mcp_servers"
+
+
+def npm_server(name):
+    script = NPM / "node_modules" / "@modelcontextprotocol" / name / "dist" / "index.js"
+    if not (script.exists() and shutil.which("node")):
+        missing = pytest.fail if os.environ.get("CI") else pytest.skip
+        missing("needs Node.js and `npm install --prefix tests/mcp_servers --no-package-lock`")
+    return str(script)
+
+
+class Agreeable(Hooks):
+    def __init__(self):
+        self.approved, self.files = [], []
+
+    def before_tool(self, request):
+        self.approved.append(request.name)
+        return True
+
+    async def answer(self, question):
+        return {"name": "Ada Lovelace"}
+
+    async def keep_files(self, files):
+        self.files += files
+        return ()
+
+
+@pytest.fixture
+async def run_agent(provider, connected):
+    """Runs a turn with one round for each call. Returns what the model was told, the hooks and the parts."""
+
+    async def run(service, *wanted):
+        provider.will(*(calls(one) for one in wanted), says("done"))
+        agent = AgentSnapshot(llm=LLMSnapshot(name="main", model="scripted", base_url=provider.url), max_rounds=10)
+        hooks, history = Agreeable(), ((UserMessage("Go"),),)
+        parts = [part async for part in generate_with_tools(agent, history, Reply(), await toolbox_of(service), hooks)]
+        assert parts[-1] == Finished("complete")
+        assert [part.outcome for part in parts if isinstance(part, ToolEnded)] == ["ok"] * len(wanted)
+        assert not await Tool.objects.withheld().aexists()
+        return tool_results(provider.requests[-1]), hooks, parts
+
+    yield run
+    await llm_client.close()
+
+
+async def test_time_is_found_in_the_virtualenv_and_converts(run_agent, monkeypatch):
+    monkeypatch.setenv("PATH", os.defpath)
+    arguments = {"source_timezone": "UTC", "time": "12:00", "target_timezone": "Asia/Tokyo"}
+    (told,), _, _ = await run_agent(await add_service({"command": "mcp-server-time"}), ("convert_time", arguments))
+    assert "T21:00:00" in json.loads(told)["target"]["datetime"]
+
+
+async def test_git_reads_freely_and_asks_before_it_stages(run_agent, tmp_path):
+    subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
+    (tmp_path / "notes.txt").write_text("hello")
+    service = await add_service({"command": "mcp-server-git", "args": ["-r", str(tmp_path)]})
+    repo = {"repo_path": str(tmp_path)}
+    told, hooks, _ = await run_agent(service, ("git_status", repo), ("git_add", repo | {"files": ["notes.txt"]}))
+    assert "notes.txt" in told[0]
+    assert hooks.approved == ["git_add"]
+    assert subprocess.check_output(["git", "ls-files"], cwd=tmp_path, text=True) == "notes.txt\n"
+
+
+async def test_filesystem_writes_and_reads_back(run_agent, tmp_path):
+    service = await add_service({"command": "node", "args": [npm_server("server-filesystem"), str(tmp_path)]})
+    file = {"path": str(tmp_path / "菜单.txt")}
+    told, hooks, _ = await run_agent(service, ("write_file", file | {"content": "饺子"}), ("read_text_file", file))
+    assert (told[1], hooks.approved) == ("饺子", ["write_file"])
+
+
+class Everything:
+    def __init__(self, protocol):
+        self.protocol, self.port, self.process = protocol, free_port(), None
+        self.script = npm_server("server-everything")
+
+    def start(self):
+        if self.protocol == "stdio":
+            return {"command": "node", "args": [self.script, "stdio"]}
+        mode, path = ("sse", "sse") if self.protocol == "sse" else ("streamableHttp", "mcp")
+        self.process = subprocess.Popen(
+            [shutil.which("node"), "--require", NPM / "loopback.cjs", self.script, mode],
+            env={"PORT": str(self.port)},
+            stdout=subprocess.DEVNULL,
+        )
+        eventually(self.is_listening, seconds=60)
+        return {"url": f"http://127.0.0.1:{self.port}/{path}"}
+
+    def is_listening(self):
+        with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
+            return True
+
+    def stop(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+
+@pytest.fixture
+def everything(request, connected):
+    server = Everything(request.param)
+    yield server
+    server.stop()
+
+
+@pytest.mark.parametrize("everything", ["stdio", "http", "sse"], indirect=True)
+async def test_everything_gives_text_images_structure_progress_and_a_form(run_agent, everything):
+    told, hooks, parts = await run_agent(
+        await add_service(everything.start(), protocol=everything.protocol),
+        ("get-sum", {"a": 17, "b": 23}),
+        ("get-tiny-image", {}),
+        ("get-structured-content", {"location": "Chicago"}),
+        ("trigger-long-running-operation", {"duration": 0.2, "steps": 2}),
+        ("trigger-elicitation-request", {}),
+    )
+    assert "40" in told[0]
+    assert "image/png" in told[1]
+    assert hooks.files[0].data.startswith(b"\x89PNG")
+    assert "temperature" in json.loads(told[2])
+    assert any(isinstance(part, ToolProgress) and part.total == 2 for part in parts)
+    assert "Ada Lovelace" in told[4]
+
+
+@pytest.mark.parametrize("everything", ["http"], indirect=True)
+async def test_everything_is_reconnected_although_it_answers_a_lost_session_with_400(everything):
+    toolbox = await toolbox_of(await add_service(everything.start(), protocol="http"))
+    everything.stop()
+    everything.start()
+    assert (await call(toolbox, "echo", message="back")).text == "Echo: back"
