@@ -30,7 +30,7 @@ _REFUSALS: dict[Cause, tuple[type[Refusal], Promise]] = {
     ),
     "unknown_encoding": (
         Refusal,
-        _("The text encoding of “%(name)s” is unclear. Save it as UTF-8 and attach it again."),
+        _("The text encoding of “%(name)s” is unclear. Save it as UTF-8 (in Excel, “CSV UTF-8”) and attach that."),
     ),
     "scan": (
         Refusal,

@@ -20,7 +20,7 @@ from conversations.attachments.results import Content, Unreadable
 
 logger = logging.getLogger(__name__)
 
-READ_SECONDS = 20
+READ_SECONDS = 45  # on Linux the reader also limits its own memory and processor time
 WAIT_SECONDS = 30
 _IMPORT_ROOT = Path(__file__).resolve().parents[2]
 # What Python needs in order to start. The server's secrets stay out of a process that parses strangers' files.
@@ -66,7 +66,7 @@ def _run_reader(data: bytes, options: str) -> bytes:
         )
     except subprocess.TimeoutExpired:
         raise Unreadable("too_complex") from None
-    if done.returncode:  # native code aborts when it is denied memory
+    if done.returncode:  # out of processor time, or native code was denied memory
         logger.warning("The file reader ended with %s: %r", done.returncode, done.stderr[-500:])
         raise Unreadable("too_complex")
     return done.stdout

@@ -11,8 +11,8 @@ MAX_SUFFIX_CHARS = 10
 _UNSAFE = re.compile('[<>:"/\\\\|?*\x00-\x1f\x7f-\x9f\ud800-\udfff\u200e\u200f\u202a-\u202e\u2066-\u2069]')
 
 
-def safe_name(name: str) -> str:
+def safe_name(name: str, default: str = "file") -> str:
     """A name that any system can save a file under, in the same script and with the same ending."""
-    path = PurePosixPath(" ".join(_UNSAFE.sub(" ", unicodedata.normalize("NFC", name)).split()).rstrip(". ") or "file")
+    path = PurePosixPath(" ".join(_UNSAFE.sub(" ", unicodedata.normalize("NFC", name)).split()).rstrip(". ") or default)
     stem, suffix = (path.stem, path.suffix) if len(path.suffix) <= MAX_SUFFIX_CHARS else (path.name, "")
     return stem.encode()[:MAX_STEM_BYTES].decode(errors="ignore") + suffix

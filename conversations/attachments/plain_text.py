@@ -6,7 +6,20 @@ from conversations.attachments.results import Content, Unreadable
 
 
 def read_text(data: bytes) -> Content:
-    guess = chardet.detect(data)
+    # A log's colour codes would count as a sign of binary data.
+    guess = chardet.detect(
+        data.replace(b"\x1b[", b" ["),
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        max_bytes=len(data),
+        prefer_superset=True,
+        compat_names=False,
+    )
     if not guess["encoding"]:
         raise Unreadable("unsupported")
-    return Content("text/plain", data.decode(guess["encoding"]))
+    if guess["confidence"] <= chardet.MINIMUM_THRESHOLD:  # such guesses are often wrong
+        raise Unreadable("unknown_encoding")
+    try:
+        text = data.decode(guess["encoding"])
+    except UnicodeDecodeError:
+        raise Unreadable("unknown_encoding") from None
+    return Content("text/plain", text.replace("\r\n", "\n").replace("\r", "\n"))

@@ -13,7 +13,7 @@ from typing import Any
 from conversations.attachments.results import Content, Unreadable, check_length
 
 MEMORY_BYTES = 768 * 2**20  # enough for the largest image that is allowed
-CPU_SECONDS = 30  # ends a reader whose server has died
+CPU_SECONDS = 10  # unlike a limit by the clock, it refuses the same files however busy the machine is
 
 _OFFICE_CONTAINER = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"  # holds old formats, and new ones that are encrypted
 
@@ -57,7 +57,7 @@ def _limit_this_process() -> None:
     if sys.platform == "linux":
         import resource
 
-        os.nice(10)
+        os.nice(5)
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
         resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from agents.database import query
 from chatproject.accounts.models import User
+from conversations.attachments.names import safe_name
 from conversations.downloads import Download, download_view
 from conversations.exports import as_json, as_markdown
 from conversations.models import Attachment, Message, Session
@@ -22,8 +23,8 @@ T = TypeVar("T")
 @download_view
 async def export_session(user: User, session_id: int) -> Download:
     session = await query(Session.objects.select_related("agent").get_owned, user, session_id)
-    name = f"{session.display_title.lstrip('. ') or session.pk}.md"
-    return Download(_markdown(session), name, "text/markdown; charset=utf-8")
+    stem = safe_name(session.display_title, default="").lstrip(". ") or "chat"
+    return Download(_markdown(session), f"{stem}.md", "text/markdown; charset=utf-8")
 
 
 @download_view
