@@ -51,7 +51,9 @@ def compile_with_timeout(lexer: type, pattern: Any, flags: int, state: str) -> C
     source = pattern if isinstance(pattern, str) else pattern.get()
     if not BACKTRACKS.search(source):
         return re.compile(source, flags).match  # four times as fast
-    match = regex.compile(source, int(flags)).match
+    # `regex` first searches the whole text for any literal that a pattern requires, which makes lexing quadratic.
+    # With an alternative, though it never matches, none is required.
+    match = regex.compile(source + r"|\b\B", int(flags)).match
     return lambda text, start=0, end=None: match(text, start, end, False, False, match_seconds.get())
 
 

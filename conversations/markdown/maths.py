@@ -51,6 +51,8 @@ def serialise(element: Element, depth: int) -> str:
     tag = element.tag if element.tag in TAGS else "mrow"
     attributes = "".join(f' {name}="{escape(value)}"' for name, value in element.items() if name in ATTRIBUTES)
     text = CHARACTER_REFERENCE.sub(lambda reference: unescape(reference[0]), element.text or "")
+    if tag == "mi" and text in ("±", "∓"):  # the converter takes them for letters, which get no space
+        tag = "mo"
     if (variant := element.get("mathvariant", "normal")) != "normal":
         text = "".join(styled(character, variant) for character in text)
     children = "".join(serialise(child, depth + 1) for child in element)

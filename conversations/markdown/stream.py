@@ -47,7 +47,7 @@ class MarkdownStream:
         literal = self._open.appender.literal(text, before) if self._open.appender else None
         if literal is not None:
             return self._open.append(literal)
-        if self._credit_seconds < 0 and self._open.takes_text:
+        if self._credit_seconds < 0:
             return self._open.append(text)
         started = thread_time()
         patches, finished = self._open.redraw()
@@ -91,12 +91,8 @@ class OpenBlock:
         self._settled: list[str] = []
         self._stand_in = 0
 
-    @property
-    def takes_text(self) -> bool:
-        return bool(self._closing_tags)
-
     def append(self, text: str) -> list[Patch]:
-        if not text:
+        if not text or not self._closing_tags:  # after a rule there is no element to hold it
             return []
         self._appended.append(text)
         return [Patch(depth=self._closing_tags.count("<"), text=text)]

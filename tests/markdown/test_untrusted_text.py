@@ -1,8 +1,10 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pygments.lexer import RegexLexer
+from pygments.token import Keyword
 
-from conversations.markdown import budget, render_markdown
+from conversations.markdown import budget, highlighting, render_markdown
 from conversations.markdown.markup import sanitise
 from tests.markdown.dom import rendered
 
@@ -93,11 +95,21 @@ def test_text_past_the_time_limit_is_shown_plain(monkeypatch):
     assert (paragraph.attributes, paragraph.text) == ({"class": "plain"}, slow)
 
 
-def test_a_lexer_that_stalls_costs_only_the_colours():
-    code = "a" + " " * 150_000 + "!"
-    page = rendered(f"```java\n{code}\n```\n\n*after*")
+def test_a_lexer_that_goes_quadratic_costs_only_the_colours(monkeypatch):
+    monkeypatch.setattr(budget, "MAX_SECONDS", 0.5)
+    code = "a\n" * 60_000 + "int"
+    page = rendered(f"```csharp\n{code}\n```\n\n*after*")
     assert page.all("code")[0].children == [code]
     assert page.texts("em") == ["after"]
+
+
+def test_one_endless_match_in_a_lexer_is_interrupted(monkeypatch):
+    class Exponential(RegexLexer):
+        tokens = {"root": [(r"(a|aa)+$", Keyword), (r"(?s).", Keyword)]}
+
+    monkeypatch.setattr(highlighting, "get_lexer_by_name", lambda name, **options: Exponential(**options))
+    code = "a" * 100 + "!"
+    assert rendered(f"```c\n{code}\n```").all("code")[0].children == [code]
 
 
 def test_references_cannot_multiply_a_long_address():
