@@ -1,5 +1,31 @@
-from django.contrib.auth.decorators import login_required
-from django.urls import path
-from django.views.generic import TemplateView
+from django.urls import include, path
 
-urlpatterns = [path("", login_required(TemplateView.as_view(template_name="base.html")), name="home")]
+from conversations.pages.views import keeping, reading, steering
+
+message_routes = [
+    path("edit", steering.edit, name="message_edit"),
+    path("regenerate", steering.regenerate, name="message_regenerate"),
+    path("switch", steering.switch, name="message_switch"),
+    path("feedback", keeping.feedback, name="message_feedback"),
+]
+chat_routes = [
+    path("", reading.chat, name="chat"),
+    path("messages", reading.messages, name="chat_messages"),
+    path("stream", reading.stream, name="chat_stream"),
+    path("send", steering.send, name="chat_send"),
+    path("stop", steering.stop, name="chat_stop"),
+    path("continue", steering.carry_on, name="chat_continue"),
+    path("decide", steering.decide, name="chat_decide"),
+    path("answer", steering.answer, name="chat_answer"),
+    path("options", keeping.options, name="chat_options"),
+    path("rename", keeping.rename, name="chat_rename"),
+    path("pin", keeping.pin, name="chat_pin"),
+    path("delete", keeping.delete, name="chat_delete"),
+    path("messages/<int:message_id>/", include(message_routes)),
+]
+urlpatterns = [
+    path("", reading.home, name="home"),
+    path("chats/", reading.chats, name="chats"),
+    path("chats/new", steering.start, name="chat_start"),
+    path("chats/<int:session_id>/", include(chat_routes)),
+]

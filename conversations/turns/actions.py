@@ -16,10 +16,11 @@ from django.utils.translation import gettext as _
 from agents.background import spawn
 from agents.database import query, transact
 from agents.llm.types import Exchange
+from agents.models import Agent
 from agents.snapshots import AgentSnapshot
 from chatproject.accounts.models import User
 from conversations.bus import announce_session, bus
-from conversations.models import Message, Status, Turn
+from conversations.models import Message, Session, Status, Turn
 from conversations.refusals import ShuttingDown
 from conversations.turns import preparing
 from conversations.turns.following import Reader
@@ -36,6 +37,15 @@ async def send_message(
 ) -> Reader:
     """With `approve`, nobody is asked anything: those tools are approved and all others that need it denied."""
     return await _start(lambda: replace(preparing.prepare_message(user, session_id, question, source), approve=approve))
+
+
+async def start_chat(user: User, agent: Agent, question: Question, source: str) -> Reader:
+    """Create a session along with its first message, so that a refusal leaves no empty chat behind."""
+
+    def prepare() -> Job:
+        return preparing.prepare_message(user, Session.objects.create(user=user, agent=agent).pk, question, source)
+
+    return await _start(prepare)
 
 
 async def regenerate(user: User, session_id: int, message_id: int, source: str) -> Reader:

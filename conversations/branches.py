@@ -1,0 +1,69 @@
+"""The alternatives that editing and regenerating leave behind, and moving between them."""
+
+from collections import defaultdict
+
+from django.db.models import Q
+from django.utils.translation import gettext as _
+
+from agents.database import transact
+from agents.reply import Call
+from chatproject.accounts.models import User
+from conversations.bus import announce_session
+from conversations.models import Message, Session, Status
+from conversations.refusals import Conflict, NotFound
+from conversations.turns.preparing import abandon, lock_session, refuse_if_running
+
+
+def siblings(messages: list[Message]) -> dict[int | None, list[int]]:
+    """For the parent of each of one session's messages, the ids of all its children, oldest first."""
+    wanted = Q(parent__in=[message.parent_id for message in messages if message.parent_id])
+    if messages and messages[0].parent_id is None:
+        wanted |= Q(session=messages[0].session_id, parent=None)
+    children = defaultdict(list)
+    for pk, parent_id in sorted(Message.objects.filter(wanted).values_list("pk", "parent")):
+        children[parent_id].append(pk)
+    return children
+
+
+async def switch_branch(user: User, session_id: int, message_id: int) -> None:
+    """Show a sibling of a current message in its place, followed by the newest branch below it."""
+    await transact(_switch, user, session_id, message_id)
+    announce_session(user.pk, session_id)
+
+
+def _switch(user: User, session_id: int, message_id: int) -> None:
+    session, latest = lock_session(user, session_id)
+    wanted = session.messages.filter(pk=message_id).first()
+    shown = wanted and session.messages.current().filter(parent=wanted.parent_id).first()
+    if not shown:
+        raise NotFound(_("That message is not in this chat's current branch."))
+    if shown == wanted:
+        return
+    refuse_if_running(latest)
+    if latest and latest.status == Status.AWAITING_APPROVAL:
+        raise Conflict(_("A tool call is waiting for you. Approve or deny it first."))
+    abandon(latest)
+    session.messages.filter(is_current=True, pk__gte=shown.pk).update(is_current=False)
+    session.messages.filter(pk__in=_newest_branch(session, message_id)).update(is_current=True)
+
+
+def _newest_branch(session: Session, root_id: int) -> list[int]:
+    parents: dict[int, int | None] = {root_id: None}
+    for pk, parent_id in session.messages.filter(pk__gt=root_id).order_by("pk").values_list("pk", "parent"):
+        if parent_id in parents:
+            parents[pk] = parent_id
+    branch = [max(parents)]
+    while parent_id := parents[branch[-1]]:
+        branch.append(parent_id)
+    return branch
+
+
+def changes_from(session: Session, message_id: int) -> list[Call]:
+    """The calls that may have changed something, in a current message and all after it. Replacing undoes none."""
+    replies = session.messages.current().filter(pk__gte=message_id, turn__tool_runs__isnull=False)
+    return [
+        call
+        for message in Message.objects.filter(pk__in=replies).select_related("turn").order_by("pk")
+        for call in message.reply.calls.values()
+        if call.may_have_changed_something
+    ]

@@ -1,0 +1,88 @@
+"""A running reply as a stream of edits to its blocks. static/js/transcript.js applies them."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing
+from time import monotonic
+from typing import Any
+
+from django.utils import translation
+
+from agents.parts import Part, Reasoning, Text
+from agents.reply import merged
+from conversations.markdown import MarkdownStream
+from conversations.pages.blocks import Block, Layout, Writing, render_block
+from conversations.streaming import KEEP_ALIVE, frame
+from conversations.turns.following import Reader
+
+# Text still seems to flow at this pace. The pause grows with the time that a frame took, and so with the load.
+MIN_PAUSE_SECONDS = 0.08
+MAX_PAUSE_SECONDS = 0.5
+PAUSE_PER_RENDER_SECOND = 20
+
+Edit = dict[str, Any]
+
+# One piece of text can close a long block, and highlighting that would stall the event loop.
+_renderers = ThreadPoolExecutor(2, thread_name_prefix="rendering")
+
+
+class LiveReply:
+    """An edit names a `block` by its place, and has either its whole `html` or `patches` for its Markdown."""
+
+    def __init__(self, context: dict[str, Any], language: str | None) -> None:
+        self._context, self._language = context, language
+        self._layout = Layout()
+        self._markdown: MarkdownStream | None = None  # of the last block
+        self._shown = 0
+
+    def edits(self, parts: list[Part]) -> list[Edit]:
+        edits: list[Edit] = []
+        redrawn: dict[int, Edit] = {}
+        for part in merged(parts):
+            if (place := self._layout.add(part)) is None:
+                continue
+            if place == self._shown:
+                edits += self._finish_writing()
+                self._shown += 1
+            if isinstance(part, Text | Reasoning):
+                edits += self._write(place, part)
+            elif place not in redrawn:
+                edits.append(redrawn.setdefault(place, {"block": place}))
+        for place, edit in redrawn.items():
+            edit["html"] = self._render(self._layout.blocks[place])
+        return edits
+
+    def _write(self, place: int, part: Text | Reasoning) -> Iterator[Edit]:
+        if not self._markdown:
+            self._markdown = MarkdownStream()
+            yield {"block": place, "html": self._render(Writing(part.kind))}
+        if patches := self._markdown.feed(part.text):
+            yield {"block": place, "patches": patches}
+
+    def _finish_writing(self) -> list[Edit]:
+        markdown, self._markdown = self._markdown, None
+        return [{"block": self._shown - 1, "patches": markdown.finish()}] if markdown else []
+
+    def _render(self, block: Block) -> str:
+        with translation.override(self._language):
+            return render_block(block, self._context)
+
+
+async def live_frames(reader: Reader, reply: LiveReply) -> AsyncGenerator[bytes, None]:
+    """Always from the reply's start. When it ends, the page fetches the saved message."""
+    yield frame({"message": reader.message_id})
+    loop = asyncio.get_running_loop()
+    async with aclosing(reader.updates) as updates:
+        async for update in updates:
+            if update.ending:
+                yield frame({"ended": update.ending.status})
+            elif not update.parts:
+                yield KEEP_ALIVE
+            else:
+                started = monotonic()
+                edits = await loop.run_in_executor(_renderers, reply.edits, update.parts)
+                pause = (monotonic() - started) * PAUSE_PER_RENDER_SECOND
+                if edits:
+                    yield frame({"edits": edits})
+                await asyncio.sleep(min(max(pause, MIN_PAUSE_SECONDS), MAX_PAUSE_SECONDS))

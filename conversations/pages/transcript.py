@@ -1,0 +1,84 @@
+"""A page of a chat's messages, loaded in a fixed number of queries and rendered on demand."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Prefetch, prefetch_related_objects
+from django.template.loader import render_to_string
+from django.utils.safestring import SafeString
+
+from agents.models import Agent
+from conversations.branches import siblings
+from conversations.models import Attachment, Message, Session, Status
+from conversations.pages.blocks import Layout, render_block
+from conversations.sessions import message_page
+
+PAGE_SIZE = 30
+
+
+@dataclass(frozen=True)
+class Entry:
+    message: Message
+    siblings: list[int]
+    is_last: bool
+    context: dict[str, Any]
+
+    @property
+    def position(self) -> int:
+        return self.siblings.index(self.message.pk) + 1
+
+    @property
+    def neighbours(self) -> list[int | None]:
+        """The sibling before and the sibling after."""
+        return [None, *self.siblings, None][self.position - 1 : self.position + 2 : 2]
+
+    @property
+    def rating(self) -> str:
+        feedback = getattr(self.message, "feedback", None)
+        return feedback.rating if feedback else ""
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.message.status in Status.continuable()
+
+    @property
+    def version(self) -> str:
+        """Changes whenever the HTML does, except for what a running reply's stream brings."""
+        message = self.message
+        # A continued reply can grow and end as before, with no more parts.
+        size = len(message.parts) + len(message.content)
+        state = message.pk, message.status, size, len(self.siblings), self.rating, self.is_last, self.context["is_open"]
+        return "-".join(map(str, state))
+
+    def html(self) -> SafeString:
+        context = self.context | {"entry": self, "message": self.message, "status": self.message.status}
+        if not self.message.is_reply:
+            return render_to_string("chat/question.html", context)
+        blocks = [render_block(block, context) for block in Layout(self.message.reply.parts).blocks]
+        return render_to_string("chat/reply.html", context | {"blocks": blocks})
+
+
+class Transcript:
+    def __init__(self, session: Session, csrf_token: str, before: int = 0) -> None:
+        page = message_page(session, PAGE_SIZE, before)
+        files = Prefetch("attachments", Attachment.objects.defer("text"))
+        prefetch_related_objects(page.messages, files, "feedback")
+        children = siblings(page.messages)
+        self.is_open = Agent.objects.usable_by(session.user).filter(pk=session.agent_id).exists()
+        self.has_more = page.has_more
+        context = {"session_id": session.pk, "agent": session.agent, "is_open": self.is_open, "csrf_token": csrf_token}
+        self.entries = [
+            Entry(message, children[message.parent_id], not before and message is page.messages[-1], context)
+            for message in page.messages
+        ]
+
+    @property
+    def latest(self) -> Message | None:
+        return self.entries[-1].message if self.entries and self.entries[-1].is_last else None
+
+    @property
+    def needs_refresh(self) -> bool:
+        """Whether a page without scripts should reload itself. That would wipe a form that is being filled in."""
+        if not self.latest or self.latest.status != Status.RUNNING:
+            return False
+        return not any(call.question for call in self.latest.reply.calls.values())

@@ -1,0 +1,85 @@
+"""Pages and what keeps them current. Nothing here changes a chat."""
+
+from typing import Any
+
+from django.conf import settings
+from django.http import HttpResponse, HttpResponseBase, JsonResponse
+from django.middleware.csrf import get_token
+from django.shortcuts import render
+from django.template.loader import render_to_string
+from django.utils.translation import get_language
+
+from agents.models import Agent
+from conversations.models import Session, Status
+from conversations.pages.chat_list import MAX_ROWS, PAGE_SIZE, browser_zone, matching_chats, recent_chats
+from conversations.pages.http import PageRequest, is_scripted, number, page_view, user_key
+from conversations.pages.live import LiveReply, live_frames
+from conversations.pages.transcript import Transcript
+from conversations.streaming import EventStream
+from conversations.turns.following import follow
+
+
+@page_view("GET")
+def home(request: PageRequest) -> HttpResponse:
+    """A new chat, with the agent that was asked for, else the one used last, else the first."""
+    agents = list(Agent.objects.usable_by(request.user).select_related("llm"))
+    last_used = Session.objects.listed_for(request.user).values_list("agent__slug", flat=True).first()
+    wanted = (agent for slug in (request.GET.get("agent"), last_used) for agent in agents if agent.slug == slug)
+    return _page(request, "home", {"agents": agents, "agent": next(wanted, agents[0] if agents else None)})
+
+
+@page_view("GET")
+def chat(request: PageRequest, session_id: int) -> HttpResponse:
+    session, transcript = _transcript(request, session_id)
+    return _page(request, "chat", {"session": session, "agent": session.agent, "transcript": transcript})
+
+
+@page_view("GET")
+def messages(request: PageRequest, session_id: int) -> HttpResponse:
+    """A page of messages, without the HTML of those whose version the caller says it has."""
+    session, transcript = _transcript(request, session_id)
+    known = request.GET.getlist("have")
+    entries = [
+        {
+            "id": each.message.pk,
+            "parent": each.message.parent_id,
+            "html": None if each.version in known else each.html(),
+        }
+        for each in transcript.entries
+    ]
+    return JsonResponse({"title": session.display_title, "messages": entries, "has_more": transcript.has_more})
+
+
+@page_view("GET")
+async def stream(request: PageRequest, session_id: int) -> HttpResponseBase:
+    if not (reader := await follow(request.user, session_id)):
+        return HttpResponse(status=204)
+    context = {"session_id": session_id, "csrf_token": get_token(request), "status": Status.RUNNING}
+    return EventStream(request, live_frames(reader, LiveReply(context, get_language())))
+
+
+@page_view("GET")
+def chats(request: PageRequest) -> HttpResponse:
+    offset, limit = number(request, "offset"), min(max(number(request, "limit"), PAGE_SIZE), MAX_ROWS)
+    if search := request.GET.get("q", "").strip():
+        found = matching_chats(request.user, search, offset, limit)
+    else:
+        found = recent_chats(request.user, browser_zone(request), offset, limit)
+    if is_scripted(request):
+        context = {"chats": found, "current_id": number(request, "current")}
+        return JsonResponse({"html": render_to_string("chat/chat_list.html", context)})
+    return _page(request, "chats", {"found": found})
+
+
+def _transcript(request: PageRequest, session_id: int) -> tuple[Session, Transcript]:
+    session = Session.objects.select_related("agent__llm", "user").get_owned(request.user, session_id)
+    return session, Transcript(session, get_token(request), number(request, "before"))
+
+
+def _page(request: PageRequest, name: str, context: dict[str, Any]) -> HttpResponse:
+    shell = {
+        "chats": recent_chats(request.user, browser_zone(request)),
+        "user_key": user_key(request.user),
+        "max_upload_bytes": settings.MAX_UPLOAD_BYTES,
+    }
+    return render(request, f"chat/{name}.html", shell | context)

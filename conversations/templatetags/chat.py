@@ -1,0 +1,51 @@
+import json
+from typing import Any
+
+import regex
+from django import template
+from django.utils.formats import number_format
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext as _
+
+from conversations.models import Attachment
+
+register = template.Library()
+
+# Controls, direction marks, odd spaces and all else that draws nothing. U+2800 is the blank Braille cell.
+UNSEEN = regex.compile(r"(?![ \n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]")
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    """One of templates/chat/icons.svg."""
+    return format_html('<svg class="icon" aria-hidden="true"><use href="#icon-{}"/></svg>', name)
+
+
+@register.filter
+def revealed(text: str) -> SafeString:
+    """Text in which no character can hide or reorder another."""
+    return SafeString(UNSEEN.sub(lambda match: f"<mark>U+{ord(match[0]):04X}</mark>", escape(text)))
+
+
+@register.filter
+def as_json(value: Any) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)
+
+
+@register.filter
+def duration(milliseconds: int) -> str:
+    if milliseconds < 1000:
+        return _("%(number)s ms") % {"number": milliseconds}
+    return _("%(number)s s") % {"number": number_format(milliseconds / 1000, 1)}
+
+
+@register.simple_tag
+def label(text: str) -> SafeString:
+    """The attributes that name a control which shows only an icon."""
+    return format_html('aria-label="{0}" title="{0}"', text)
+
+
+@register.filter
+def is_image(media_type: str) -> bool:
+    return Attachment(media_type=media_type).is_image

@@ -1,0 +1,116 @@
+// The pages work as plain forms and links. This sends them in the background and keeps the page current.
+
+import { Composer, forgetDrafts, submitOnEnter } from "./composer.js";
+import { announce, clearProblem, closeDialog, openDialog, showProblem } from "./dialogs.js";
+import { copyText, handleCopyClick } from "./markdown.js";
+import { Problem, listen, page, request } from "./server.js";
+import { refreshList } from "./sidebar.js";
+import { Transcript } from "./transcript.js";
+
+const COPIED_MILLISECONDS = 1500;
+
+const scroller = document.getElementById("transcript");
+const transcript = scroller && new Transcript(scroller);
+const composerForm = document.getElementById("composer");
+const composer = composerForm && new Composer(composerForm, sendMessage);
+const submitting = new Set();
+
+async function sendMessage(url, body) {
+  const answer = await request(url, { method: "POST", body });
+  transcript?.scrollToEnd();
+  return () => show(answer);
+}
+
+async function show(answer, control) {
+  if (answer.dialog) return openDialog(answer.dialog, control);
+  if (answer.location) return location.assign(answer.location);
+  clearProblem();
+  closeDialog();
+  if (answer.deleted && isOpen(answer.deleted)) return location.replace(page.home);
+  await Promise.all([transcript?.refresh(), refreshList()]);
+}
+
+function isOpen(sessionId) {
+  return String(sessionId) === page.session;
+}
+
+async function submitInBackground(form, button) {
+  const url = button?.getAttribute("formaction") ?? form.action;
+  const place = placeOf(button);
+  // A second click does nothing, but another button of the shared form still works.
+  const key = `${url} ${button?.value}`;
+  if (submitting.has(key)) return;
+  submitting.add(key);
+  try {
+    await show(await request(url, { method: "POST", body: new FormData(form, button) }), button ?? form);
+    if (!document.activeElement.checkVisibility() || document.activeElement === document.body) refocus(place, button);
+  } catch (problem) {
+    showProblem(problem);
+    if (problem.status === 409) transcript?.refresh().catch(ignore); // the page was out of date
+  } finally {
+    submitting.delete(key);
+  }
+}
+
+/** The message before the one that holds `button`, which outlasts a change of branch. */
+function placeOf(button) {
+  const message = button?.closest(".branches")?.closest(".message");
+  return message && { after: message.previousElementSibling };
+}
+
+/** The control that had the focus is gone. Keyboard users go on from its successor, or from the composer. */
+function refocus(place, button) {
+  const message = place && (place.after?.nextElementSibling ?? scroller.querySelector(".message"));
+  const arrows = [...(message?.querySelectorAll(".branches button:enabled") ?? [])];
+  const arrow = arrows.find((each) => each.name === button.name) ?? arrows[0];
+  if (arrow) arrow.focus();
+  else composer?.focus();
+}
+
+async function copy(button) {
+  if (!(await copyText(button.dataset.copy))) return;
+  announce(page.copied);
+  button.classList.add("copied");
+  setTimeout(() => button.classList.remove("copied"), COPIED_MILLISECONDS);
+}
+
+/** Nobody asked for this request, and the next event brings another. */
+function ignore(problem) {
+  if (!(problem instanceof Problem)) throw problem;
+}
+
+function catchUp(withList) {
+  transcript?.refresh().catch((problem) => (problem.status === 404 ? location.replace(page.home) : ignore(problem)));
+  if (withList) refreshList().catch(ignore);
+}
+
+document.addEventListener("submit", (event) => {
+  if (event.target.id === "logout") forgetDrafts();
+  if (!event.target.matches("[data-action]") || event.submitter?.matches("[data-leaves]")) return;
+  event.preventDefault();
+  submitInBackground(event.target, event.submitter);
+});
+
+document.addEventListener("click", (event) => {
+  handleCopyClick(event);
+  const control = event.target.closest("[data-copy], a[data-dialog]");
+  if (control?.matches("[data-copy]")) copy(control);
+  else if (control) {
+    event.preventDefault();
+    request(control.href).then((answer) => show(answer, control), showProblem);
+  }
+});
+
+document.addEventListener("keydown", submitOnEnter);
+
+// Events can be lost, and a sleeping device hears none.
+document.addEventListener("visibilitychange", () => document.hidden || catchUp(true));
+
+listen(
+  (isFirst) => catchUp(!isFirst),
+  ({ type, session_id }) => {
+    if (isOpen(session_id) && type === "session_deleted") return location.replace(page.home);
+    if (isOpen(session_id)) transcript.refresh().catch(ignore);
+    refreshList().catch(ignore);
+  },
+);

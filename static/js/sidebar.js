@@ -1,0 +1,62 @@
+// The list of chats, its search, and the settings that live in cookies.
+
+import { showProblem } from "./dialogs.js";
+import { morphChildren, parse } from "./morph.js";
+import { coalesced, page, request } from "./server.js";
+
+const TYPING_PAUSE_MILLISECONDS = 200;
+
+const list = document.getElementById("chat-list");
+const search = document.getElementById("search");
+let shownSearch = "";
+let wantsMore = false;
+
+/** Load again as many chats as are shown, or the next page if the user asked for it. */
+export const refreshList = coalesced(async () => {
+  const q = search.elements.q.value.trim();
+  const shown = q === shownSearch ? list.querySelectorAll(".chat-row:not([data-pinned])").length : 0;
+  const offset = wantsMore ? shown : 0;
+  wantsMore = false;
+  const query = new URLSearchParams({ q, current: page.session, offset, limit: offset ? 0 : shown });
+  const rows = parse((await request(`${search.action}?${query}`)).html);
+  if (offset) appendPage(rows);
+  else morphChildren(list, rows);
+  shownSearch = q;
+});
+
+function appendPage(rows) {
+  const more = list.querySelector(".more");
+  const known = new Set([...list.children].filter((row) => row !== more).map((row) => row.dataset.key));
+  const added = [...rows.children].filter((row) => row.dataset.key && !known.has(row.dataset.key));
+  const hadFocus = more === document.activeElement;
+  more?.remove();
+  list.append(...added);
+  if (hadFocus) added.find((row) => row.matches(".chat-row"))?.firstElementChild.focus();
+}
+
+list.addEventListener("click", (event) => {
+  if (!event.target.closest(".more")) return;
+  event.preventDefault();
+  wantsMore = true;
+  refreshList().catch(showProblem);
+});
+
+let typing;
+search.addEventListener("input", () => {
+  clearTimeout(typing);
+  typing = setTimeout(() => refreshList().catch(showProblem), TYPING_PAUSE_MILLISECONDS);
+});
+search.addEventListener("submit", (event) => event.preventDefault());
+
+function remember(name, value) {
+  document.cookie = `${name}=${value}; path=/; max-age=31536000; samesite=lax`;
+}
+
+remember("timezone", Intl.DateTimeFormat().resolvedOptions().timeZone);
+
+const theme = document.getElementById("theme");
+for (const choice of theme.elements) choice.checked = choice.value === document.documentElement.dataset.theme;
+theme.addEventListener("change", ({ target }) => {
+  document.documentElement.dataset.theme = target.value;
+  remember("theme", target.value);
+});

@@ -1,0 +1,185 @@
+// An open chat. Every change arrives the same way: fetch the latest messages, then follow a running reply's stream.
+
+import { announce, showProblem } from "./dialogs.js";
+import { applyPatches } from "./markdown.js";
+import { morph, morphChildren, parse } from "./morph.js";
+import { Problem, backOff, coalesced, frames, request } from "./server.js";
+
+const NEAR_END_PIXELS = 40;
+const VERSIONS_SENT = 30; // a page of messages
+const ANNOUNCED_CHARACTERS = 1000;
+
+export class Transcript {
+  #list = document.getElementById("messages");
+  #earlier = document.getElementById("earlier");
+  #toEnd = document.getElementById("to-end");
+  #scroller;
+  #isAtEnd = true;
+  #stream = null; // the reply being followed, and the controller that ends that
+  #failures = 0;
+
+  constructor(scroller) {
+    this.#scroller = scroller;
+    scroller.classList.add("scripted");
+    this.#watchScrolling();
+    this.#earlier.addEventListener("click", (event) => {
+      event.preventDefault();
+      this.#loadEarlier().catch(showProblem);
+    });
+    this.#follow();
+  }
+
+  refresh = coalesced(async () => {
+    const shown = [...this.#list.children].slice(-VERSIONS_SENT);
+    const query = new URLSearchParams(shown.map((message) => ["have", message.dataset.version]));
+    const { title, messages, has_more } = await request(`${this.#scroller.dataset.messages}?${query}`);
+    const heading = document.getElementById("chat-title");
+    document.title = title + document.title.slice(document.title.lastIndexOf(" · "));
+    heading.textContent = title;
+    this.#show(messages, has_more);
+    this.#follow();
+  });
+
+  scrollToEnd() {
+    this.#isAtEnd = true;
+    this.#scroller.scrollTop = this.#scroller.scrollHeight;
+  }
+
+  #watchScrolling() {
+    const scroller = this.#scroller;
+    let lastTop = 0;
+    scroller.addEventListener("scroll", () => {
+      // Text may have arrived since our own scroll, so only a move upwards means that the reader left the end.
+      const distance = scroller.scrollHeight - scroller.clientHeight - scroller.scrollTop;
+      if (scroller.scrollTop < lastTop && distance > 1) this.#isAtEnd = false;
+      else if (distance < NEAR_END_PIXELS) this.#isAtEnd = true;
+      lastTop = scroller.scrollTop;
+      this.#toEnd.hidden = this.#isAtEnd || distance < NEAR_END_PIXELS;
+    });
+    // A card that the reader opens stays where it is.
+    scroller.addEventListener("click", ({ target }) => {
+      if (target.closest("details:not([open]) > summary") && !this.#stream) this.#isAtEnd = false;
+    });
+    const observer = new ResizeObserver(() => this.#isAtEnd && this.scrollToEnd());
+    observer.observe(this.#list);
+    observer.observe(scroller);
+    this.#toEnd.addEventListener("click", () => this.scrollToEnd());
+    this.scrollToEnd();
+  }
+
+  #find(id) {
+    return this.#list.querySelector(`:scope > [data-key="${id}"]`);
+  }
+
+  /** Messages form a tree, so all that is shown up to the first one's parent is still right. */
+  #show(messages, hasMore) {
+    let previous = this.#find(messages[0]?.parent);
+    if (!previous) this.#earlier.hidden = !hasMore;
+    const kept = new Set(messages.map(({ id }) => String(id)));
+    const shown = [...this.#list.children];
+    for (const old of shown.slice(shown.indexOf(previous) + 1)) if (!kept.has(old.dataset.key)) old.remove();
+    for (const { id, html } of messages) {
+      const message = this.#find(id);
+      const model = html && parse(html).firstElementChild;
+      if (message && model) this.#update(message, model);
+      else if (model) this.#list.insertBefore(model, previous ? previous.nextSibling : this.#list.firstChild);
+      previous = message ?? model;
+    }
+    const last = this.#list.lastElementChild;
+    if (last && !shown.includes(last) && last.dataset.status !== "running") this.#announce(last);
+  }
+
+  #update(message, model) {
+    const isRunning = model.dataset.status === "running";
+    if (message === this.#stream?.reply) {
+      if (isRunning) return;
+      this.#stream = null;
+    }
+    const hasEnded = !isRunning && message.dataset.status !== model.dataset.status;
+    morph(message, model);
+    if (hasEnded) this.#announce(message);
+  }
+
+  #announce(reply) {
+    const outcome = reply.querySelector(".outcome p")?.textContent ?? this.#scroller.dataset[reply.dataset.status];
+    const text = [...reply.querySelectorAll(".blocks > .markdown")].map((block) => block.textContent).join(" ");
+    announce(`${outcome} ${text.slice(0, ANNOUNCED_CHARACTERS)}`);
+  }
+
+  async #loadEarlier() {
+    const first = this.#list.firstElementChild;
+    const { messages, has_more } = await request(`${this.#scroller.dataset.messages}?before=${first.dataset.key}`);
+    if (first !== this.#list.firstElementChild) return;
+    const top = first.getBoundingClientRect().top;
+    this.#isAtEnd = false;
+    this.#list.prepend(...messages.map(({ html }) => parse(html).firstElementChild));
+    this.#earlier.hidden = !has_more;
+    this.#scroller.scrollTop += first.getBoundingClientRect().top - top;
+    this.#scroller.focus({ preventScroll: true });
+  }
+
+  async #follow() {
+    const reply = this.#list.lastElementChild;
+    if (reply?.dataset.status !== "running" || reply === this.#stream?.reply) return;
+    const stream = (this.#stream = { reply, controller: new AbortController() });
+    const hasEnded = await this.#read(stream).catch((problem) => this.#noteFailure(problem));
+    stream.controller.abort();
+    if (this.#stream !== stream) return;
+    if (!hasEnded) await backOff(this.#failures++);
+    if (this.#stream !== stream) return;
+    this.#stream = null;
+    await this.#catchUp();
+  }
+
+  async #catchUp() {
+    for (;;) {
+      try {
+        return await this.refresh();
+      } catch (problem) {
+        this.#noteFailure(problem);
+        if (problem.status >= 400 && problem.status < 500) return;
+        await backOff(this.#failures++);
+      }
+    }
+  }
+
+  /** A dropped connection mends itself, so only a refusal is worth a word. */
+  #noteFailure(problem) {
+    if (!(problem instanceof Problem) || (problem.status >= 400 && problem.status < 500)) showProblem(problem);
+  }
+
+  /** Resolves to whether the stream came to its proper end. */
+  async #read(stream) {
+    const blocks = stream.reply.querySelector(".blocks");
+    let isFirst = true;
+    for await (const frame of frames(this.#scroller.dataset.stream, stream.controller)) {
+      if (this.#stream !== stream || frame.ended) return true;
+      if (frame.message && String(frame.message) !== stream.reply.dataset.key) return true;
+      if (!frame.edits) continue;
+      // A stream starts from nothing. Its first frame holds all so far, most of which is already shown.
+      const target = isFirst ? document.createElement("div") : blocks;
+      for (const edit of frame.edits) applyEdit(target, edit);
+      if (isFirst) morphChildren(blocks, target);
+      else announceQuestion(blocks);
+      isFirst = false;
+      this.#failures = 0;
+    }
+    return false;
+  }
+}
+
+function applyEdit(blocks, { block, html, patches }) {
+  const element = blocks.children[block];
+  if (patches) applyPatches(element.matches(".markdown") ? element : element.querySelector(".markdown"), patches);
+  else if (element) morph(element, parse(html).firstElementChild);
+  else blocks.append(parse(html).firstElementChild);
+}
+
+const announced = new WeakSet();
+
+function announceQuestion(blocks) {
+  for (const form of blocks.querySelectorAll(":scope > .call > form")) {
+    if (!announced.has(form)) announce(form.querySelector(".asked").textContent);
+    announced.add(form);
+  }
+}

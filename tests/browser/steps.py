@@ -1,0 +1,49 @@
+"""What a person does and sees on the chat page."""
+
+from playwright.sync_api import expect
+
+from tests.conftest import PASSWORD
+
+
+def fill_in_login(page, user):
+    page.get_by_label("Username").fill(user.username)
+    page.get_by_label("Password").fill(PASSWORD)
+    button(page, "Log in").click()
+
+
+def button(scope, name):
+    return scope.get_by_role("button", name=name, exact=True)
+
+
+def link(scope, name):
+    return scope.get_by_role("link", name=name, exact=True)
+
+
+def composer(page):
+    return page.locator("#composer textarea")
+
+
+def reply(page):
+    return page.locator(".reply").last
+
+
+def problem(page):
+    return page.locator("#problem")
+
+
+def open_chat(page, chat):
+    page.goto(f"/chats/{chat.id}/")
+
+
+def send(page, text="Hello"):
+    """Returns once the new reply is in the page."""
+    count = page.locator(".reply").count()
+    composer(page).fill(text)
+    composer(page).press("Enter")
+    expect(page.locator(".reply")).to_have_count(count + 1)
+    page.wait_for_load_state()
+
+
+def ended(page, status="complete"):
+    expect(reply(page)).to_have_attribute("data-status", status)
+    return reply(page)
