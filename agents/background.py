@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import functools
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -35,3 +36,9 @@ def per_loop(make: Callable[[], T]) -> Callable[[], T]:
         return made[loop]
 
     return get
+
+
+async def wait_at_most(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()

@@ -36,7 +36,8 @@ class EncryptedField(models.Field):
     """Holds any JSON value. Equal values encrypt differently, so it cannot be filtered on."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs | {"serialize": False})  # dumpdata would print it in the clear
+        kwargs["serialize"] = False  # dumpdata would print it in the clear
+        super().__init__(*args, **kwargs)
 
     def get_internal_type(self) -> str:
         return "TextField"

@@ -12,9 +12,9 @@ from chatproject.accounts.models import User
 from conversations.bus import announce_session
 from conversations.models import Message, Session, Status, Turn
 from conversations.refusals import NotFound, Refusal
-from conversations.turns.actions import signal_stop
 from conversations.turns.preparing import abandon, lock_session
 from conversations.turns.recovery import interrupt_abandoned
+from conversations.turns.relay import signal_stop
 
 MAX_TITLE_CHARS = 200
 

@@ -19,7 +19,7 @@ from agents.llm.types import Exchange
 from agents.models import Agent
 from agents.snapshots import AgentSnapshot
 from chatproject.accounts.models import User
-from conversations.bus import announce_session, bus
+from conversations.bus import announce_session
 from conversations.models import Message, Session, Status, Turn
 from conversations.refusals import ShuttingDown
 from conversations.turns import preparing
@@ -27,7 +27,7 @@ from conversations.turns.following import Reader
 from conversations.turns.job import Ending, Job
 from conversations.turns.preparing import Question
 from conversations.turns.process import this_process
-from conversations.turns.relay import control_topic
+from conversations.turns.relay import signal_stop
 
 STOP_WAIT_SECONDS = 3
 
@@ -109,8 +109,3 @@ async def _request_stop(user: User, session_id: int) -> uuid.UUID | None:
     else:
         announce_session(user.pk, session_id)
     return owner
-
-
-def signal_stop(owner: uuid.UUID) -> None:
-    """Spare the attempt the wait for its next checkpoint, where it would learn the same."""
-    bus().publish(control_topic(owner), {"type": "stop"})

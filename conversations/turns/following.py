@@ -1,7 +1,6 @@
 """Reading a turn from its start and then live, whichever process runs it."""
 
 import asyncio
-import time
 import uuid
 from collections import Counter
 from collections.abc import AsyncGenerator
@@ -9,10 +8,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from django.conf import settings
-from django.db import DatabaseError, InterfaceError
+from django.db import InterfaceError, OperationalError
 from django.utils.translation import gettext as _
 
-from agents.background import per_loop
+from agents.background import per_loop, wait_at_most
 from agents.database import query
 from agents.parts import Part, load_parts
 from agents.reply import Reply
@@ -103,48 +102,62 @@ class _Elsewhere:
         self._message_id, self._owner, self._reply = message_id, owner, reply
         self._position = extent(reply.parts)
         self._news = asyncio.Event()
-        self._poll_at = 0.0
+        self._has_ended = asyncio.Event()
 
     async def updates(self) -> AsyncGenerator[Update, None]:
-        seen, spoke_at = 0, time.monotonic()
-        with bus().listening(parts_topic(self._owner), self._hear):
-            while True:
-                ending = await self._poll() if time.monotonic() >= self._poll_at else None
-                self._news.clear()
-                parts, seen = self._reply.parts[seen:], len(self._reply.parts)
-                if parts or ending or time.monotonic() > spoke_at + KEEP_ALIVE_SECONDS:
-                    yield Update(parts, ending)
-                    spoke_at = time.monotonic()
-                if ending:
-                    return
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(self._poll_at - time.monotonic()):
-                        await self._news.wait()
+        seen = 0
+        # Tasks of their own, so that relayed text and keep-alives go on while the database is away.
+        tasks = [asyncio.create_task(self._keep_polling()), asyncio.create_task(self._keep_watching())]
+        try:
+            with bus().listening(parts_topic(self._owner), self._hear):
+                while True:
+                    if seen == len(self._reply.parts) and not tasks[0].done():
+                        await wait_at_most(self._news, KEEP_ALIVE_SECONDS)
+                    update = Update(self._reply.parts[seen:], tasks[0].result() if tasks[0].done() else None)
+                    seen = len(self._reply.parts)
+                    self._news.clear()
+                    yield update
+                    if update.ending:
+                        return
+        finally:
+            for task in tasks:
+                task.cancel()
 
     def _hear(self, message: Payload) -> None:
         self._take(message["start"], load_parts(message["parts"]))
         if message["ended"]:
-            self._poll_at = 0
-        self._news.set()
+            self._has_ended.set()
 
     def _take(self, start: int, parts: list[Part]) -> None:
-        if start <= self._position:  # after a gap, wait for the database or the next relay to fill it
-            new = parts_after(parts, self._position - start)
+        # After a gap, the database or the next relay fills it.
+        if start <= self._position and (new := parts_after(parts, self._position - start)):
             self._reply.extend(new)
             self._position += extent(new)
+            self._news.set()
 
-    async def _poll(self) -> Ending | None:
-        self._poll_at, start = time.monotonic() + POLL_SECONDS, self._position
-        try:
-            update = await query(_saved_after, self._message_id, start)
-        except (DatabaseError, InterfaceError):
-            return None
-        self._take(start, update.parts)
-        if not update.ending:
+    async def _keep_watching(self) -> None:
+        while True:
             bus().publish(control_topic(self._owner), {"type": "watch", "position": self._position})
-        elif update.ending.status != Status.AWAITING_APPROVAL:
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def _keep_polling(self) -> Ending:
+        try:
+            while True:
+                await wait_at_most(self._has_ended, POLL_SECONDS)
+                self._has_ended.clear()
+                with suppress(OperationalError, InterfaceError):
+                    start = self._position
+                    update = await query(_saved_after, self._message_id, start)
+                    self._take(start, update.parts)
+                    if update.ending:
+                        return self._closed(update.ending)
+        finally:
+            self._news.set()
+
+    def _closed(self, ending: Ending) -> Ending:
+        if ending.status != Status.AWAITING_APPROVAL:
             self._reply.close_calls()
-        return update.ending
+        return ending
 
 
 def _saved_after(message_id: int, position: int) -> Update:

@@ -76,9 +76,10 @@ def prepare_continuation(user: User, session_id: int) -> Job:
 def prepare_decision(user: User, session_id: int, call_id: str, approve: bool) -> Job | Message:
     """Returns the reply instead of a job while other calls of its round still wait."""
     session, latest = lock_session(user, session_id)
-    if not latest or call_id not in latest.reply.calls:
-        raise Refusal(_("The latest reply has no tool call with that id."))
-    if latest.status != Status.AWAITING_APPROVAL or latest.reply.calls[call_id].state != "awaiting_approval":
+    call = latest.reply.calls.get(call_id) if latest else None
+    if not call and not _has_earlier_call(session, call_id):
+        raise Refusal(_("This chat has no tool call with that id."))
+    if not (latest and call and latest.status == Status.AWAITING_APPROVAL and call.state == "awaiting_approval"):
         raise Conflict(_("That call has been decided already."))
     agent = _admit(user, session, latest, latest.turn.source)
     latest.reply.add(ApprovalDecided(call_id, approve))
@@ -158,6 +159,10 @@ def _on_branch(session: Session, message_id: int, role: str) -> Message:
     if not (message := session.messages.current().filter(pk=message_id, role=role).first()):
         raise NotFound(_("That message is not in this chat's current branch."))
     return message
+
+
+def _has_earlier_call(session: Session, call_id: str) -> bool:
+    return call_id.isalnum() and session.messages.filter(parts__icontains=f'"call_id": "{call_id}"').exists()
 
 
 def _branch_off(replaced: Message) -> int | None:

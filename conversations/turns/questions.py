@@ -10,6 +10,7 @@ from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 from referencing import Registry
 
+from agents.background import wait_at_most
 from agents.database import query, transact
 from agents.parts import QuestionAsked
 from agents.text import storable_json
@@ -48,8 +49,7 @@ async def wait_for_answer(question: QuestionAsked) -> dict[str, Any] | None:
     answered = asyncio.Event()
     with bus().listening(f"answer.{question.question_id}", lambda _: answered.set()):
         for _poll in range(ANSWER_SECONDS // POLL_SECONDS):
-            with suppress(TimeoutError):
-                await asyncio.wait_for(answered.wait(), POLL_SECONDS)
+            await wait_at_most(answered, POLL_SECONDS)
             answered.clear()
             with suppress(DatabaseError):
                 if answer := await query(Answer.objects.filter(question_id=question.question_id).first):

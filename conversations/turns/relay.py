@@ -1,4 +1,4 @@
-"""Passes a turn's parts over the bus while a reader in another process asks for them."""
+"""A running turn on the bus: stop signals in, and parts out while a reader in another process asks for them."""
 
 import time
 import uuid
@@ -20,6 +20,11 @@ def control_topic(owner: uuid.UUID) -> str:
 def parts_topic(owner: uuid.UUID) -> str:
     """From that task: {"start": …, "parts": […], "ended": …}."""
     return f"parts.{owner}"
+
+
+def signal_stop(owner: uuid.UUID) -> None:
+    """Spare the attempt the wait for its next checkpoint, where it would learn the same."""
+    bus().publish(control_topic(owner), {"type": "stop"})
 
 
 class Relay:

@@ -63,8 +63,8 @@ class Stream:
 
 
 class API(httpx2.Client):
-    def __init__(self, server, user):
-        self.user, self.token = user, APIToken.objects.issue(user)
+    def __init__(self, server, user=None, token=None):
+        self.user, self.token = user, token or APIToken.objects.issue(user)
         headers, limits = {"Authorization": f"Bearer {self.token}"}, httpx2.Limits(max_keepalive_connections=0)
         super().__init__(base_url=server.url, headers=headers, timeout=60, limits=limits, verify=_TLS, trust_env=False)
 

@@ -1,0 +1,28 @@
+from collections.abc import Awaitable, Callable
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.utils.decorators import async_only_middleware
+
+View = Callable[[HttpRequest], Awaitable[HttpResponse]]
+
+CAUSES = {
+    400: "The request is malformed, or its host is not in ALLOWED_HOSTS.",
+    404: "There is no such route. They are listed at /api/docs.",
+    405: "This route does not take that method.",
+    500: "Something went wrong on the server.",
+}
+
+
+@async_only_middleware
+def json_errors(get_response: View) -> View:
+    """Django answers some requests before or instead of the API, in HTML that no client expects."""
+
+    async def middleware(request: HttpRequest) -> HttpResponse:
+        response = await get_response(request)
+        cause = CAUSES.get(response.status_code)
+        if not cause or not request.path_info.startswith("/api/") or "json" in response["Content-Type"]:
+            return response
+        allow = {"Allow": response["Allow"]} if response.has_header("Allow") else {}
+        return JsonResponse({"error": cause}, status=response.status_code, headers=allow)
+
+    return middleware

@@ -1,0 +1,71 @@
+import io
+import sys
+
+import pexpect
+import pytest
+from django.contrib.auth import authenticate
+from django.core.management import CommandError, call_command
+
+from conversations.models import Message, Session, Turn
+from tests.support.provider import calls, fails, says, tool_results
+from tests.support.servers import command_environment, manage
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+def test_the_answer_goes_to_stdout_and_tool_activity_to_stderr(workbench, provider, ledger):
+    wanted = calls(("add", {"a": 20, "b": 22}), ("book", {"ledger": str(ledger)}))
+    provider.will(wanted, lambda request: says("Sum: ", tool_results(request)[0]))
+    done = manage("chat", "--agent", "helper", input="\ufeff你好\r\n")
+    assert (done.returncode, done.stdout) == (0, "Sum: 42\n")
+    assert done.stderr.splitlines()[:2] == ['-> add {"a": 20, "b": 22}', "<- add: 42"]
+    assert "book (denied)" in done.stderr
+    assert ledger.read_text() == ""
+    assert Message.objects.first().content == "你好"
+
+
+def test_model_text_cannot_drive_the_terminal(agent, provider):
+    provider.will(says("a\x1b]0;title\x07b"))
+    out = io.StringIO()
+    call_command("chat", "Hi", agent="helper", stdout=out)
+    assert out.getvalue() == "a\\u001b]0;title\\u0007b\n"
+
+
+def test_the_built_in_account_may_use_every_agent_and_a_named_user_may_not(agent, owner, provider):
+    agent.everyone = False
+    agent.save()
+    provider.will(says("ok"))
+    call_command("chat", "Hi", agent="helper", stdout=io.StringIO())
+    account = Session.objects.get().user
+    assert not account.has_usable_password()
+    assert authenticate(username=account.username, password="") is None
+    with pytest.raises(CommandError, match="no agent “helper”"):
+        call_command("chat", "Hi", agent="helper", user="owner")
+    with pytest.raises(CommandError, match="no active user “nobody”"):
+        call_command("chat", "Hi", agent="helper", user="nobody")
+
+
+def test_a_failed_reply_is_an_error_with_its_cause(agent, provider):
+    provider.will(fails(401, "That key is revoked"))
+    with pytest.raises(CommandError, match="That key is revoked"):
+        call_command("chat", "Hi", agent="helper")
+
+
+def test_the_prompt_loop_asks_for_approval_and_ctrl_c_stops_a_reply(workbench, provider, ledger, gate, settings):
+    provider.will(calls(("book", {"ledger": str(ledger), "entry": "seat 4"})), says("Booked."), says("Slowly", gate))
+    arguments = [str(settings.BASE_DIR / "manage.py"), "chat", "--agent", "helper"]
+    with pexpect.spawn(sys.executable, arguments, env=command_environment(), encoding="utf-8", timeout=60) as terminal:
+        for wait_for, typed in (("> ", "Book it"), ('"seat 4".*y/N', "y"), ("Booked.*> ", "More")):
+            terminal.expect(wait_for)
+            terminal.sendline(typed)
+        terminal.expect("Slowly")
+        terminal.sendintr()
+        terminal.expect("stopped.*> ")
+        terminal.sendeof()
+        terminal.expect(pexpect.EOF)
+        eventually(lambda: not terminal.isalive())
+    assert terminal.exitstatus == 0
+    assert ledger.read_text() == "seat 4\n"
+    saved = Turn.objects.order_by("pk").values_list("status", "message__content")
+    assert list(saved) == [("complete", "Booked."), ("stopped", "Slowly")]
