@@ -32,7 +32,7 @@ async def deliver(offer: Offer, call: Call) -> ToolResult:
 
 async def _try(connection: Connection, offer: Offer, call: Call) -> ToolResult | None:
     """None if the tool cannot have run, and a new connection may do better."""
-    await connection.settle(max(offer.service.timeout_seconds, start_seconds(), RELIST_SECONDS + 1))
+    await connection.settle(max(offer.service.timeout_seconds, start_seconds(offer.service), RELIST_SECONDS + 1))
     if connection.listing is None:
         return _skipped(NOT_CONNECTED if connection.refusal else UNAVAILABLE)
     if connection.is_retired:

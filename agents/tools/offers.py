@@ -99,10 +99,12 @@ async def _ask(service: ServiceSnapshot, key: pool.Key, stored: Stored) -> Offer
     return Offer(service, key, stored, listing)
 
 
-def start_seconds() -> float:
-    """How long a healthy server may need to start, which is longer on a machine that is overloaded."""
+def start_seconds(service: ServiceSnapshot) -> float:
+    """How long a healthy server may need to connect. A command takes longer on a machine that is overloaded."""
+    if service.protocol != "stdio":
+        return FIRST_CONTACT_SECONDS / 2
     load = 0 if sys.platform == "win32" else os.getloadavg()[0] / (os.cpu_count() or 1)
-    return FIRST_CONTACT_SECONDS * min(max(load, 1), 4)
+    return FIRST_CONTACT_SECONDS * min(max(load, 1), 2)
 
 
 def _stand_ins(connection: Connection, stored: Stored) -> Listing:
@@ -116,14 +118,15 @@ def _seconds_to_wait(connection: Connection, stored: Stored) -> float:
     if stored.is_stalled:
         patience = STALLED_SECONDS
     else:
-        patience = KNOWN_SECONDS if _stand_ins(connection, stored) else start_seconds()
+        patience = KNOWN_SECONDS if _stand_ins(connection, stored) else start_seconds(connection.service)
     return connection.started_at + patience - time.monotonic()
 
 
 async def _while_connecting(connection: Connection, stored: Stored) -> Listing | None:
     if stored.is_stalled:
         return None
-    if (stand_ins := _stand_ins(connection, stored)) and time.monotonic() < connection.started_at + start_seconds():
+    may_be_starting = time.monotonic() < connection.started_at + start_seconds(connection.service)
+    if may_be_starting and (stand_ins := _stand_ins(connection, stored)):
         return stand_ins
     await transact(_record_stall, connection)
     return None

@@ -2,6 +2,8 @@ import asyncio
 
 import pytest
 
+from agents.models import MCPService
+from agents.tools import connection, pool
 from tests.tools.support import add_service, call, pid_of, toolbox_of, until
 
 
@@ -15,6 +17,17 @@ async def test_a_call_that_times_out_is_cancelled_and_never_sent_again(unruly):
     assert len(await until(lambda: unruly.logged("call"))) == len(unruly.logged("started")) == 1
 
 
+async def test_a_server_that_has_stopped_answering_is_replaced(unruly, monkeypatch):
+    monkeypatch.setattr(connection, "RELIST_SECONDS", 0.1)
+    service = await add_service(unruly.config)
+    frozen = await pid_of(service)
+    unruly.will(frozen=frozen)
+    await MCPService.objects.aupdate(timeout_seconds=0.1)
+    assert (await call(await toolbox_of(service))).outcome == "unknown"
+    await MCPService.objects.aupdate(timeout_seconds=60)
+    assert await pid_of(service) != frozen
+
+
 @pytest.mark.parametrize("action", ["crash", "flood"])
 async def test_a_server_that_fails_in_a_call_leaves_its_outcome_unknown_and_comes_back(unruly, action):
     service = await add_service(unruly.config)
@@ -23,10 +36,9 @@ async def test_a_server_that_fails_in_a_call_leaves_its_outcome_unknown_and_come
     assert unruly.logged("call") == [f"call {action}", "call pid"]
 
 
-async def test_a_call_is_skipped_when_its_server_cannot_be_started(unruly, settings):
-    settings.MCP_IDLE_SECONDS = 0
+async def test_a_call_is_skipped_when_its_server_cannot_be_started(unruly):
     toolbox = await toolbox_of(await add_service(unruly.config))
-    await asyncio.sleep(0)
+    await pool.close()
     (unruly.folder / "plan.json").unlink()
     result = await call(toolbox)
     assert (result.outcome, result.text) == ("skipped", "The tool was not run: its service is unavailable.")

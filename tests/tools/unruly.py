@@ -81,6 +81,8 @@ def page(cursor):
 
 def handle(request):
     method, params = request["method"], request.get("params", {})
+    if plan().get("frozen") == os.getpid():
+        return
     if method == "initialize":
         info = {"name": "unruly", "version": "1"}
         reply = {"result": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}}
