@@ -8,6 +8,8 @@ from contextlib import suppress
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
+from django.utils import translation
+
 T = TypeVar("T")
 
 _retained: set[asyncio.Task[Any]] = set()
@@ -22,6 +24,17 @@ def spawn(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
     _retained.add(task)
     task.add_done_callback(_retained.discard)
     return task
+
+
+def spawn_in_language(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    """Like `spawn`, for work that words messages to the current user."""
+    language = translation.get_language()
+
+    async def translated() -> T:
+        with translation.override(language):
+            return await work
+
+    return spawn(translated())
 
 
 def per_loop(make: Callable[[], T]) -> Callable[[], T]:

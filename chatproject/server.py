@@ -85,10 +85,12 @@ class BoundedRequest(WebRequest):
 
 
 class ChatServer(Server):
+    connections: dict[Any, dict[str, Any]]
+
     def __init__(self, application: Callable[..., Any], listener: socket.socket, ready: Callable[[], None]) -> None:
         # Daphne insists on an endpoint. Binding the socket ourselves gives a plain error for a port in use.
         super().__init__(application, endpoints=["ours"], signal_handlers=False, ready_callable=self._listen)
-        self.endpoints = []
+        self.endpoints.clear()
         self.loop: asyncio.AbstractEventLoop = reactor._asyncioEventloop
         self._listener, self._ready = listener, ready
         self._stopping = False

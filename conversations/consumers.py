@@ -3,11 +3,10 @@
 import asyncio
 from contextlib import suppress
 from typing import Any
-from urllib.parse import urlsplit
 
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
-from django.conf import settings
 
+from conversations.api.auth import is_our_origin
 from conversations.bus import Payload, bus, user_topic
 
 BACKLOG = 100
@@ -32,10 +31,8 @@ class SessionEventsConsumer(AsyncJsonWebsocketConsumer):
         """Tabs have nothing to say."""
 
     def _comes_from_our_page(self) -> bool:
-        # Channels' own validator ignores the port, and cookies do too: another local app would get through.
         headers = {name: value.decode("latin-1") for name, value in self.scope["headers"]}
-        origin = headers.get(b"origin", "")
-        return origin in settings.CSRF_TRUSTED_ORIGINS or urlsplit(origin).netloc == headers.get(b"host")
+        return is_our_origin(headers.get(b"origin", ""), headers.get(b"host", ""))
 
     async def _forward(self) -> None:
         events: asyncio.Queue[Payload] = asyncio.Queue(BACKLOG)

@@ -21,6 +21,5 @@ class TurnAdmin(ReadOnly, admin.ModelAdmin):
     list_filter = ["status", "source", "agent"]
     list_select_related = ["user", "agent"]
     search_fields = ["user__username"]
-    fields = [*list_display[1:], "error_detail", "session", "prompt_tokens", "completion_tokens"]
     inlines = [ToolRunInline]
     show_full_result_count = False

@@ -1,5 +1,6 @@
 """Who is calling: a bearer token, or a login cookie with Django's CSRF header."""
 
+from django.conf import settings
 from django.contrib.auth import get_user
 from django.http import HttpRequest
 from ninja.errors import HttpError
@@ -9,6 +10,8 @@ from ninja.utils import check_csrf
 from agents.database import query
 from chatproject.accounts.models import APIToken, User
 
+UNAUTHENTICATED = "Send a valid token as `Authorization: Bearer TOKEN`."
+
 
 class APIRequest(HttpRequest):
     auth: User
@@ -16,9 +19,8 @@ class APIRequest(HttpRequest):
 
 class TokenOrCookie(HttpBearer):
     async def __call__(self, request: HttpRequest) -> User | None:
-        scheme, _, token = request.headers.get("Authorization", "").strip().partition(" ")
-        if scheme.lower() == self.openapi_scheme:
-            return await self.authenticate(request, token.strip())
+        if token := bearer_token(request.headers.get("Authorization", "")):
+            return await self.authenticate(request, token)
         user = await logged_in_user(request)
         if user and check_csrf(request):
             raise HttpError(403, "A call with a login cookie needs Django's CSRF token in the X-CSRFToken header.")
@@ -26,6 +28,16 @@ class TokenOrCookie(HttpBearer):
 
     async def authenticate(self, request: HttpRequest, token: str) -> User | None:
         return await query(APIToken.objects.user_for, token)
+
+
+def bearer_token(authorization: str) -> str:
+    scheme, _, token = authorization.strip().partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def is_our_origin(origin: str, host: str) -> bool:
+    """The port counts too. Cookies ignore it, so another app on the same machine would get ours."""
+    return origin in settings.CSRF_TRUSTED_ORIGINS or origin in (f"http://{host}", f"https://{host}")
 
 
 async def logged_in_user(request: HttpRequest) -> User | None:

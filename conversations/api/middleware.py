@@ -3,11 +3,13 @@ from collections.abc import Awaitable, Callable
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils.decorators import async_only_middleware
 
+from conversations.api.errors import error_body
+
 View = Callable[[HttpRequest], Awaitable[HttpResponse]]
 
 CAUSES = {
     400: "The request is malformed, or its host is not in ALLOWED_HOSTS.",
-    404: "There is no such route. They are listed at /api/docs.",
+    404: "There is no such route.",
     405: "This route does not take that method.",
     500: "Something went wrong on the server.",
 }
@@ -20,9 +22,11 @@ def json_errors(get_response: View) -> View:
     async def middleware(request: HttpRequest) -> HttpResponse:
         response = await get_response(request)
         cause = CAUSES.get(response.status_code)
-        if not cause or not request.path_info.startswith("/api/") or "json" in response["Content-Type"]:
+        if not cause or not request.path_info.startswith(("/api/", "/v1/")) or "json" in response["Content-Type"]:
             return response
         allow = {"Allow": response["Allow"]} if response.has_header("Allow") else {}
-        return JsonResponse({"error": cause}, status=response.status_code, headers=allow)
+        return JsonResponse(
+            error_body(request, response.status_code, cause), status=response.status_code, headers=allow
+        )
 
     return middleware

@@ -32,6 +32,8 @@ class Source(models.TextChoices):
     PAGE = "page", _("Chat page")
     API = "api", _("Session API")
     CHAT_API = "chat_api", _("Stateless chat API")
+    OPENAI = "openai", _("OpenAI-compatible API")
+    MCP = "mcp", _("MCP server")
     COMMAND = "command", _("Command line")
     SCRIPT = "script", _("Scripted chat")
 

@@ -10,10 +10,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from django.utils import translation
 from django.utils.translation import gettext as _
 
-from agents.background import spawn
+from agents.background import spawn_in_language
 from agents.database import query, transact
 from agents.llm.types import Exchange
 from agents.models import Agent
@@ -69,12 +68,11 @@ async def run_stateless(
 
 
 async def _start(prepare: Callable[[], Job | Message], stop_with: asyncio.Task | None = None) -> Reader:
-    process, language = this_process(), translation.get_language()
+    process = this_process()
     if not process.is_accepting:
         raise ShuttingDown(_("The server is restarting. Try again in a moment."))
 
     async def prepare_and_run() -> Reader:
-        translation.activate(language)
         job = await transact(prepare)
         if isinstance(job, Message):
             announce_session(job.turn.user_id or 0, job.session_id)
@@ -85,7 +83,7 @@ async def _start(prepare: Callable[[], Job | Message], stop_with: asyncio.Task |
         return Reader.of_running(turn, earlier=len(job.reply.parts))
 
     # Shielded as one step, or an early hang-up would leave a running reply that nothing runs.
-    task = spawn(prepare_and_run())
+    task = spawn_in_language(prepare_and_run())
     process.starting.add(task)
     task.add_done_callback(process.starting.discard)
     return await asyncio.shield(task)
@@ -93,7 +91,7 @@ async def _start(prepare: Callable[[], Job | Message], stop_with: asyncio.Task |
 
 async def stop(user: User, session_id: int) -> None:
     """End the session's turn, if it has one, and wait briefly until its text is saved."""
-    owner = await asyncio.shield(spawn(_request_stop(user, session_id)))
+    owner = await asyncio.shield(spawn_in_language(_request_stop(user, session_id)))
     if turn := owner and this_process().turns.get(owner):
         await asyncio.wait([turn.task], timeout=STOP_WAIT_SECONDS)
     elif owner:

@@ -35,7 +35,7 @@ def _store_answer(user: User, session_id: int, question_id: str, values: dict[st
     message = latest_reply(Session.objects.get_owned(user, session_id))
     questions = (call.question for call in (message.reply.open_calls if message else ()))
     question = next((each for each in questions if each and each.question_id == question_id), None)
-    if not question:
+    if not message or not question:
         raise Conflict(_("That question is no longer open."))
     # The empty registry keeps a schema's $ref from being fetched.
     validator = Draft202012Validator(question.schema, registry=Registry())

@@ -9,10 +9,9 @@ from typing import Any, TypeVar
 
 from django.conf import settings
 from django.db import InterfaceError, OperationalError
-from django.utils import translation
 from django.utils.translation import gettext as _
 
-from agents.background import spawn
+from agents.background import spawn_in_language
 from agents.database import query, transact
 from agents.llm.types import LLMError
 from agents.loop import Finished, generate_with_tools
@@ -45,7 +44,7 @@ class RunningTurn:
         self._forced: Ending | None = None
         self._work: asyncio.Task[Ending] | None = None
         local_owners.add(job.owner)
-        self.task = spawn(self._run(translation.get_language()))
+        self.task = spawn_in_language(self._run())
 
     def halt(self, ending: Ending) -> None:
         """End the provider's request and any tool call now. What has come so far is kept."""
@@ -63,8 +62,7 @@ class RunningTurn:
         if verdict != "go_on":
             self.halt(Ending(Status.STOPPED) if verdict == "stop" else interrupted())
 
-    async def _run(self, language: str) -> None:
-        translation.activate(language)
+    async def _run(self) -> None:
         began, ending = time.monotonic(), interrupted()
         announce_session(self.job.user_id, self.job.session_id)
         try:

@@ -89,7 +89,7 @@ def _lock(jobs: Sequence[Job]) -> dict[uuid.UUID, _Row]:
     found = turns.select_for_update(of=["self"], no_key=True).values_list(
         "owner", "pk", "message", "stop_requested", "user__is_active"
     )
-    return {owner: _Row(*state) for owner, *state in found if owner in owners}
+    return {row[0]: _Row(*row[1:]) for row in found if row[0] in owners}
 
 
 def _verdict(job: Job, row: _Row | None) -> Verdict:

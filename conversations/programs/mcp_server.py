@@ -1,0 +1,95 @@
+"""Each agent as a tool of an MCP server, over Streamable HTTP. It is routed ahead of Django."""
+
+import asyncio
+from contextlib import aclosing
+from typing import Any
+
+from django.conf import settings
+from django.http.request import split_domain_port, validate_host
+from mcp import types
+from mcp.server import Server
+from mcp.server.context import ServerRequestContext
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse
+from starlette.types import Receive, Scope, Send
+
+from agents.database import query
+from agents.llm.types import UserMessage
+from agents.parts import Notice, ToolStarted
+from chatproject.accounts.models import APIToken, User
+from conversations.api.auth import UNAUTHENTICATED, bearer_token, is_our_origin
+from conversations.models import Source
+from conversations.notices import notice_text
+from conversations.programs.asking import ask_agent, usable_agents
+from conversations.refusals import Refusal
+from conversations.turns.limits import checked_text
+
+ARGUMENTS = {
+    "type": "object",
+    "properties": {"message": {"type": "string", "description": "The whole request. The agent remembers no other."}},
+    "required": ["message"],
+}
+
+
+def _caller(context: ServerRequestContext) -> User:
+    assert context.request
+    return context.request.scope["user"]
+
+
+async def _list_tools(context: ServerRequestContext, params: Any) -> types.ListToolsResult:
+    tools = [
+        types.Tool(
+            name=agent.slug,
+            title=agent.name,
+            description=f"Ask the agent “{agent.name}”. {agent.description}".strip(),
+            input_schema=ARGUMENTS,
+        )
+        for agent in await usable_agents(_caller(context))
+    ]
+    return types.ListToolsResult(tools=tools)
+
+
+async def _call_tool(context: ServerRequestContext, params: types.CallToolRequestParams) -> types.CallToolResult:
+    try:
+        # A task of its own, since a stateless turn stops when the task that asked for it ends.
+        return await asyncio.create_task(_answer(context, params.name, (params.arguments or {}).get("message")))
+    except Refusal as refusal:
+        return _result([str(refusal)], is_error=True)
+
+
+async def _answer(context: ServerRequestContext, slug: str, message: Any) -> types.CallToolResult:
+    if not isinstance(message, str) or not (text := checked_text(message)):
+        raise Refusal("`message` must be text that is not empty.")
+    reader, steps = await ask_agent(_caller(context), slug, ((UserMessage(text),),), Source.MCP), 0
+    async with aclosing(reader.updates) as updates:
+        async for update in updates:
+            for started in (part for part in update.parts if isinstance(part, ToolStarted)):
+                steps += 1
+                await context.session.report_progress(steps, message=reader.reply.calls[started.call_id].request.name)
+    assert update.ending
+    notices = [notice_text(part) for part in reader.reply.parts if isinstance(part, Notice)]
+    return _result([reader.reply.text, *notices, update.ending.failure], is_error=bool(update.ending.failure))
+
+
+def _result(texts: list[str], is_error: bool) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=text) for text in texts if text], is_error=is_error)
+
+
+_server = Server("Agent Chat", on_list_tools=_list_tools, on_call_tool=_call_tool)
+
+
+async def mcp_application(scope: Scope, receive: Receive, send: Send) -> None:
+    headers = Headers(scope=scope)
+    host, origin = headers.get("host", ""), headers.get("origin")
+    if not validate_host(split_domain_port(host)[0], settings.ALLOWED_HOSTS):
+        return await JSONResponse({"error": "This host is not in ALLOWED_HOSTS."}, 400)(scope, receive, send)
+    if origin and not is_our_origin(origin, host):
+        return await JSONResponse({"error": "Pages of other sites cannot call this."}, 403)(scope, receive, send)
+    token = bearer_token(headers.get("authorization", ""))
+    if not (user := token and await query(APIToken.objects.user_for, token)):
+        return await JSONResponse({"error": UNAUTHENTICATED}, 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
+    # One manager per request, because Daphne has no lifespan events to keep one alive.
+    manager = StreamableHTTPSessionManager(_server, stateless=True)
+    async with manager.run():
+        return await manager.handle_request({**scope, "user": user}, receive, send)

@@ -1,0 +1,119 @@
+import base64
+
+import openai
+import pytest
+
+from agents.models import Agent, LLMConfig
+from conversations.models import Message, ToolRun, Turn
+from tests.support.provider import CUT, calls, delta, fails, finish, says, tool_results
+from tests.support.workbench import PIXEL
+
+HI = [{"role": "user", "content": "Hi"}]
+
+
+@pytest.fixture
+def sdk(api, server, agent):
+    with openai.OpenAI(base_url=f"{server.url}/v1", api_key=api.token) as client:
+        yield client
+
+
+def ask(sdk, messages=HI, **options):
+    return sdk.chat.completions.create(model="helper", messages=messages, **options)
+
+
+def test_models_are_the_agents_that_the_caller_may_use(sdk, llm):
+    Agent.objects.create(slug="payroll", name="Payroll", llm=llm)
+    assert [model.id for model in sdk.models.list()] == [sdk.models.retrieve("helper").id] == ["helper"]
+    with pytest.raises(openai.NotFoundError) as refused:
+        sdk.chat.completions.create(model="payroll", messages=HI)
+    assert refused.value.code == "model_not_found"
+    with pytest.raises(openai.AuthenticationError):
+        sdk.with_options(api_key="wrong").models.list()
+
+
+def test_tools_run_on_the_server_and_one_that_needs_approval_is_denied(sdk, provider, workbench, ledger):
+    wanted = calls(("add", {"a": 2, "b": 3}), ("book", {"ledger": str(ledger)}))
+    provider.will(wanted, lambda request: says("It is ", tool_results(request)[0]))
+    choice = ask(sdk).choices[0]
+    assert (choice.message.content, choice.finish_reason) == ("It is 5", "stop")
+    assert ledger.read_text() == ""
+    assert ToolRun.objects.get().name == "add"
+    assert (Turn.objects.get().agent.slug, Message.objects.count()) == ("helper", 0)
+
+
+def test_a_stream_ends_with_its_reason_and_usage(sdk, provider):
+    usage = {"choices": [], "usage": {"prompt_tokens": 7, "completion_tokens": 2}}
+    provider.will([delta(content="Cut"), usage, *finish("length")])
+    *chunks, last = ask(sdk, stream=True, stream_options={"include_usage": True})
+    assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == "Cut"
+    assert (chunks[-1].choices[0].finish_reason, last.usage.total_tokens) == ("length", 9)
+
+
+def test_the_callers_history_follows_the_agents_own_prompt(sdk, provider):
+    provider.will(says("ok"))
+    earlier = [("developer", "In French."), ("user", "One"), ("assistant", "Un")]
+    messages = [{"role": role, "content": text} for role, text in earlier]
+    ask(sdk, [*messages, {"role": "user", "content": [{"type": "text", "text": "Two"}]}], temperature=2)
+    assert [message["content"] for message in provider.requests[0]["messages"]] == [
+        "Be brief.\n\nIn French.",
+        "One",
+        "Un",
+        "Two",
+    ]
+    assert "temperature" not in provider.requests[0]
+
+
+def test_a_greeting_before_the_first_question_is_accepted(sdk, provider):
+    provider.will(says("ok"))
+    ask(sdk, [{"role": "assistant", "content": "How can I help?"}, *HI])
+    roles = [message["role"] for message in provider.requests[0]["messages"]]
+    assert roles[1] == roles[-1] == "user"
+
+
+def test_an_image_reaches_a_model_that_sees(sdk, provider):
+    provider.will(says("A dot."))
+    url = "data:image/gif;base64," + base64.b64encode(PIXEL).decode()
+    messages = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": url}}]}]
+    with pytest.raises(openai.BadRequestError, match="does not see"):
+        ask(sdk, messages)
+    LLMConfig.objects.update(vision=True)
+    ask(sdk, messages)
+    assert url in str(provider.requests[0])
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"messages": []}, "messages"),
+        ({"messages": [{"role": "system", "content": "x"}]}, "must end with"),
+        ({"messages": [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "x"}}]}]}, "data:"),
+        ({"tools": [{"type": "function", "function": {"name": "mine"}}]}, "its own tools"),
+        ({"response_format": {"type": "json_object"}}, "response_format"),
+        ({"n": 2}, "n: "),
+    ],
+)
+def test_what_an_agent_cannot_do_is_refused(sdk, options, cause):
+    with pytest.raises(openai.BadRequestError, match=cause):
+        ask(sdk, **options)
+    assert not Turn.objects.exists()
+
+
+def test_a_failure_does_not_make_the_client_run_the_tools_again(sdk, provider, workbench):
+    provider.will(calls(("add", {"a": 1, "b": 1})), fails(401, "revoked"))
+    with pytest.raises(openai.InternalServerError):
+        ask(sdk)
+    assert Turn.objects.count() == 1
+
+
+def test_a_late_failure_raises_in_the_client(sdk, provider):
+    provider.will([delta(content="Half"), CUT])
+    with pytest.raises(openai.APIError):
+        list(ask(sdk, stream=True))
+
+
+def test_limits_apply(sdk, provider, settings):
+    settings.MAX_TURNS_PER_MINUTE = 1
+    provider.will(says("ok"))
+    ask(sdk)
+    with pytest.raises(openai.RateLimitError):
+        ask(sdk.with_options(max_retries=0))
