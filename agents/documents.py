@@ -83,7 +83,9 @@ class Document:
                 return model.model_validate(_with_nulls(self._tree.root, (), not_none), extra="forbid")
             except ValidationError as error:
                 problems = error.errors(include_url=False)
-            not_none = {self._path(p["loc"]) for p in problems if p["type"] != "extra_forbidden"}
+            refused = (p["loc"] for p in problems if p["input"] is None and p["type"] != "extra_forbidden")
+            if not (not_none := {self._path(location) for location in refused}):
+                break
         raise DocumentError(self._report(problems, model))
 
     def describe(self, path: KeyPath, cause: str) -> str:

@@ -2,6 +2,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
+from django.contrib.admin.widgets import FilteredSelectMultiple
 from django.core.exceptions import ValidationError
 from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest
@@ -45,7 +46,7 @@ class AgentAdmin(admin.ModelAdmin):
     list_filter = ["is_active", "llm", "mcp_services"]
     search_fields = ["name", "slug", "description"]
     prepopulated_fields = {"slug": ["name"]}
-    filter_horizontal = ["mcp_services", "tools", "groups"]
+    filter_horizontal = ["mcp_services", "groups"]
     readonly_fields = ["audience"]
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
@@ -64,6 +65,7 @@ class AgentAdmin(admin.ModelAdmin):
         if db_field.name == "tools":
             tools = db_field.related_model.objects.select_related("service")
             kwargs["queryset"] = tools.only("name", "service__name")
+            kwargs["widget"] = FilteredSelectMultiple(_("tools"), is_stacked=False)
         return super().formfield_for_manytomany(db_field, request, **kwargs)
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:

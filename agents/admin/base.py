@@ -1,6 +1,7 @@
 """What the pages of LLM configs and MCP services share."""
 
 from collections.abc import Iterable
+from copy import copy
 from typing import Any
 
 from django import forms
@@ -58,9 +59,10 @@ class WriteOnlyForm(forms.ModelForm):
         for name, text in masked.items():
             if text.split() != self.data.get(name, "").split():
                 self.add_error(name, _("What you typed here is not shown or saved. Enter it again."))
-        self.data = self.data.copy()
+        shown: Any = copy(self.data)
         for name, text in masked.items():
-            self.data[name] = text  # type: ignore[index]
+            shown[name] = text
+        self.data = shown
 
 
 class ConnectionAdmin(admin.ModelAdmin):

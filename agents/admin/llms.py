@@ -104,4 +104,4 @@ class LLMConfigAdmin(ConnectionAdmin):
 
         for step in async_to_sync(probe)(LLMSnapshot.of(obj)):
             level = messages.SUCCESS if step.ok else messages.ERROR
-            messages.add_message(request, level, f"{obj} · {step.title}: {step.detail}")
+            messages.add_message(request, level, f"“{obj}” · {step.title}: {step.detail}")

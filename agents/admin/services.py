@@ -78,7 +78,7 @@ class MCPServiceAdmin(ConnectionAdmin):
 
         result = async_to_sync(probe)(ServiceSnapshot.of(obj), staff_of(request).pk)
         level = messages.SUCCESS if result.ok else messages.WARNING if result.connect_required else messages.ERROR
-        messages.add_message(request, level, f"{obj}: {result.detail}")
+        messages.add_message(request, level, f"“{obj}” · {result.detail}")
 
     @admin.display(description=_("address"))
     def address(self, service: MCPService) -> str:

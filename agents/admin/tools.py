@@ -21,8 +21,8 @@ class AcceptBox(forms.CheckboxInput):
     def __init__(self, digest: str = "") -> None:
         super().__init__({"value": digest, "aria-label": _("Accept")}, check_test=lambda value: False)
 
-    def format_value(self, value: Any) -> None:
-        return None
+    def render(self, name: str, value: Any, *args: Any, **kwargs: Any) -> Any:
+        return super().render(name, None, *args, **kwargs) if self.attrs["value"] else ""
 
     def value_from_datadict(self, data: Any, files: Any, name: str) -> Any:
         return data.get(name, "")
@@ -36,8 +36,7 @@ class ToolForm(forms.ModelForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        tool = self.instance
-        self.fields["accept"].widget = AcceptBox(tool.pending_digest) if tool.is_withheld else forms.HiddenInput()
+        self.fields["accept"].widget = AcceptBox(self.instance.pending_digest)
 
     def clean_accept(self) -> str:
         digest = self.cleaned_data["accept"]

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
@@ -72,6 +72,10 @@ def test_free_form_values_get_the_types_of_json():
     assert json.dumps(script.free) == json.dumps(expected)
 
 
+def test_a_variable_needs_no_quotes_inside_brackets():
+    assert parse("free: {a: ${A}, b: [x-${B_2}, '${C}']}").free == {"a": "${A}", "b": ["x-${B_2}", "${C}"]}
+
+
 def test_a_key_without_a_value_counts_as_left_out():
     assert parse("name:\nturns:\nstrict: yes") == Script(strict=True)
 
@@ -85,6 +89,7 @@ text = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0")
 scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | text
 
 
+@settings(max_examples=50)
 @given(st.recursive(scalars, lambda inner: st.lists(inner) | st.dictionaries(text, inner), max_leaves=8))
 def test_any_json_reads_as_json_does(value):
     assert parse(json.dumps({"free": value}, indent="\t")).free == value

@@ -1,0 +1,31 @@
+import pytest
+from playwright.sync_api import expect
+
+from chatproject.accounts.models import User
+
+
+@pytest.fixture
+def admin_page(new_page, log_in, console):
+    console.expect("404")  # the stock admin has no favicon
+    return log_in(new_page(), User.objects.create_superuser("root"))
+
+
+def test_a_preset_fills_in_the_url_unless_one_was_typed(admin_page):
+    admin_page.goto("/admin/agents/llmconfig/add/")
+    provider, base_url = admin_page.get_by_label("Provider"), admin_page.get_by_label("Base URL")
+    provider.select_option("openai")
+    expect(base_url).to_have_value("https://api.openai.com/v1")
+    expect(admin_page.get_by_label("API:")).to_have_value("responses")
+    base_url.fill("http://127.0.0.1:9/v1")
+    provider.select_option("ollama")
+    expect(base_url).to_have_value("http://127.0.0.1:9/v1")
+
+
+def test_a_service_shows_only_the_fields_of_its_protocol(admin_page):
+    admin_page.goto("/admin/agents/mcpservice/add/")
+    url, arguments = admin_page.get_by_label("URL:"), admin_page.get_by_label("Arguments:")
+    expect(arguments).to_be_hidden()
+    expect(url).to_be_visible()
+    admin_page.get_by_label("Protocol").select_option("stdio")
+    expect(arguments).to_be_visible()
+    expect(url).to_be_hidden()
