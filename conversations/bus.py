@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from channels.layers import get_channel_layer
+from channels.layers import DEFAULT_CHANNEL_LAYER, channel_layers
 
 from agents.background import per_loop, spawn
 
@@ -26,7 +26,9 @@ class Bus:
     def __init__(self) -> None:
         self._listeners: dict[str, list[Callable[[Payload], None]]] = {}
         self._id = uuid.uuid4().hex
-        self._layer = get_channel_layer()
+        # Not Channels' shared instance, since a layer receives on one event loop only.
+        has_layer = DEFAULT_CHANNEL_LAYER in channel_layers
+        self._layer: Any = channel_layers.make_backend(DEFAULT_CHANNEL_LAYER) if has_layer else None
         self._outbox: asyncio.Queue[Payload] = asyncio.Queue(10_000)
         self._healthy = True
         self._task = spawn(self._exchange()) if self._layer else None
@@ -54,6 +56,7 @@ class Bus:
                 await asyncio.wait_for(self._outbox.join(), 1)
             self._task.cancel()
             await asyncio.wait([self._task], timeout=1)
+            await self._layer.close_pools()
 
     def _deliver(self, topic: str, payload: Payload) -> None:
         for callback in list(self._listeners.get(topic, ())):
