@@ -19,7 +19,7 @@ def siblings(messages: list[Message]) -> dict[int | None, list[int]]:
     wanted = Q(parent__in=[message.parent_id for message in messages if message.parent_id])
     if messages and messages[0].parent_id is None:
         wanted |= Q(session=messages[0].session_id, parent=None)
-    children = defaultdict(list)
+    children: dict[int | None, list[int]] = defaultdict(list)
     for pk, parent_id in sorted(Message.objects.filter(wanted).values_list("pk", "parent")):
         children[parent_id].append(pk)
     return children
@@ -53,8 +53,8 @@ def _newest_branch(session: Session, root_id: int) -> list[int]:
         if parent_id in parents:
             parents[pk] = parent_id
     branch = [max(parents)]
-    while parent_id := parents[branch[-1]]:
-        branch.append(parent_id)
+    while above := parents[branch[-1]]:
+        branch.append(above)
     return branch
 
 

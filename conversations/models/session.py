@@ -36,7 +36,12 @@ class Session(models.Model):
     class Meta:
         verbose_name = _("session")
         verbose_name_plural = _("sessions")
-        indexes = [models.Index(fields=["user", "-updated_at", "-id"], name="sessions_by_last_use")]
+        indexes = [
+            models.Index(fields=["user", "-updated_at", "-id"], name="sessions_by_last_use"),
+            models.Index(
+                fields=["user", "-updated_at", "-id"], condition=models.Q(is_pinned=True), name="pinned_sessions"
+            ),
+        ]
         default_permissions = ("view", "delete")
         permissions = [("read_conversations", _("Can read other people's conversations"))]
 

@@ -57,11 +57,12 @@ class Layout:
 
 def render_block(block: Block, context: dict[str, Any]) -> SafeString:
     """`context` has the `session_id`, the `csrf_token` and the reply's `status`."""
+    own: dict[str, Any]
     match block:
         case Writing():
-            return render_to_string(f"chat/blocks/{block.kind}.html", {"html": render_markdown("".join(block.pieces))})
+            name, own = block.kind, {"html": render_markdown("".join(block.pieces))}
         case Notice():
-            return render_to_string("chat/blocks/notice.html", context | {"notice": block, "text": notice_text(block)})
+            name, own = "notice", {"notice": block, "text": notice_text(block)}
         case Call():
-            form = QuestionForm(block.question) if block.question else None
-            return render_to_string("chat/blocks/call.html", context | {"call": block, "form": form})
+            name, own = "call", {"call": block, "form": QuestionForm(block.question) if block.question else None}
+    return SafeString(render_to_string(f"chat/blocks/{name}.html", context | own).strip())

@@ -22,6 +22,7 @@ class Row:
     session: Session
     heading: str = ""
     snippet: str = ""
+    message_id: int | None = None  # where the snippet is from
     status: str = ""  # of a reply that is running or waiting
 
 
@@ -45,7 +46,7 @@ def recent_chats(user: User, zone: tzinfo, offset: int = 0, limit: int = PAGE_SI
 
 def matching_chats(user: User, search: str, offset: int, limit: int) -> ChatList:
     hits = search_sessions(user, search, limit + 1, offset)
-    rows = [Row(hit.session, snippet=hit.snippet) for hit in hits[:limit]]
+    rows = [Row(hit.session, snippet=hit.snippet, message_id=hit.message_id) for hit in hits[:limit]]
     return ChatList(rows, offset + limit if len(hits) > limit else None, search)
 
 

@@ -12,6 +12,7 @@ from agents.parts import QuestionAsked
 Schema = dict[str, Any]
 
 FIELDS: dict[str, type[forms.Field]] = {
+    "boolean": forms.BooleanField,
     "integer": forms.IntegerField,
     "number": forms.FloatField,
     "email": forms.EmailField,
@@ -39,11 +40,9 @@ def _field(name: str, schema: Schema, required: bool) -> forms.Field:
         "label": str(schema.get("title") or name),
         "help_text": escape(schema.get("description") or ""),
         "initial": schema.get("default"),
-        "required": required,
+        "required": required and schema.get("type") != "boolean",  # a box left empty is an answer too
     }
     kind = str(schema.get("format") if schema.get("type") == "string" else schema.get("type"))
-    if kind == "boolean":
-        return forms.BooleanField(**common | {"required": False})
     if kind == "array" or _options(schema):
         return _choice_field(schema, common)
     if kind == "date":

@@ -17,7 +17,7 @@ const submitting = new Set();
 
 async function sendMessage(url, body) {
   const answer = await request(url, { method: "POST", body });
-  transcript?.scrollToEnd();
+  transcript?.scrolling.toEnd();
   return () => show(answer);
 }
 
@@ -93,6 +93,8 @@ document.addEventListener("submit", (event) => {
 
 document.addEventListener("click", (event) => {
   handleCopyClick(event);
+  // By a double click's second half, Send may have become Stop, and Approve that of the next call.
+  if (event.detail > 1 && event.target.closest("button:not(.branches *)")?.form) event.preventDefault();
   const control = event.target.closest("[data-copy], a[data-dialog]");
   if (control?.matches("[data-copy]")) copy(control);
   else if (control) {
@@ -111,6 +113,6 @@ listen(
   ({ type, session_id }) => {
     if (isOpen(session_id) && type === "session_deleted") return location.replace(page.home);
     if (isOpen(session_id)) transcript.refresh().catch(ignore);
-    refreshList().catch(ignore);
+    if (!document.hidden) refreshList().catch(ignore);
   },
 );

@@ -92,8 +92,10 @@ export class Composer {
 
   #save() {
     const draft = { text: this.#text.value, files: [...this.#files.values()].filter(Boolean) };
-    const isEmpty = !draft.text && !draft.files.length;
-    withStorage((storage) => (isEmpty ? storage.removeItem(this.#key) : storage.setItem(this.#key, JSON.stringify(draft))));
+    withStorage((storage) => {
+      if (draft.text || draft.files.length) storage.setItem(this.#key, JSON.stringify(draft));
+      else storage.removeItem(this.#key);
+    });
     this.#fitHeight();
   }
 
@@ -128,15 +130,20 @@ export class Composer {
 
   #attach(files) {
     clearProblem();
+    const causes = [];
+    const report = (problem) => {
+      causes.push(problem.message);
+      showProblem(new Problem(causes.join("\n"), problem.status));
+    };
     for (const file of files) {
-      const upload = this.#upload(file).finally(() => this.#uploads.delete(upload));
+      const upload = this.#upload(file, report).finally(() => this.#uploads.delete(upload));
       this.#uploads.add(upload);
     }
     this.focus();
   }
 
   /** Resolves to whether it worked. */
-  async #upload(file) {
+  async #upload(file, report) {
     const chip = this.#addChip(file.name);
     const body = new FormData();
     body.set("file", file);
@@ -150,7 +157,7 @@ export class Composer {
       return true;
     } catch (problem) {
       this.#drop(chip);
-      showProblem(problem);
+      report(problem);
       return false;
     } finally {
       this.#save();

@@ -7,7 +7,7 @@ const MENU_MARGIN_PIXELS = 8;
 
 const dialog = document.getElementById("dialog");
 const banner = document.getElementById("problem");
-const bannerHome = banner.parentElement;
+const bannerHome = document.getElementById("composer")?.parentElement ?? banner.parentElement;
 
 export function showProblem(problem) {
   if (!(problem instanceof Problem)) throw problem;
@@ -15,12 +15,13 @@ export function showProblem(problem) {
   if (dialog.open) dialog.querySelector(".row").before(banner);
   banner.hidden = false;
   banner.querySelector("span").textContent = problem.message;
-  banner.querySelector("a").hidden = problem.status !== 401;
+  // Logging in must not take an open dialog's text away.
+  Object.assign(banner.querySelector("a"), { hidden: problem.status !== 401, target: dialog.open ? "_blank" : "" });
 }
 
 export function clearProblem() {
   banner.hidden = true;
-  bannerHome.append(banner);
+  bannerHome.prepend(banner);
 }
 
 export function announce(text) {
@@ -52,6 +53,7 @@ function placeMenu(anchor) {
   dialog.style.top = fit(anchor.bottom, dialog.offsetHeight, innerHeight);
 }
 
+clearProblem();
 banner.querySelector("button").addEventListener("click", clearProblem);
 dialog.addEventListener("close", () => dialog.contains(banner) && clearProblem());
 dialog.addEventListener("click", (event) => {

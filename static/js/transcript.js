@@ -12,20 +12,21 @@ const ANNOUNCED_CHARACTERS = 1000;
 export class Transcript {
   #list = document.getElementById("messages");
   #earlier = document.getElementById("earlier");
-  #toEnd = document.getElementById("to-end");
   #scroller;
-  #isAtEnd = true;
   #stream = null; // the reply being followed, and the controller that ends that
   #failures = 0;
 
   constructor(scroller) {
     this.#scroller = scroller;
-    scroller.classList.add("scripted");
-    this.#watchScrolling();
+    this.scrolling = new Scrolling(scroller, this.#list);
     this.#earlier.addEventListener("click", (event) => {
       event.preventDefault();
       this.#loadEarlier().catch(showProblem);
     });
+    // A browser has six connections for all of a site's tabs, so only a tab in view holds one.
+    document.addEventListener("visibilitychange", () => document.hidden && this.#stream?.controller.abort());
+    addEventListener("hashchange", () => this.#goToLinkedMessage().catch(showProblem));
+    this.#goToLinkedMessage().catch(showProblem);
     this.#follow();
   }
 
@@ -33,39 +34,11 @@ export class Transcript {
     const shown = [...this.#list.children].slice(-VERSIONS_SENT);
     const query = new URLSearchParams(shown.map((message) => ["have", message.dataset.version]));
     const { title, messages, has_more } = await request(`${this.#scroller.dataset.messages}?${query}`);
-    const heading = document.getElementById("chat-title");
     document.title = title + document.title.slice(document.title.lastIndexOf(" · "));
-    heading.textContent = title;
+    document.getElementById("chat-title").textContent = title;
     this.#show(messages, has_more);
     this.#follow();
   });
-
-  scrollToEnd() {
-    this.#isAtEnd = true;
-    this.#scroller.scrollTop = this.#scroller.scrollHeight;
-  }
-
-  #watchScrolling() {
-    const scroller = this.#scroller;
-    let lastTop = 0;
-    scroller.addEventListener("scroll", () => {
-      // Text may have arrived since our own scroll, so only a move upwards means that the reader left the end.
-      const distance = scroller.scrollHeight - scroller.clientHeight - scroller.scrollTop;
-      if (scroller.scrollTop < lastTop && distance > 1) this.#isAtEnd = false;
-      else if (distance < NEAR_END_PIXELS) this.#isAtEnd = true;
-      lastTop = scroller.scrollTop;
-      this.#toEnd.hidden = this.#isAtEnd || distance < NEAR_END_PIXELS;
-    });
-    // A card that the reader opens stays where it is.
-    scroller.addEventListener("click", ({ target }) => {
-      if (target.closest("details:not([open]) > summary") && !this.#stream) this.#isAtEnd = false;
-    });
-    const observer = new ResizeObserver(() => this.#isAtEnd && this.scrollToEnd());
-    observer.observe(this.#list);
-    observer.observe(scroller);
-    this.#toEnd.addEventListener("click", () => this.scrollToEnd());
-    this.scrollToEnd();
-  }
 
   #find(id) {
     return this.#list.querySelector(`:scope > [data-key="${id}"]`);
@@ -110,17 +83,24 @@ export class Transcript {
     const first = this.#list.firstElementChild;
     const { messages, has_more } = await request(`${this.#scroller.dataset.messages}?before=${first.dataset.key}`);
     if (first !== this.#list.firstElementChild) return;
-    const top = first.getBoundingClientRect().top;
-    this.#isAtEnd = false;
-    this.#list.prepend(...messages.map(({ html }) => parse(html).firstElementChild));
-    this.#earlier.hidden = !has_more;
-    this.#scroller.scrollTop += first.getBoundingClientRect().top - top;
+    this.scrolling.holding(first, () => {
+      this.#list.prepend(...messages.map(({ html }) => parse(html).firstElementChild));
+      this.#earlier.hidden = !has_more;
+    });
     this.#scroller.focus({ preventScroll: true });
+  }
+
+  async #goToLinkedMessage() {
+    const id = Number(location.hash.match(/^#message-(\d+)$/)?.[1]);
+    if (!id) return;
+    history.replaceState(null, "", location.pathname);
+    while (!this.#earlier.hidden && id < this.#list.firstElementChild.dataset.key) await this.#loadEarlier();
+    if (this.#find(id)) this.scrolling.show(this.#find(id));
   }
 
   async #follow() {
     const reply = this.#list.lastElementChild;
-    if (reply?.dataset.status !== "running" || reply === this.#stream?.reply) return;
+    if (document.hidden || reply?.dataset.status !== "running" || reply === this.#stream?.reply) return;
     const stream = (this.#stream = { reply, controller: new AbortController() });
     const hasEnded = await this.#read(stream).catch((problem) => this.#noteFailure(problem));
     stream.controller.abort();
@@ -181,5 +161,60 @@ function announceQuestion(blocks) {
   for (const form of blocks.querySelectorAll(":scope > .call > form")) {
     if (!announced.has(form)) announce(form.querySelector(".asked").textContent);
     announced.add(form);
+  }
+}
+
+/** The view follows a growing chat only while the reader is at its end. */
+class Scrolling {
+  #button = document.getElementById("to-end");
+  #scroller;
+  #follows = true;
+  #lastTop = 0;
+
+  constructor(scroller, content) {
+    this.#scroller = scroller;
+    scroller.classList.add("scripted");
+    scroller.addEventListener("scroll", () => this.#noteScroll());
+    // A card that the reader opens stays where it is.
+    scroller.addEventListener("click", ({ target }) => {
+      if (target.closest(".reply:not([aria-busy]) details:not([open]) > summary")) this.#follows = false;
+    });
+    const observer = new ResizeObserver(() => {
+      this.#noteScroll(); // its event may still be on its way
+      if (this.#follows) this.toEnd();
+    });
+    observer.observe(content);
+    observer.observe(scroller);
+    this.#button.addEventListener("click", () => this.toEnd());
+    this.toEnd();
+  }
+
+  toEnd() {
+    this.#follows = true;
+    this.#scroller.scrollTop = this.#scroller.scrollHeight;
+    this.#lastTop = this.#scroller.scrollTop;
+  }
+
+  show(element) {
+    this.#follows = false;
+    element.scrollIntoView();
+  }
+
+  /** Keep `element` where it is on the screen while `change` adds things above it. */
+  holding(element, change) {
+    const top = element.getBoundingClientRect().top;
+    this.#follows = false;
+    change();
+    this.#scroller.scrollTop += element.getBoundingClientRect().top - top;
+  }
+
+  #noteScroll() {
+    const { scrollHeight, clientHeight, scrollTop } = this.#scroller;
+    const distance = scrollHeight - clientHeight - scrollTop;
+    // Distance alone also grows with new text. Only a move upwards means that the reader has left the end.
+    if (scrollTop < this.#lastTop && distance > 1) this.#follows = false;
+    else if (distance < NEAR_END_PIXELS && (scrollTop > this.#lastTop || distance <= 1)) this.#follows = true;
+    this.#lastTop = scrollTop;
+    this.#button.hidden = this.#follows || distance < NEAR_END_PIXELS;
   }
 }

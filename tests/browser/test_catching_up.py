@@ -1,0 +1,51 @@
+import threading
+
+from playwright.sync_api import expect
+
+from tests.browser.steps import button, ended, open_chat, reply, send
+from tests.support.provider import says
+from tests.support.waiting import eventually
+
+
+def test_another_tab_follows_what_happens_elsewhere(page, api, chat, provider, gate):
+    provider.will(says("Here", gate, " too"))
+    open_chat(page, chat)
+    chat.send("From my phone")
+    expect(reply(page)).to_contain_text("Here")
+    expect(page.locator("#chat-list")).to_contain_text("From my phone")
+    gate.set()
+    expect(ended(page)).to_contain_text("Here too")
+    api.patch(chat.url, json={"title": "Renamed"})
+    expect(page).to_have_title("Renamed · Agent Chat")
+    api.delete(chat.url)
+    expect(page.get_by_text("Your chats will appear here.")).to_be_visible()
+    expect(page).to_have_url("/")
+
+
+def test_a_broken_stream_is_taken_up_again_without_doubling_text(page, chat, provider, gate, console):
+    console.expect("ERR_CONNECTION_RESET")
+    provider.will(says("One", gate, " two", threading.Event()))
+    page.route("**/stream", lambda route: route.abort("connectionreset"), times=2)
+    open_chat(page, chat)
+    send(page)
+    expect(reply(page)).to_contain_text("One")
+    gate.set()
+    expect(reply(page).locator(".markdown")).to_have_text("One two")
+    assert len(console.errors) == 2
+
+
+def test_the_page_outlives_its_server(page, chat, provider, start_server, console):
+    console.expect("ERR_|WebSocket")
+    provider.will(says("Half", threading.Event()), says(" and the rest"))
+    doomed = start_server(SHUTDOWN_GRACE_SECONDS=0)
+    page.goto(f"{doomed.url}/chats/{chat.id}/")
+    send(page)
+    eventually(lambda: chat.reply()["content"])
+    doomed.process.terminate()
+    doomed.process.wait()
+    restarted = start_server(port=doomed.port)
+    expect(ended(page, "interrupted")).to_contain_text("Half")
+    button(page, "Continue").click()
+    expect(ended(page)).to_contain_text("and the rest")
+    chat.api.patch(chat.via(restarted).url, json={"title": "Heard over the new socket"})
+    expect(page.locator("#chat-list")).to_contain_text("Heard over the new socket")

@@ -1,0 +1,70 @@
+from playwright.sync_api import expect
+
+from agents.models import Agent
+from conversations.models import Session
+from tests.browser.steps import button, composer, ended, link, open_chat, send
+from tests.support.provider import says
+from tests.support.stored_chats import stored_chat
+
+
+def test_choosing_another_agent_keeps_the_draft(page, llm, provider):
+    provider.will(says("Hi"))
+    poet = Agent.objects.create(slug="poet", name="Poet", llm=llm, everyone=True)
+    page.goto("/")
+    composer(page).fill("A sonnet")
+    link(page, "Poet").click()
+    expect(page.get_by_label("Message Poet")).to_have_value("A sonnet")
+    button(page, "Send").click()
+    ended(page)
+    assert Session.objects.get().agent == poet
+
+
+def test_a_chat_is_renamed_pinned_exported_and_deleted(page, owner, agent, axe):
+    open_chat(page, stored_chat(owner, agent, title="Old name"))
+    link(page, "Options for Old name").click()
+    expect(link(page, "Rename")).to_be_focused()
+    axe(page)
+    page.keyboard.press("Enter")
+    page.get_by_label("Title", exact=True).press_sequentially("New name\n")
+    link(page, "Options for New name").click()
+    button(page, "Pin").click()
+    expect(page.locator("#chat-list h2")).to_have_text(["Pinned"])
+    link(page, "Chat options").click()
+    with page.expect_download() as download:
+        link(page, "Export as Markdown").click()
+    assert "Answer 1" in download.value.path().read_text()
+    link(page, "Chat options").click()
+    link(page, "Delete").click()
+    expect(link(page, "Cancel")).to_be_focused()
+    axe(page)
+    button(page, "Delete").click()
+    expect(page).to_have_url("/")
+    assert not Session.objects.exists()
+
+
+def test_long_lists_and_chats_load_in_pages(page, owner, agent, provider):
+    provider.will(says("Newest"))
+    Session.objects.bulk_create(Session(user=owner, agent=agent) for _ in range(50))
+    open_chat(page, stored_chat(owner, agent, 20))
+    expect(page.locator(".chat-row")).to_have_count(40)
+    expect(page.locator(".message")).to_have_count(30)
+    link(page, "Show more").click()
+    link(page, "Show earlier messages").click()
+    expect(page.locator(".message")).to_have_count(40)
+    expect(page.get_by_text("Question 6")).to_be_in_viewport()
+    expect(link(page, "Show earlier messages")).to_be_hidden()
+    send(page)
+    expect(ended(page)).to_be_in_viewport()
+    expect(page.locator(".chat-row")).to_have_count(51)
+    expect(page.locator("#chat-list h2")).to_have_text(["Today"])
+
+
+def test_a_search_leads_to_the_message_however_far_back(page, owner, agent, axe):
+    stored_chat(owner, agent, title="Other")
+    stored_chat(owner, agent, 20, title="Trip").messages.filter(content="Question 2").update(content="周末去杭州玩")
+    page.goto("/")
+    page.get_by_role("searchbox").fill("杭州")
+    expect(page.locator(".chat-row")).to_have_text(["Trip周末去杭州玩"])
+    axe(page)
+    page.locator(".chat-row").click()
+    expect(page.locator(".bubble", has_text="杭州")).to_be_in_viewport()
