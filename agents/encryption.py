@@ -4,14 +4,18 @@ import json
 from typing import Any
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+from django.apps import apps
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import models
 
 
-def _cipher() -> MultiFernet:
+def _keys() -> list[Fernet]:
+    """Newest first. The file grows at its end and is read each time, so a running server follows a rotation."""
     try:
-        return MultiFernet([Fernet(key) for key in settings.ENCRYPTION_KEYS])
+        return [
+            Fernet(key) for key in settings.ENCRYPTION_KEYS or settings.ENCRYPTION_KEY_FILE.read_text().split()[::-1]
+        ]
     except ValueError:
         raise ImproperlyConfigured(
             "Each key in ENCRYPTION_KEYS must be 32 bytes in base64, as `openssl rand -base64 32` prints."
@@ -19,17 +23,25 @@ def _cipher() -> MultiFernet:
 
 
 def encrypt(text: str) -> str:
-    return _cipher().encrypt(text.encode()).decode()
+    return MultiFernet(_keys()).encrypt(text.encode()).decode()
 
 
 def decrypt(token: str) -> str:
     try:
-        return _cipher().decrypt(token).decode()
+        return MultiFernet(_keys()).decrypt(token).decode()
     except InvalidToken:
         raise ImproperlyConfigured(
             "This database was encrypted with another key. "
             "Restore encryption.key in DATA_DIR, or list that key in ENCRYPTION_KEYS."
         ) from None
+
+
+def is_under_newest_key(token: str) -> bool:
+    try:
+        _keys()[0].decrypt(token)
+    except InvalidToken:
+        return False
+    return True
 
 
 class EncryptedField(models.Field):
@@ -41,6 +53,11 @@ class EncryptedField(models.Field):
 
     def get_internal_type(self) -> str:
         return "TextField"
+
+    def pre_save(self, model_instance: models.Model, add: bool) -> Any:
+        # Raises in a process that missed a rotation, which would save this under a key that is being retired.
+        apps.get_model("agents", "KeyCheck").objects.first()
+        return super().pre_save(model_instance, add)
 
     def get_prep_value(self, value: Any) -> str:
         return encrypt(json.dumps(value))

@@ -29,13 +29,20 @@ DATA_DIR = Path(env.str("DATA_DIR", "") or DEFAULT_DATA_DIR).expanduser().resolv
 DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
 
 SECRET_KEY = env.str("SECRET_KEY", "") or generated_key(DATA_DIR / "secret.key")
-ENCRYPTION_KEYS = env_list("ENCRYPTION_KEYS") or [generated_key(DATA_DIR / "encryption.key")]
+ENCRYPTION_KEYS = env_list("ENCRYPTION_KEYS")
+ENCRYPTION_KEY_FILE = DATA_DIR / "encryption.key"
+if not ENCRYPTION_KEYS:
+    generated_key(ENCRYPTION_KEY_FILE)
 DEBUG = env.bool("DEBUG", False)
 ALLOWED_HOSTS = env_list("ALLOWED_HOSTS") or ["localhost", "127.0.0.1", "[::1]"]
 CSRF_TRUSTED_ORIGINS = env_list("CSRF_TRUSTED_ORIGINS")
+TRUSTED_PROXY_COUNT = env.int("TRUSTED_PROXY_COUNT", 0)
 
 INSTALLED_APPS = [
     "chatproject",
+    "allauth",
+    "allauth.account",
+    "allauth.socialaccount",
     "chatproject.accounts",
     "agents",
     "conversations",
@@ -56,11 +63,13 @@ MIDDLEWARE = [
     "csp.middleware.CSPMiddleware",
     "conversations.api.middleware.json_errors",
     "django.contrib.sessions.middleware.SessionMiddleware",
+    "conversations.pages.language.chosen_language",
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 
@@ -116,6 +125,10 @@ _database["OPTIONS"] = DATABASE_OPTIONS.get(_database["ENGINE"], {}) | _database
 _database["CONN_HEALTH_CHECKS"] = True  # pooled connections are dead after PostgreSQL restarts
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
+# Holds the counts of failed logins. At Django's 300 entries, guesses at other names would push one out.
+_cache: dict[str, object] = {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "MAX_ENTRIES": 50_000}
+CACHES = {"default": _cache}
+
 REDIS_URL = env.str("REDIS_URL", "")
 if REDIS_URL:
     # Installations that share a Redis must not hear one another.
@@ -133,12 +146,11 @@ if REDIS_URL:
             },
         }
     }
-    CACHES = {
-        "default": {
-            "BACKEND": "django.core.cache.backends.redis.RedisCache",
-            "LOCATION": REDIS_URL,
-            "KEY_PREFIX": _redis_prefix,
-        }
+    _cache |= {
+        "BACKEND": "chatproject.accounts.cache.RedisOrLocalCache",
+        "LOCATION": REDIS_URL,
+        "KEY_PREFIX": _redis_prefix,
+        "OPTIONS": {"socket_connect_timeout": 1, "socket_timeout": 1},
     }
 
 AUTH_USER_MODEL = "accounts.User"
@@ -150,8 +162,33 @@ AUTH_PASSWORD_VALIDATORS = [
 LOGIN_URL = "login"
 LOGIN_REDIRECT_URL = "home"
 LOGOUT_REDIRECT_URL = "login"
+AUTHENTICATION_BACKENDS = ["chatproject.accounts.backends.People"]
+ALLAUTH_TRUSTED_PROXY_COUNT = TRUSTED_PROXY_COUNT
+ACCOUNT_ADAPTER = "chatproject.accounts.adapter.AccountAdapter"
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_SESSION_REMEMBER = True
+ACCOUNT_RATE_LIMITS = {
+    "login": None,  # it counts successes too, and a whole office can share an address
+    "login_failed": "20/m/ip,5/5m/key",
+    "login_from_known_browser": "10/5m/key",
+    "reset_password": "20/m/ip,3/15m/key",
+}
+
+SOCIALACCOUNT_ADAPTER = "chatproject.accounts.oidc.SocialAdapter"
+OIDC_ISSUER = env.str("OIDC_ISSUER", "").strip()
+OIDC_CLIENT_ID = env.str("OIDC_CLIENT_ID").strip() if OIDC_ISSUER else ""
+OIDC_CLIENT_SECRET = env.str("OIDC_CLIENT_SECRET", "").strip()
+OIDC_GROUPS_CLAIM = env.str("OIDC_GROUPS_CLAIM", "").strip() or "groups"
+OIDC_BUTTON_LABEL = env.str("OIDC_BUTTON_LABEL", "")
+
+EMAIL_URL = env.str("EMAIL_URL", "").strip()
+if EMAIL_URL:
+    vars().update(env.email_url_config(EMAIL_URL))
+DEFAULT_FROM_EMAIL = env.str("DEFAULT_FROM_EMAIL", "") or "agentchat@localhost"
+EMAIL_TIMEOUT = 10
 
 LANGUAGE_CODE = "en"
+LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]  # each in its own words, for those who read no other
 TIME_ZONE = env.str("TIME_ZONE", "UTC")
 
 STATIC_URL = "static/"

@@ -1,5 +1,4 @@
 from django.contrib import admin
-from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path
 
 from conversations.api.root import api
@@ -8,10 +7,9 @@ from conversations.exports.views import export_all, export_session
 from conversations.programs.openai_api import openai_api
 
 urlpatterns = [
+    path("", include("chatproject.accounts.urls")),
     path("admin/", admin.site.urls),
     path("", include("agents.urls")),
-    path("login", LoginView.as_view(redirect_authenticated_user=True), name="login"),
-    path("logout", LogoutView.as_view(), name="logout"),
     path("", include("conversations.pages.urls")),
     path("api/", api.urls),
     path("v1/", openai_api.urls),

@@ -1,17 +1,27 @@
 import hashlib
 import secrets
+from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import AbstractUser
 from django.db import models
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 # Django's username rules refuse the brackets, so no person can take this name.
 COMMAND_LINE_USERNAME = "(command line)"
+# A token's last use is written at most this often, so that a request is normally one read.
+LAST_USE_PRECISION = timedelta(minutes=5)
 
 
 class User(AbstractUser):
+    language = models.CharField(_("language"), max_length=10, blank=True, editable=False)  # blank: the browser's
+    # Those of `groups` that the last single sign-on granted, and the next may take away.
+    provider_groups = models.ManyToManyField(
+        "auth.Group", related_name="+", editable=False, verbose_name=_("groups from single sign-on")
+    )
+
     @classmethod
     def command_line(cls) -> "User":
         """The account that `chat` runs as by default. It cannot log in, and may use every agent."""
@@ -23,14 +33,20 @@ class User(AbstractUser):
 
 
 class APITokenManager(models.Manager["APIToken"]):
-    def issue(self, user: User, name: str = "") -> str:
+    def issue(self, user: User, name: str = "", expires_at: datetime | None = None) -> str:
         """Return a new token. Only its hash is kept, so this is the one chance to show it."""
         token = f"ac_{secrets.token_urlsafe(32)}"
-        self.create(user=user, name=name, digest=_digest(token), prefix=token[:8])
+        self.create(user=user, name=name, digest=digest_of(token), prefix=token[:8], expires_at=expires_at)
         return token
 
     def user_for(self, token: str) -> User | None:
-        return User.objects.filter(api_tokens__digest=_digest(token), is_active=True).first()
+        found = self.select_related("user").filter(digest=digest_of(token), revoked_at=None).first()
+        if not found or found.has_expired or not found.user.is_active or found.user.is_command_line:
+            return None
+        now = timezone.now()
+        if not found.last_used_at or found.last_used_at < now - LAST_USE_PRECISION:
+            self.filter(pk=found.pk).update(last_used_at=now)
+        return found.user
 
 
 class APIToken(models.Model):
@@ -41,6 +57,9 @@ class APIToken(models.Model):
     digest = models.CharField(max_length=64, unique=True, editable=False)
     prefix = models.CharField(_("begins with"), max_length=8, editable=False)
     created_at = models.DateTimeField(_("created"), auto_now_add=True)
+    expires_at = models.DateTimeField(_("expires"), null=True, blank=True)
+    revoked_at = models.DateTimeField(_("revoked"), null=True, editable=False)
+    last_used_at = models.DateTimeField(_("last used"), null=True, editable=False)
 
     objects = APITokenManager()
 
@@ -51,7 +70,31 @@ class APIToken(models.Model):
     def __str__(self) -> str:
         return self.name or f"{self.prefix}…"
 
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
 
-def _digest(token: str) -> str:
-    # A token is 256 random bits, so a fast, unsalted hash is enough.
-    return hashlib.sha256(token.encode()).hexdigest()
+    def revoke(self) -> None:
+        self.revoked_at = self.revoked_at or timezone.now()
+        self.save(update_fields=["revoked_at"])
+
+
+class PasswordLink(models.Model):
+    """An invitation or a password reset that has not been used yet."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="password_links")
+    issued_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+", null=True)
+    digest = models.CharField(max_length=64, unique=True)
+    credentials = models.CharField(max_length=64)  # a digest, so that a new password or address ends the link
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"password link for {self.user}"
+
+
+def digest_of(secret: str) -> str:
+    # Tokens and links are 256 random bits, so a fast, unsalted hash is enough.
+    return hashlib.sha256(secret.encode()).hexdigest()

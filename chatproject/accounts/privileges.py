@@ -32,5 +32,11 @@ def token_holders(staff: User) -> QuerySet[User]:
     return users if staff.has_perm("accounts.change_user") else users.filter(pk=staff.pk)
 
 
+def may_give_link(staff: User, user: User) -> bool:
+    """A password link is a way into the account, so it takes what setting the password would."""
+    is_allowed = staff.is_staff and staff.has_perm("accounts.change_user")
+    return is_allowed and user.is_active and manageable_users(staff).contains(user)
+
+
 def _permissions_beyond(staff: User) -> QuerySet[Permission]:
     return Permission.objects.exclude(pk__in=grantable_permissions(staff))

@@ -1,6 +1,6 @@
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 
-from conversations.pages.views import keeping, reading, steering
+from conversations.pages.views import account, keeping, reading, steering
 
 message_routes = [
     path("edit", steering.edit, name="message_edit"),
@@ -8,7 +8,7 @@ message_routes = [
     path("switch", steering.switch, name="message_switch"),
     path("feedback", keeping.feedback, name="message_feedback"),
 ]
-chat_routes = [
+chat_routes: list[URLPattern | URLResolver] = [
     path("", reading.chat, name="chat"),
     path("messages", reading.messages, name="chat_messages"),
     path("stream", reading.stream, name="chat_stream"),
@@ -25,6 +25,7 @@ chat_routes = [
 ]
 urlpatterns = [
     path("", reading.home, name="home"),
+    path("account", account.account, name="account"),
     path("chats/", reading.chats, name="chats"),
     path("chats/new", steering.start, name="chat_start"),
     path("chats/<int:session_id>/", include(chat_routes)),

@@ -1,12 +1,16 @@
+from datetime import timedelta
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.core.management import CommandError, CommandParser
 from django.db import transaction
+from django.utils import timezone
 
 from agents.commands import DatabaseCommand
 from agents.config.loading import group_named
 from chatproject.accounts.models import COMMAND_LINE_USERNAME, APIToken, User
+
+MAX_DAYS = 3650
 
 
 class Command(DatabaseCommand):
@@ -18,15 +22,21 @@ class Command(DatabaseCommand):
         parser.add_argument(
             "--group", action="append", default=[], metavar="NAME", help="add the user to a group, created if missing"
         )
+        parser.add_argument("--expires-days", type=int, metavar="DAYS", help="without this, the token never expires")
 
-    def handle(self, *args: Any, user: str, create_user: bool, group: list[str], **options: Any) -> None:
+    def handle(
+        self, *args: Any, user: str, create_user: bool, group: list[str], expires_days: int | None, **options: Any
+    ) -> None:
+        if expires_days is not None and not 1 <= expires_days <= MAX_DAYS:
+            raise CommandError(f"--expires-days must be from 1 to {MAX_DAYS}.")
+        expires_at = timezone.now() + timedelta(expires_days) if expires_days else None
         with transaction.atomic():
             account = _account(User.normalize_username(user.strip()), create_user)
             try:
                 account.groups.add(*(group_named(name.strip()) for name in group))
             except ValidationError as error:
                 raise CommandError(f"Not a valid group name: {' '.join(error.messages)}") from None
-            token = APIToken.objects.issue(account)
+            token = APIToken.objects.issue(account, expires_at=expires_at)
         self.stdout.write(token)
 
 

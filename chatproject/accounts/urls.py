@@ -1,0 +1,18 @@
+from django.contrib.auth.views import LogoutView
+from django.urls import path
+from django.views.generic import RedirectView
+
+from chatproject.accounts import oidc, views
+
+urlpatterns = [
+    path("login", views.LoginView.as_view(), name="login"),
+    path("login", views.LoginView.as_view(), name="account_login"),  # what allauth calls it
+    path("login/oidc", oidc.start, name="oidc_start"),
+    path("login/oidc/callback", oidc.callback, name="oidc_callback"),
+    path("logout", LogoutView.as_view(), name="logout"),
+    path("password/forgot", views.forgot_password, name="password_forgot"),
+    path("password/set", views.set_password, name="password_set"),
+    # The admin's own two forms would check passwords without a limit.
+    path("admin/login/", views.admin_login),
+    path("admin/password_change/", RedirectView.as_view(pattern_name="account")),
+]

@@ -1,0 +1,88 @@
+"""The account page. Its forms all post to its own address, so a reload or a fresh login always lands on it."""
+
+from typing import Any
+
+from allauth.core import ratelimit
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth import update_session_auth_hash
+from django.contrib.auth.decorators import login_required
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.utils import timezone, translation
+from django.utils.translation import gettext as _
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
+
+from agents.tools.sign_ins import sign_ins
+from chatproject.accounts.forms import ChangePasswordForm, LanguageForm, TokenForm
+from conversations.pages.chat_list import browser_zone
+from conversations.pages.http import PageRequest, number
+
+
+@never_cache
+@sensitive_post_parameters()
+@login_required
+def account(request: PageRequest) -> HttpResponse:
+    match request.POST.get("do"):
+        case "change_password":
+            return _change_password(request)
+        case "choose_language":
+            return _choose_language(request)
+        case "create_token":
+            return _create_token(request)
+        case "revoke_token":
+            return _revoke_token(request)
+    return _page(request)
+
+
+def _change_password(request: PageRequest) -> HttpResponse:
+    if not ratelimit.consume(request, action="change_password"):
+        return _back(request, _("Too many attempts. Try again in a minute."), messages.ERROR)
+    form = ChangePasswordForm(request.user, request.POST)
+    if not form.is_valid():
+        return _page(request, password_form=form)
+    form.save(commit=False).save(update_fields=["password"])
+    update_session_auth_hash(request, request.user)
+    return _back(request, _("Your password is changed, and your other devices are logged out."))
+
+
+def _choose_language(request: PageRequest) -> HttpResponse:
+    form = LanguageForm(request.POST)
+    if not form.is_valid():
+        return _page(request, language_form=form)
+    request.user.language = request.COOKIES[settings.LANGUAGE_COOKIE_NAME] = form.cleaned_data["language"]
+    request.user.save(update_fields=["language"])
+    with translation.override(translation.get_language_from_request(request)):
+        return _back(request, _("Your language is saved."))
+
+
+def _create_token(request: PageRequest) -> HttpResponse:
+    form = TokenForm(request.user, request.POST)
+    # A page and not a redirect, which would have to keep the token somewhere.
+    return _page(request, new_token=form.issue()) if form.is_valid() else _page(request, token_form=form)
+
+
+def _revoke_token(request: PageRequest) -> HttpResponse:
+    token = get_object_or_404(request.user.api_tokens, pk=number(request, "token"))
+    token.revoke()
+    return _back(request, _("The token “%s” is revoked.") % token)
+
+
+def _back(request: PageRequest, message: str, level: int = messages.SUCCESS) -> HttpResponse:
+    messages.add_message(request, level, message)
+    return redirect(f"{reverse('account')}#top")  # or the browser keeps the form's fragment, and hides the message
+
+
+def _page(request: PageRequest, **shown: Any) -> HttpResponse:
+    user = request.user
+    context = {
+        "password_form": ChangePasswordForm(user),
+        "language_form": LanguageForm(initial={"language": user.language}),
+        "token_form": TokenForm(user),
+        "tokens": user.api_tokens.filter(revoked_at=None).order_by("-pk"),
+        "sign_ins": sign_ins(user),
+    }
+    with timezone.override(browser_zone(request)):
+        return render(request, "account/account.html", context | shown)

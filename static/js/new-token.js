@@ -1,0 +1,10 @@
+import { copyText } from "./markdown.js";
+
+const button = document.getElementById("copy-token");
+
+button.addEventListener("click", async () => {
+  if (await copyText(document.getElementById("new-token").textContent)) button.textContent = button.dataset.copied;
+});
+
+// Makes a reload fetch the page, where it would send the form again and create a second token.
+history.replaceState(null, "", location.href);

@@ -1,0 +1,24 @@
+import pytest
+from django.core.cache import cache
+
+from tests.accounts.issuer import Issuer
+from tests.admin.conftest import root, staff_with  # noqa: F401
+
+
+@pytest.fixture(autouse=True)
+def fresh_counts(settings):
+    """In memory, since tests that run side by side would share their counts in Redis."""
+    settings.CACHES = {"default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"}}
+    cache.clear()
+
+
+@pytest.fixture
+def issuer(settings, db):
+    with Issuer(settings) as started:
+        yield started
+
+
+@pytest.fixture
+def email(settings, mailoutbox):
+    settings.EMAIL_URL = "memorymail://"
+    return mailoutbox

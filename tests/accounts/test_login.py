@@ -1,0 +1,121 @@
+import pytest
+from django.test import Client
+
+from chatproject.accounts.cache import RedisOrLocalCache
+from chatproject.accounts.models import User
+from tests.accounts.steps import is_in, log_in
+from tests.conftest import PASSWORD
+from tests.support.backends import Redis, find_program
+
+pytestmark = pytest.mark.usefixtures("owner")
+THROTTLED = "Too many failed login attempts"
+
+
+def guess_names(forwarded_for):
+    for number in range(20):
+        assert THROTTLED not in log_in(f"name{number}", headers={"X-Forwarded-For": forwarded_for(number)}).text
+
+
+def guess_passwords(username="owner"):
+    for number in range(5):
+        assert THROTTLED not in log_in(username, "wrong", REMOTE_ADDR=f"127.0.1.{number}").text
+
+
+@pytest.mark.parametrize(("wanted", "target"), [("/account", "/account"), ("https://elsewhere.example/", "/")])
+def test_a_login_leads_only_to_our_own_pages(wanted, target):
+    response = log_in(path=f"/login?next={wanted}")
+    assert is_in(response) and response.url == target
+
+
+def test_a_name_typed_in_full_width_or_with_spaces_logs_in():
+    assert is_in(log_in(" ｏｗｎｅｒ "))
+
+
+def test_logging_out_takes_a_post(client):
+    log_in(client=client)
+    assert is_in(client.get("/logout")) and not is_in(client.post("/logout"))
+
+
+def test_an_inactive_account_cannot_log_in():
+    User.objects.update(is_active=False)
+    assert not is_in(log_in())
+
+
+def test_the_command_line_account_cannot_log_in_even_with_a_password():
+    user = User.command_line()
+    user.set_password(PASSWORD)
+    user.save()
+    assert not is_in(log_in(user.username))
+
+
+def test_guesses_at_an_account_are_throttled_across_addresses(stranger):
+    guess_passwords()
+    assert THROTTLED in log_in().text
+    assert is_in(log_in("stranger"))
+
+
+def test_a_forged_header_does_not_dodge_the_limit_of_an_address():
+    guess_names(lambda number: f"192.0.2.{number}")
+    assert THROTTLED in log_in(headers={"X-Forwarded-For": "192.0.2.99"}).text
+
+
+def test_behind_a_proxy_only_the_guesser_is_throttled(settings):
+    settings.ALLAUTH_TRUSTED_PROXY_COUNT = 1
+    guess_names(lambda number: f"192.0.2.{number}, 198.51.100.7")
+    assert THROTTLED in log_in(headers={"X-Forwarded-For": "192.0.2.99, 198.51.100.7"}).text
+    assert is_in(log_in(headers={"X-Forwarded-For": "198.51.100.8"}))
+
+
+@pytest.mark.parametrize("header", ["192.0.2.1", "unknown, 192.0.2.1"])
+def test_a_header_that_does_not_match_the_proxies_locks_nobody_out(settings, header):
+    settings.ALLAUTH_TRUSTED_PROXY_COUNT = 2
+    assert is_in(log_in(headers={"X-Forwarded-For": header}))
+
+
+def test_successful_logins_from_one_address_are_not_throttled():
+    assert all(is_in(log_in()) for _ in range(32))
+
+
+def test_strangers_cannot_lock_out_a_browser_that_has_logged_in_before(client, stranger):
+    log_in(client=client)
+    client.post("/logout")
+    guess_passwords()
+    guess_names(lambda number: "")
+    assert THROTTLED in log_in("stranger", client=client).text
+    assert is_in(log_in(client=client))
+
+
+def test_a_known_browser_cannot_guess_for_ever(client):
+    log_in(client=client)
+    client.post("/logout")
+    assert [THROTTLED in log_in(password="wrong", client=client).text for _ in range(16)] == [False] * 15 + [True]
+
+
+def test_the_admin_has_no_login_form_of_its_own(client):
+    User.objects.update(is_staff=True)
+    response = client.post("/admin/login/", {"username": "owner", "password": PASSWORD})
+    assert not is_in(response) and response.url == "/login?next=/admin/"
+    assert log_in(client=client, path=response.url, follow=True).request["PATH_INFO"] == "/admin/"
+
+
+def test_an_ordinary_user_is_refused_the_admin_without_a_loop(client):
+    log_in(client=client)
+    assert client.get("/admin/", follow=True).status_code == 403
+
+
+@pytest.mark.parametrize("path", ["/signup", "/accounts/signup/", "/login/oidc", "/login/oidc/callback"])
+def test_there_is_no_sign_up(path):
+    assert Client().get(path).status_code == 404
+
+
+@pytest.mark.skipif(not find_program("redis-server"), reason="No redis-server is on PATH.")
+def test_counts_are_kept_in_redis_and_logins_stay_possible_and_throttled_without_it(settings, stranger, monkeypatch):
+    monkeypatch.setattr(RedisOrLocalCache, "_retry_at", 0.0)
+    with Redis() as redis:
+        backend = "chatproject.accounts.cache.RedisOrLocalCache"
+        settings.CACHES = {"default": {"BACKEND": backend, "LOCATION": redis.url}}
+        guess_passwords()
+        assert THROTTLED in log_in().text
+    assert is_in(log_in())
+    guess_passwords("stranger")
+    assert THROTTLED in log_in("stranger").text
