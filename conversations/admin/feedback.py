@@ -21,7 +21,6 @@ class FeedbackAdmin(ReadOnly, admin.ModelAdmin):
     search_fields = ["comment", "message__session__user__username"]
     ordering = ["-given_at"]
     fields = ["rating", "comment", "given_at", "user", "agent", "llm", "question", "file_names", "reply", "tool_calls"]
-    readonly_fields = fields
     show_full_result_count = False
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Feedback]:

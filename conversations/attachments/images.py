@@ -43,6 +43,8 @@ def read_image(image: Image.Image) -> Content:
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:
+    if image.mode in {"I", "F"}:  # measurements, with no fixed black and white
+        raise Unreadable("unsupported")
     if image.mode.startswith("I;16"):  # converting would clip nearly every shade to white
         image = image.convert("I").point(lambda value: value / 257)
     if image.has_transparency_data:

@@ -20,7 +20,7 @@ from conversations.attachments.results import Content, Unreadable
 
 logger = logging.getLogger(__name__)
 
-READ_SECONDS = 45  # on Linux the reader also limits its own memory and processor time
+READ_SECONDS = 60  # on Linux the reader also limits its own memory and processor time
 WAIT_SECONDS = 30
 _IMPORT_ROOT = Path(__file__).resolve().parents[2]
 # What Python needs in order to start. The server's secrets stay out of a process that parses strangers' files.

@@ -13,7 +13,7 @@ from typing import Any
 from conversations.attachments.results import Content, Unreadable, check_length
 
 MEMORY_BYTES = 768 * 2**20  # enough for the largest image that is allowed
-CPU_SECONDS = 10  # unlike a limit by the clock, it refuses the same files however busy the machine is
+CPU_SECONDS = 15  # unlike a limit by the clock, it refuses the same files however busy the machine is
 
 _OFFICE_CONTAINER = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"  # holds old formats, and new ones that are encrypted
 

@@ -14,6 +14,7 @@ from conversations.attachments.results import Content, Unreadable
 
 MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 MAX_XML_BYTES = 40 * 2**20  # pictures are never unpacked, and do not count
+MAX_TAGS = 1_000_000  # more could not be read within the time limit
 PICTURE = "[picture, not read]"
 
 _RELATIONSHIPS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
@@ -45,13 +46,16 @@ def _xml_parts(archive: ZipFile) -> dict[str, bytes]:
         raise Unreadable("unsupported")
     if sum(part.file_size for part in parts) > MAX_XML_BYTES:
         raise Unreadable("too_complex")
-    return {part.filename: archive.read(part) for part in parts}
+    unpacked = {part.filename: archive.read(part) for part in parts}
+    if sum(xml.count(b"<") for xml in unpacked.values()) > MAX_TAGS:
+        raise Unreadable("too_complex")
+    return unpacked
 
 
 def _repacked(parts: dict[str, bytes]) -> BytesIO:
     with ZipFile(packed := BytesIO(), "w") as archive:
         for name, xml in parts.items():
-            root = etree.fromstring(xml, etree.XMLParser(resolve_entities="internal"))
+            root = etree.fromstring(xml)  # lxml loads no outside entity, and bounds the others
             _spell_out(root)
             # docx2python fails without this prefix, which programs other than Word leave out when it is unused.
             etree.cleanup_namespaces(root, top_nsmap={"r": _RELATIONSHIPS}, keep_ns_prefixes=["r", "w"])

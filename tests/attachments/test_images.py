@@ -54,7 +54,8 @@ def test_print_colours_and_deep_greys_keep_their_look():
     assert converted(saved(Image.new("I;16", (8, 8), 2**15), "PNG")).getpixel((1, 1)) == near(128, 128, 128)
 
 
-def test_a_pixel_bomb_and_a_fax_of_several_pages_are_refused():
+def test_an_image_that_cannot_be_passed_on_whole_is_refused():
     page = Image.new("1", (8, 8))
+    assert cause(saved(page.convert("F"), "TIFF")) == "unsupported"
     assert cause(saved(Image.new("1", (9000, 9000)), "PNG")) == "too_many_pixels"
     assert cause(saved(page, "TIFF", save_all=True, append_images=[page])) == "several_images"

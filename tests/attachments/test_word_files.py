@@ -2,7 +2,7 @@ from io import BytesIO
 
 from docx import Document
 
-from conversations.attachments.word import MAX_XML_BYTES, PICTURE
+from conversations.attachments.word import MAX_TAGS, MAX_XML_BYTES, PICTURE
 from tests.attachments.samples import cause, docx, png, read, run, word_xml
 
 
@@ -70,5 +70,6 @@ def test_pictures_are_marked_and_a_document_of_pictures_is_a_scan():
     assert lines(docx(document)) == [PICTURE, "Figure 1"]
 
 
-def test_a_zip_bomb_is_refused_before_it_is_unpacked():
+def test_a_zip_bomb_is_refused_before_it_is_parsed():
+    assert cause(word_xml("<w:p/>" * MAX_TAGS)) == "too_complex"
     assert cause(word_xml(" " * (MAX_XML_BYTES + 1))) == "too_complex"
