@@ -1,23 +1,22 @@
 """What answers each connection: Django, the MCP server or a WebSocket consumer."""
 
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any
 
-from asgiref.sync import ThreadSensitiveContext, iscoroutinefunction
+from asgiref.sync import ThreadSensitiveContext
 from channels.auth import AuthMiddlewareStack
 from channels.routing import ProtocolTypeRouter, URLRouter
 from channels.security.websocket import WebsocketDenier
-from django.urls import Resolver404, path, re_path, resolve
+from django.db import connections
+from django.urls import path, re_path
 
 from conversations.consumers import SessionEventsConsumer
 from conversations.programs.mcp_server import mcp_application
 
 Application = Callable[[Any, Any, Any], Awaitable[None]]
 
-# Django starts a thread for each request's middleware and keeps it until the response ends, which would
-# be one for each open stream. Async views do their real work elsewhere, so they share this one.
-_middleware_thread = ThreadPoolExecutor(1, thread_name_prefix="middleware")
+_after_streams = ThreadPoolExecutor(1, thread_name_prefix="after-streams")
 
 
 def route(django: Application) -> Application:
@@ -25,15 +24,37 @@ def route(django: Application) -> Application:
         if scope["path"].rstrip("/") == "/mcp":
             await mcp_application(scope, receive, send)
         else:
-            async with ThreadSensitiveContext(executor=_middleware_thread if _has_async_view(scope) else None):
-                await django(scope, receive, send)
+            await _serve_on_lent_thread(django, scope, receive, send)
 
     sockets = [path("ws/sessions", SessionEventsConsumer.as_asgi()), re_path("", WebsocketDenier.as_asgi())]
     return ProtocolTypeRouter({"http": http, "websocket": AuthMiddlewareStack(URLRouter(sockets))})
 
 
-def _has_async_view(scope: Any) -> bool:
+async def _serve_on_lent_thread(django: Application, scope: Any, receive: Any, send: Any) -> None:
+    """Django keeps a request's thread and database connection until the response ends. A stream needs neither."""
+    thread = _LentThread()
+
+    async def send_and_watch(message: dict[str, Any]) -> None:
+        if any(value.startswith(b"text/event-stream") for _, value in message.get("headers", ())):
+            thread.take_back()
+        await send(message)
+
     try:
-        return iscoroutinefunction(resolve(scope["path"]).func)
-    except Resolver404:
-        return False
+        async with ThreadSensitiveContext(executor=thread):
+            await django(scope, receive, send_and_watch)
+    finally:
+        thread.take_back()
+
+
+class _LentThread(Executor):
+    def __init__(self) -> None:
+        self._executor = ThreadPoolExecutor(1, thread_name_prefix="request")
+
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        return self._executor.submit(function, *args, **kwargs)
+
+    def take_back(self) -> None:
+        if self._executor is not _after_streams:
+            self._executor.submit(connections.close_all)
+            self._executor.shutdown(wait=False)
+            self._executor = _after_streams

@@ -12,8 +12,12 @@ from tests.support.waiting import eventually, free_port
 
 
 def find_program(name):
-    # Debian keeps PostgreSQL's server programs off the PATH.
-    return shutil.which(name) or max(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), default=None)
+    # Debian keeps servers off the PATH.
+    return (
+        shutil.which(name)
+        or shutil.which(name, path="/usr/sbin")
+        or max(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), default=None)
+    )
 
 
 class Backend:

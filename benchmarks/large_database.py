@@ -1,0 +1,121 @@
+"""Pages, search and the first token with 1,000,000 messages stored and a chat of 2,000, beside a tenth of both."""
+
+import argparse
+import asyncio
+import json
+import random
+import time
+from urllib.parse import quote
+
+from django.db import connection, transaction
+from django.test import Client
+from django.test.utils import override_settings
+
+from benchmarks.installation import installation
+from benchmarks.paced import PacedProvider, Tally, milliseconds, request
+from benchmarks.streams import by_api
+
+REPEATS, USUAL_CHAT = 15, 20
+WORDS = ["the", "report", "meeting", "quarter", "should", "because", "number", "für", "会议", "报告", "明天", "отчёт"]
+_chance = random.Random(1)
+# A short question, then a longer reply: about 500 characters a message.
+TEXTS = [" ".join(_chance.choices(WORDS, k=160 if index % 2 else 20)) for index in range(1000)]
+
+
+@transaction.atomic
+def store_chats(user, agent, count, length):
+    from conversations.models import Message, Session, Turn
+
+    sessions = Session.objects.bulk_create(Session(user=user, agent=agent, title="A chat") for _ in range(count))
+    first_id = (Message.objects.order_by("pk").values_list("pk", flat=True).last() or 0) + 10**6  # clear of live ones
+    messages = []
+    for number in range(count * length):
+        text, is_reply = TEXTS[number % len(TEXTS)], number % 2
+        messages.append(
+            Message(
+                pk=first_id + number,
+                session=sessions[number // length],
+                parent_id=first_id + number - 1 if number % length else None,
+                role="assistant" if is_reply else "user",
+                content=text,
+                parts=[{"kind": "text", "text": text}] if is_reply else [],
+            )
+        )
+    Message.objects.bulk_create(messages)
+    Turn.objects.bulk_create(
+        Turn(user=user, agent=agent, session_id=each.session_id, message=each, status="complete")
+        for each in messages[1::2]
+    )
+    if connection.vendor == "postgresql":
+        connection.cursor().execute("SELECT setval('conversations_message_id_seq', %s)", [messages[-1].pk])
+    return sessions[-1]
+
+
+def fill_up(agent, total):
+    from chatproject.accounts.models import User
+    from conversations.models import Message
+
+    while (missing := total - Message.objects.count()) >= USUAL_CHAT:
+        user = User.objects.create(username=f"{missing} below {total}")
+        store_chats(user, agent, min(missing, 20_000) // USUAL_CHAT, USUAL_CHAT)
+    if connection.vendor == "postgresql":
+        connection.cursor().execute("ANALYZE")  # as autovacuum would
+
+
+async def page_milliseconds(port, path, headers):
+    seconds = []
+    for _ in range(REPEATS):
+        began = time.monotonic()
+        (await request(port, "GET", path, headers))[1].close()
+        seconds.append(time.monotonic() - began)
+    return milliseconds(seconds)
+
+
+@override_settings(ALLOWED_HOSTS=["testserver"])
+def count_queries(user, path):
+    from django.db.backends.utils import CursorWrapper
+
+    client, execute, queries = Client(), CursorWrapper._execute, []
+    client.force_login(user)
+    CursorWrapper._execute = lambda *args: queries.append(1) or execute(*args)  # in every thread
+    try:
+        assert client.get(path).status_code == 200
+    finally:
+        CursorWrapper._execute = execute
+    return len(queries)
+
+
+async def measure(site, port, session):
+    pages = {"chat list": "/", "chat page": f"/chats/{session.pk}/"}
+    pages |= {f"search for {word}": f"/chats/?q={quote(word)}" for word in ("report", "zebra", "斑马")}
+    figures = {}
+    for name, path in pages.items():
+        queries = await asyncio.to_thread(count_queries, site.user, path)
+        figures[name] = {"ms": await page_milliseconds(port, path, site.by_cookie), "queries": queries}
+    tally = Tally()
+    for _ in range(REPEATS):
+        await by_api(site, port, session.pk, tally)
+    return figures | {"first token": {"ms": milliseconds(tally.first_tokens)}}
+
+
+async def main(site, options):
+    provider = await PacedProvider().start()
+    agent = site.agent(provider.url, context_tokens=options.context_tokens or None)
+    port, _ = site.serve(options.processes)
+    store_chats(site.user, agent, options.own_messages // USUAL_CHAT, USUAL_CHAT)
+    for total, length in ((100_000, 200), (1_000_000, 2000)):
+        session = store_chats(site.user, agent, 1, length)
+        fill_up(agent, total)
+        print(
+            f"{total:,} stored, a chat of {length:,}:",
+            json.dumps(await measure(site, port, session), ensure_ascii=False),
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--processes", type=int, default=1)
+    parser.add_argument("--own-messages", type=int, default=2000, help="in the measured user's other chats")
+    parser.add_argument("--context-tokens", type=int, default=32_000, help="0 sends the model the whole chat")
+    with installation() as installed:
+        asyncio.run(main(installed, parser.parse_args()))

@@ -1,0 +1,141 @@
+"""Many saved, streaming turns at once, beside a bare relay. Linux only.
+
+The relay copies bytes between two sockets on asyncio, with no HTTP, JSON or database. It is what forwarding
+each token costs Python on this machine, so CPU divided by the relay's carries over to other machines.
+"""
+
+import argparse
+import asyncio
+import json
+import multiprocessing
+import os
+import resource
+import time
+from functools import partial
+from pathlib import Path
+
+from benchmarks.installation import installation
+from benchmarks.paced import STAMP, PacedProvider, Tally, milliseconds, read_stream, request
+from tests.support.waiting import free_port
+
+IDLE_STREAMS = 21  # these run first, one at a time
+
+
+def relay(port, upstream, ready):
+    async def copy(reader, writer):
+        while data := await reader.read(1 << 16):
+            writer.write(data)
+        writer.close()
+
+    async def accept(reader, writer):
+        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", upstream)
+        await asyncio.gather(copy(reader, far_writer), copy(far_reader, writer))
+
+    async def serve():
+        server = await asyncio.start_server(accept, "127.0.0.1", port, backlog=4096)
+        ready.set()
+        await server.serve_forever()
+
+    asyncio.run(serve())
+
+
+def resources(pids):
+    """CPU seconds and resident megabytes."""
+    stats = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids]
+    seconds = sum(int(each[11]) + int(each[12]) for each in stats) / os.sysconf("SC_CLK_TCK")
+    return seconds, sum(int(each[21]) for each in stats) * resource.getpagesize() / 2**20
+
+
+async def measure(pids, streams, provider, options, watch=None):
+    provider.tokens, idle = 3, Tally()
+    for stream in streams[:IDLE_STREAMS]:
+        await stream(idle)
+    provider.tokens, tally, streams = options.tokens, Tally(), streams[IDLE_STREAMS:]
+    cpu_before, idle_mb = resources(pids)
+
+    async def start_in_turn(number, stream):  # all have started when the first is half done
+        await asyncio.sleep(number / len(streams) * options.tokens / options.rate / 2)
+        await stream(tally)
+
+    work, peak_mb = asyncio.gather(*(start_in_turn(*pair) for pair in enumerate(streams))), idle_mb
+    while not work.done():
+        await asyncio.wait([work], timeout=0.5)
+        peak_mb = max(peak_mb, resources(pids)[1])
+        if watch:
+            await watch()
+    await work
+    return {
+        "cpu_us_per_token": round((resources(pids)[0] - cpu_before) / len(streams) / options.tokens * 1e6, 1),
+        "tokens_not_streamed": len(streams) * options.tokens - tally.tokens,
+        "lag_ms_p50": milliseconds(tally.lags),
+        "lag_ms_p99": milliseconds(tally.lags, 0.99),
+        "first_token_ms_idle": milliseconds(idle.first_tokens),
+        "first_token_ms_p99": milliseconds(tally.first_tokens, 0.99),
+        "idle_mb": round(idle_mb),
+        "kb_per_stream": round((peak_mb - idle_mb) * 1024 / len(streams)),
+    }
+
+
+async def measure_relay(provider, options):
+    spawn, port = multiprocessing.get_context("spawn"), free_port()
+    process = spawn.Process(target=relay, args=(port, provider.port, ready := spawn.Event()))
+    process.start()
+    try:
+        ready.wait()
+        streams = [lambda tally: read_stream(tally, port, "POST", "/", {})] * (IDLE_STREAMS + options.streams)
+        return await measure([process.pid], streams, provider, options)
+    finally:
+        process.kill()
+
+
+async def by_api(site, port, session_id, tally):
+    path = f"/api/agent-chat-sessions/{session_id}/messages/stream"
+    await read_stream(tally, port, "POST", path, site.by_token, b'{"content": "go"}')
+
+
+async def by_page(site, port, session_id, tally):
+    asked, form = time.monotonic(), site.by_cookie | {"Content-Type": "application/x-www-form-urlencoded"}
+    (await request(port, "POST", f"/chats/{session_id}/send", form, b"content=go"))[1].close()
+    await read_stream(tally, port, "GET", f"/chats/{session_id}/stream", site.by_cookie, asked=asked)
+
+
+async def measure_product(site, provider, options):
+    from conversations.models import Turn
+
+    agent, (port, pids) = site.agent(provider.url), site.serve(options.processes)
+    sessions = [site.user.chats.create(agent=agent).pk for _ in range(IDLE_STREAMS + options.streams)]
+    health, interrupted = [], set()
+
+    async def watch():
+        began = time.monotonic()
+        (await request(port, "GET", "/api/chat/health", {}))[1].close()
+        health.append(time.monotonic() - began)
+        interrupted.update(Turn.objects.abandoned().values_list("pk", flat=True))
+
+    streams = [partial(by_page if options.page else by_api, site, port, session) for session in sessions]
+    figures = await measure(pids, streams, provider, options, watch)
+    saved = Turn.objects.filter(session__in=sessions[IDLE_STREAMS:], status="complete")
+    saved_tokens = sum(len(STAMP.findall(text.encode())) for text in saved.values_list("message__content", flat=True))
+    return figures | {
+        "tokens_unsaved": options.streams * options.tokens - saved_tokens,
+        "turns_seen_as_dead": len(interrupted),
+        "health_ms_worst": round(max(health) * 1000),
+    }
+
+
+async def main(site, options):
+    provider = await PacedProvider(options.rate).start()
+    floor, product = await measure_relay(provider, options), await measure_product(site, provider, options)
+    ratio = round(product["cpu_us_per_token"] / floor["cpu_us_per_token"], 2)
+    print(json.dumps(product | {"relay_cpu_us_per_token": floor["cpu_us_per_token"], "cpu_ratio": ratio}, indent=1))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--streams", type=int, default=100)
+    parser.add_argument("--tokens", type=int, default=500, help="in each reply")
+    parser.add_argument("--rate", type=float, default=50, help="tokens a second in each stream")
+    parser.add_argument("--processes", type=int, default=1, help="more than one stand behind nginx")
+    parser.add_argument("--page", action="store_true", help="read the page's rendered stream, not the API's")
+    with installation() as installed:
+        asyncio.run(main(installed, parser.parse_args()))
