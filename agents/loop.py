@@ -1,17 +1,17 @@
 """The one tool loop: ask the model, run the calls that it asks for, and ask again."""
 
-import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from django.conf import settings
 
 from agents.calls import CallRunner, Hooks, Tools, requested
 from agents.llm.rounds import stream_round
-from agents.llm.types import Completed, Exchange, Prompt, ToolSpec, UserMessage
-from agents.parts import Notice, NoticeCode, Part, Reasoning, RoundEnded, Text
+from agents.llm.types import Completed, Exchange, Failed, ModelEvent, Prompt, Sending, ToolSpec, UserMessage
+from agents.metering import Measurement
+from agents.parts import Notice, NoticeCode, Part, Reasoning, Text
 from agents.reply import ROUND_SEPARATOR, Reply
 from agents.snapshots import AgentSnapshot
 
@@ -25,9 +25,17 @@ class Finished:
     status: Literal["complete", "truncated", "awaiting_approval"]
 
 
+@dataclass(frozen=True)
+class Sent:
+    """The body of a round's request, for a consumer that keeps it. It is no part of the reply."""
+
+    number: int
+    body: dict[str, Any]
+
+
 async def generate_with_tools(
     agent: AgentSnapshot, history: tuple[Exchange, ...], reply: Reply, tools: Tools, hooks: Hooks
-) -> AsyncGenerator[Part | Finished, None]:
+) -> AsyncGenerator[Part | Sent | Finished, None]:
     """Extend `reply`, which may be new or half done, and yield each part as it is added.
 
     `history` ends with the exchange that is being answered. A tool is called only after its
@@ -46,9 +54,9 @@ async def generate_with_tools(
             return
         await hooks.before_round()
         round_ = _Round(agent, reply, tools)
-        async with aclosing(round_.run(_prompt(agent, history, reply, tools))) as parts:
-            async for part in parts:
-                yield part
+        async with aclosing(round_.run(_prompt(agent, history, reply, tools))) as events:
+            async for event in events:
+                yield event
         if round_.cut_by:
             yield reply.add(Notice(round_.cut_by))
         if not reply.open_calls:
@@ -67,34 +75,52 @@ def _prompt(agent: AgentSnapshot, history: tuple[Exchange, ...], reply: Reply, t
 
 
 class _Round:
-    """One request to the model."""
+    """One answer from the model, however many requests that takes."""
 
     def __init__(self, agent: AgentSnapshot, reply: Reply, tools: Tools) -> None:
         self.agent, self.reply, self.tools = agent, reply, tools
         self.cut_by: NoticeCode | None = None
-        self._began = time.monotonic()
-        self._first_token_ms: int | None = None
+        self._request: Measurement | None = None  # the one that is open
         self._separator = ROUND_SEPARATOR if reply.has_text else ""
 
-    async def run(self, prompt: Prompt) -> AsyncGenerator[Part, None]:
+    async def run(self, prompt: Prompt) -> AsyncGenerator[Part | Sent, None]:
         if self._is_too_long():
             return
-        async with aclosing(stream_round(self.agent.llm, prompt)) as events:
-            async for event in events:
-                match event:
-                    case Text() | Reasoning():
-                        yield self.reply.add(self._placed(event))
-                        if self._is_too_long():
-                            return
-                    case Notice() if event not in self.reply.parts:
-                        yield self.reply.add(event)
-                    case Completed():
-                        for part in self._closing_parts(event):
-                            yield self.reply.add(part)
+        try:
+            async with aclosing(stream_round(self.agent.llm, prompt)) as events:
+                async for event in events:
+                    for part in self._parts_of(event):
+                        yield self.reply.add(part)
+                    if isinstance(event, Sending):
+                        yield Sent(len(self.reply.rounds), event.body)
+                    elif self._request and self._is_too_long():
+                        return
+        finally:
+            if self._request:
+                self.reply.add(self._request.left(is_cut=self.cut_by is not None))
+
+    def _parts_of(self, event: ModelEvent) -> list[Part]:
+        if isinstance(event, Sending):
+            self._request = Measurement(event, self.reply)
+            return [self._request.start]
+        request = self._request
+        assert request
+        match event:
+            case Text() | Reasoning():
+                request.note_output()
+                return [self._placed(event)]
+            case Notice():
+                return [] if event in self.reply.parts else [event]
+            case Failed():
+                self._request = None
+                return [request.failed(event)]
+            case Completed():
+                self._request = None
+                self.cut_by = event.cut_by or self._limit_reached(len(event.calls))
+                calls = [] if self.cut_by else [requested(call, self.tools) for call in event.calls]
+                return [request.completed(event, is_cut=self.cut_by is not None), *calls]
 
     def _placed(self, piece: Text | Reasoning) -> Text | Reasoning:
-        if self._first_token_ms is None:
-            self._first_token_ms = self._elapsed_ms()
         if self._separator and isinstance(piece, Text):
             piece, self._separator = Text(self._separator + piece.text), ""
         return piece
@@ -104,25 +130,7 @@ class _Round:
             self.cut_by = "length_limit"
         return self.cut_by is not None
 
-    def _closing_parts(self, completed: Completed) -> list[Part]:
-        self.cut_by = completed.cut_by or self._limit_reached(len(completed.calls))
-        ended = RoundEnded(
-            llm=completed.llm,
-            model=completed.model,
-            prompt_tokens=completed.prompt_tokens,
-            completion_tokens=completed.completion_tokens,
-            first_token_ms=self._first_token_ms or self._elapsed_ms(),
-            duration_ms=self._elapsed_ms(),
-            origin=completed.origin,
-            # An echo that speaks of calls which we drop would be refused later.
-            echo={} if self.cut_by else completed.echo,
-        )
-        return [ended] if self.cut_by else [ended, *(requested(call, self.tools) for call in completed.calls)]
-
     def _limit_reached(self, calls: int) -> NoticeCode | None:
         if calls > settings.MAX_CALLS_PER_ROUND:
             return "call_limit"
         return "round_limit" if calls and self.reply.tool_rounds >= self.agent.max_rounds else None
-
-    def _elapsed_ms(self) -> int:
-        return round((time.monotonic() - self._began) * 1000)

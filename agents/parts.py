@@ -6,6 +6,8 @@ format: give a new field a default, and rename nothing without a migration.
 """
 
 from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter
@@ -47,20 +49,47 @@ class Notice:
     kind: Literal["notice"] = "notice"
 
 
+# A "retried" request failed and went to the same model again. An "interrupted" one lost its process.
+RoundOutcome = Literal["running", "complete", "cut", "stopped", "retried", "failed", "interrupted"]
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RoundEnded:
     """One request to the model is over. The calls that it asked for follow."""
 
+    number: int = 1
     llm: str = ""
     model: str = ""
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
+    started_at: datetime | None = None
+    input_price: Decimal | None = None  # both for a million tokens, as they were at the start
+    output_price: Decimal | None = None
+    outcome: RoundOutcome = "complete"
+    cause: str = ""  # the kind of failure
+    error: str = ""  # for staff; it can quote the chat
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    is_estimated: bool = False
     first_token_ms: int | None = None
     duration_ms: int | None = None
     # `echo` is what the provider wants back with this round; `origin` says which provider that is.
     origin: str = ""
     echo: dict[str, Any] = field(default_factory=dict)
     kind: Literal["round_ended"] = "round_ended"
+
+    @property
+    def cost(self) -> Decimal | None:
+        if self.input_price is None or self.output_price is None:
+            return None
+        return (self.prompt_tokens * self.input_price + self.completion_tokens * self.output_price) / 10**6
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RoundStarted(RoundEnded):
+    """A request is on its way. This stands in for its RoundEnded until that comes, so a crash leaves a record."""
+
+    outcome: RoundOutcome = "running"
+    is_estimated: bool = True
+    kind: Literal["round_started"] = "round_started"  # type: ignore[assignment]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -160,6 +189,7 @@ Part = (
     Text
     | Reasoning
     | Notice
+    | RoundStarted
     | RoundEnded
     | ToolRequested
     | ApprovalRequested

@@ -1,10 +1,12 @@
 """What a list of parts amounts to: text, tool calls and their state, and rounds to send back to a model."""
 
+import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal
 
+from agents.llm.tokens import token_share
 from agents.llm.types import AnsweredCall, AssistantMessage
 from agents.parts import (
     ApprovalDecided,
@@ -15,6 +17,7 @@ from agents.parts import (
     QuestionClosed,
     Reasoning,
     RoundEnded,
+    RoundStarted,
     Text,
     ToolEnded,
     ToolOutcome,
@@ -77,6 +80,8 @@ class Reply:
         self.parts: list[Part] = []
         self.calls: dict[str, Call] = {}
         self.has_text = False
+        self._rounds: dict[int, RoundEnded] = {}
+        self._written: dict[int, float] = {0: 0}  # estimated tokens of text and reasoning, by round
         # Limits apply to these two, which start again when the user continues a reply.
         self.chars = 0
         self.tool_rounds = 0
@@ -91,8 +96,13 @@ class Reply:
             case Text():
                 self.chars += len(part.text)
                 self.has_text = True
+                self._written[len(self._rounds)] += token_share(part.text)
             case Reasoning():
                 self.chars += len(part.text)
+                self._written[len(self._rounds)] += token_share(part.text)
+            case RoundEnded():
+                self._written.setdefault(part.number, 0)
+                self._rounds[part.number] = part
             case ToolRequested():
                 self.calls[part.call_id] = Call(part)
                 self.chars += len(str(part.arguments))
@@ -124,15 +134,26 @@ class Reply:
 
     @property
     def rounds(self) -> list[RoundEnded]:
-        return [part for part in self.parts if isinstance(part, RoundEnded)]
+        """Each request as it ended. One that has not is estimated from what it wrote."""
+        rounds = list(self._rounds.values())  # a copy, since checkpoints read this from another thread
+        return [
+            replace(
+                each,
+                completion_tokens=math.ceil(self._written[each.number]),
+                outcome="running" if each is rounds[-1] else "interrupted",
+            )
+            if isinstance(each, RoundStarted)
+            else each
+            for each in rounds
+        ]
 
     @property
     def usage(self) -> dict[str, int]:
         rounds = self.rounds
         return {
-            "prompt_tokens": sum(each.prompt_tokens or 0 for each in rounds),
-            "completion_tokens": sum(each.completion_tokens or 0 for each in rounds),
-        }
+            "prompt_tokens": sum(each.prompt_tokens for each in rounds),
+            "completion_tokens": sum(each.completion_tokens for each in rounds),
+        } | ({"estimated": True} if any(each.is_estimated for each in rounds) else {})
 
     @property
     def open_calls(self) -> list[Call]:
@@ -153,6 +174,8 @@ class Reply:
         current: list[Part] = []
         ended = False
         for part in self.parts:
+            if isinstance(part, RoundEnded) and part.outcome not in ("complete", "cut"):
+                continue  # it has neither calls nor an echo
             if ended and isinstance(part, Text | Reasoning | RoundEnded):
                 yield current
                 current, ended = [], False

@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
+from agents.llm.presets import LOCAL
 from agents.models import Agent, LLMConfig, MCPService
 
 
@@ -19,12 +21,19 @@ class LLMSnapshot:
     context_tokens: int | None = None
     timeout_seconds: float = 120
     parameters: dict[str, Any] = field(default_factory=dict)
+    input_price: Decimal | None = None  # both for a million tokens
+    output_price: Decimal | None = None
     fallback: "LLMSnapshot | None" = None
+
+    @property
+    def has_prices(self) -> bool:
+        return self.input_price is not None and self.output_price is not None
 
     @classmethod
     def of(cls, llm: LLMConfig, tried_before: frozenset[int] = frozenset()) -> "LLMSnapshot":
         tried = tried_before | {llm.pk}
         fallback = None if llm.fallback_id in tried else llm.fallback
+        unpriced = Decimal(0) if llm.provider == LOCAL else None
         return cls(
             name=llm.name,
             model=llm.model,
@@ -36,6 +45,8 @@ class LLMSnapshot:
             context_tokens=llm.context_tokens,
             timeout_seconds=llm.timeout_seconds,
             parameters=llm.parameters,
+            input_price=unpriced if llm.input_price is None else llm.input_price,
+            output_price=unpriced if llm.output_price is None else llm.output_price,
             fallback=cls.of(fallback, tried) if fallback and fallback.is_active else None,
         )
 

@@ -19,7 +19,7 @@ from agents.llm.presets import LOCAL, quirks_of
 from agents.llm.refusals import corrected
 from agents.llm.request import Request
 from agents.llm.tokens import estimate_prompt_tokens
-from agents.llm.types import ModelEvent, Prompt
+from agents.llm.types import ModelEvent, Prompt, Sending
 from agents.local_model import process
 from agents.local_model.errors import LocalModelError
 from agents.parts import Notice
@@ -66,16 +66,20 @@ class Attempts:
             try:
                 async with aclosing(self.request.stream(client)) as events:
                     async for event in events:
-                        if not started and self.request.prompt != self._whole:
-                            yield Notice("history_shortened")
-                        started = True
+                        if not started and not isinstance(event, Sending):
+                            started = True
+                            if self.request.prompt != self._whole:
+                                yield Notice("history_shortened")
                         yield event
                 return
             except Failure as failure:
                 if self.request.quirks.quota_is_a_rate and "insufficient_quota" in failure.said:
                     failure.cause = Cause.RATE_LIMITED
-                if started or not requests_left or not await self._prepare_retry(failure):
-                    raise failure_of(self.request.llm, self.request.endpoint, failure) from None
+                failed = failure_of(self.request.llm, self.request.endpoint, failure)
+                if started or not requests_left or (seconds := self._prepare_retry(failure)) is None:
+                    raise failed from None
+            yield failed.as_event(will_retry=True)
+            await asyncio.sleep(seconds)
 
     def _fit_to_context(self) -> None:
         llm = self.request.llm
@@ -90,12 +94,13 @@ class Attempts:
             )
             raise RoundFailed(llm.name, Cause.TOO_LONG, said)
 
-    async def _prepare_retry(self, failure: Failure) -> bool:
+    def _prepare_retry(self, failure: Failure) -> float | None:
+        """The seconds to wait before the next request, or None to give up."""
         if failure.cause is Cause.TOO_LONG:
-            return self._shorten()
+            return 0 if self._shorten() else None
         if failure.cause is Cause.REFUSED:
-            return self._adapt(failure)
-        return failure.cause in WORTH_RETRYING and await self._wait(failure)
+            return 0 if self._adapt(failure) else None
+        return self._pause(failure) if failure.cause in WORTH_RETRYING else None
 
     def _shorten(self) -> bool:
         tokens = estimate_prompt_tokens(self.request.prompt)
@@ -114,14 +119,12 @@ class Attempts:
                 return True
         return False
 
-    async def _wait(self, failure: Failure) -> bool:
+    def _pause(self, failure: Failure) -> float | None:
         if not self._backoff:
-            return False
+            return None
         seconds = max(self._backoff.pop(0) * random.uniform(0.75, 1.25), failure.retry_after_seconds or 0)
-        if seconds > (_LONGEST_WAIT_WITH_FALLBACK_SECONDS if self.request.llm.fallback else _LONGEST_WAIT_SECONDS):
-            return False
-        await asyncio.sleep(seconds)
-        return True
+        longest = _LONGEST_WAIT_WITH_FALLBACK_SECONDS if self.request.llm.fallback else _LONGEST_WAIT_SECONDS
+        return seconds if seconds <= longest else None
 
 
 def failure_of(llm: LLMSnapshot, endpoint: Endpoint, failure: Failure) -> RoundFailed:

@@ -70,7 +70,9 @@ class ChatReply(Reply):
         if not fragments and delta.get("function_call"):
             fragments = [{"function": delta["function_call"]}]
         for fragment in fragments:
-            self._keep(self._fragments.add(fragment), len(self._fragments.calls))
+            chars = self._fragments.add(fragment)
+            self.meter.call_chars += chars
+            self._keep(chars, len(self._fragments.calls))
 
     def _read_parts(self, parts: list[dict[str, Any]]) -> None:
         """Mistral's reasoning models send typed parts in place of a string."""

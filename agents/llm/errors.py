@@ -10,7 +10,7 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from agents.llm.types import LLMError
+from agents.llm.types import Failed, LLMError
 from agents.text import storable
 
 MAX_ERROR_CHARS = 64 * 1024
@@ -39,6 +39,8 @@ class Cause(Enum):
 WORTH_RETRYING = {Cause.UNREACHABLE, Cause.OVERLOADED, Cause.RATE_LIMITED, Cause.BROKEN, Cause.EMPTY}
 # The model is up and objects to this chat, which is no reason to send it to another provider.
 NO_FALLBACK = {Cause.TOO_LONG, Cause.FILTERED, Cause.REFUSED, Cause.OVERSIZED}
+# The provider took the request, so it probably charges for the prompt.
+_AFTER_STARTING = {Cause.BROKEN, Cause.EMPTY, Cause.SILENT, Cause.OVERSIZED}
 
 _TOO_LONG = re.compile(
     r"context[ _-]?(length|window|size|limit)|(prompt|input|messages?|request)( is| was)? too (long|large)"
@@ -82,6 +84,10 @@ class RoundFailed(LLMError):
         printable = "".join(char if char.isprintable() else " " for char in storable(said[:600]))
         super().__init__(_advice(cause), f"{llm_name}: {' '.join(printable.split())}")
         self.cause = cause
+
+    def as_event(self, will_retry: bool = False) -> Failed:
+        was_refused = self.cause not in _AFTER_STARTING
+        return Failed(cause=self.cause.name.lower(), detail=self.detail, was_refused=was_refused, will_retry=will_retry)
 
 
 def http_failure(status: int, headers: Mapping[str, str], body: str) -> Failure:

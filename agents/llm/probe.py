@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -16,7 +16,17 @@ from agents.llm.endpoints import Endpoint
 from agents.llm.errors import Cause, Failure, RoundFailed
 from agents.llm.presets import quirks_of
 from agents.llm.rounds import as_round_failure
-from agents.llm.types import AnsweredCall, AssistantMessage, Completed, Prompt, ToolSpec, UserMessage
+from agents.llm.types import (
+    AnsweredCall,
+    AssistantMessage,
+    Completed,
+    Failed,
+    ModelEvent,
+    Prompt,
+    Sending,
+    ToolSpec,
+    UserMessage,
+)
 from agents.llm.values import whole_text
 from agents.parts import Reasoning, Text
 from agents.snapshots import LLMSnapshot
@@ -102,7 +112,7 @@ class _Checks:
         attempts = self._attempts(Prompt(system="Be brief.", exchanges=((UserMessage("Say hello."),),)))
         preset, began = attempts.request.quirks, time.monotonic()
         async with aclosing(attempts.stream(self.client)) as events:
-            first = await anext(events)
+            first = await _first_output(events)
         if isinstance(first, Completed):
             return False, _("The reply was cut off before its first token. Check the limits in the parameters.")
         detail = _("The first token came after %(ms)d ms.") % {"ms": (time.monotonic() - began) * 1000}
@@ -130,7 +140,7 @@ class _Checks:
         )
         answered = replace(prompt, exchanges=((_QUESTION, round_),))
         async with aclosing(self._attempts(answered).stream(self.client)) as stream:
-            await anext(stream)
+            await _first_output(stream)
         return True, _("The model called the tool and accepted its result.")
 
     def _attempts(self, prompt: Prompt) -> Attempts:
@@ -150,3 +160,9 @@ def _hint(cause: Cause) -> str:
         Cause.SILENT: _("The server did not answer in time."),
         Cause.REFUSED: _("The request was refused. Check the model's name, the API and the parameters."),
     }.get(cause, "")
+
+
+async def _first_output(events: AsyncIterator[ModelEvent]) -> ModelEvent:
+    while isinstance(event := await anext(events), Sending | Failed):
+        pass
+    return event

@@ -10,7 +10,7 @@ from django.conf import settings
 from agents.llm.errors import Cause, Failure, stream_failure
 from agents.llm.sse import DONE, FrameDecoder
 from agents.llm.think_tags import ThinkTags
-from agents.llm.types import Completed, RequestedCall
+from agents.llm.types import Completed, Meter, RequestedCall
 from agents.llm.values import storable_echo, whole_text
 from agents.parts import Reasoning, Text
 
@@ -23,12 +23,11 @@ class Reply(ABC):
     route: str
 
     def __init__(self) -> None:
+        self.meter = Meter()
         self.frames = 0
         self.finished = False  # the model said why it stopped; usage may still follow
         self.closed = False  # nothing more follows
         self._cut_by: Literal["output_limit", "content_filter"] | None = None
-        self._prompt_tokens: int | None = None
-        self._completion_tokens: int | None = None
         self._decoder = FrameDecoder()
         self._pieces: list[tuple[type[Text | Reasoning], str]] = []
         self._content = ThinkTags(self._pieces.append)
@@ -89,8 +88,8 @@ class Reply(ABC):
             model=model,
             cut_by=self._cut_by,
             calls=calls,
-            prompt_tokens=self._prompt_tokens,
-            completion_tokens=self._completion_tokens,
+            prompt_tokens=self.meter.prompt_tokens,
+            completion_tokens=self.meter.completion_tokens,
             origin=origin,
             echo=storable_echo(self._echo()),
         )
@@ -116,8 +115,8 @@ class Reply(ABC):
         )
         if prompt and total > prompt + completion:  # Gemini counts thinking only in the total
             completion = total - prompt
-        self._prompt_tokens = prompt or self._prompt_tokens
-        self._completion_tokens = completion or self._completion_tokens
+        self.meter.prompt_tokens = prompt or self.meter.prompt_tokens
+        self.meter.completion_tokens = completion or self.meter.completion_tokens
 
 
 def _tokens(value: Any) -> int:

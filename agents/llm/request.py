@@ -18,7 +18,8 @@ from agents.llm.reply import Reply
 from agents.llm.responses_reply import ResponsesReply
 from agents.llm.responses_request import responses_body
 from agents.llm.silence import Silence
-from agents.llm.types import ModelEvent, Prompt
+from agents.llm.tokens import estimate_prompt_tokens
+from agents.llm.types import ModelEvent, Prompt, Sending
 from agents.snapshots import LLMSnapshot
 
 _USAGE_WAIT_SECONDS = 3  # after the model has finished
@@ -48,11 +49,12 @@ class Request:
         return {"model": self.llm.model, **wanted, "stream": True}
 
     async def stream(self, client: Client) -> AsyncGenerator[ModelEvent, None]:
-        """Text and reasoning, then Completed; or a Failure, after all the text that came before it."""
+        """Sending, text and reasoning, then Completed; or a Failure, after all the text that came before it."""
         reply = ResponsesReply(output_limit(self.llm.parameters)) if self.llm.api == "responses" else ChatReply()
-        failure = None
+        body, failure = self.body(), None
+        yield Sending(self.llm, body, estimate_prompt_tokens(self.prompt), reply.meter)
         try:
-            async with aclosing(self._reads(client, reply)) as reads:
+            async with aclosing(self._reads(client, body, reply)) as reads:
                 async for data in reads:
                     reply.feed(data)
                     for event in reply.take():
@@ -65,11 +67,11 @@ class Request:
             raise failure
         yield reply.completed(self.llm.name, self.llm.model, self.origin)
 
-    async def _reads(self, client: Client, reply: Reply) -> AsyncGenerator[bytes, None]:
+    async def _reads(self, client: Client, body: dict[str, Any], reply: Reply) -> AsyncGenerator[bytes, None]:
         """The one place where a stream's bytes are read. The last read is empty."""
         with closing(Silence(self.llm.timeout_seconds)) as silence:
             with silence:
-                response = await client.send(self.endpoint, self.quirks.key_header, reply.route, self.body())
+                response = await client.send(self.endpoint, self.quirks.key_header, reply.route, body)
             chunks = response.aiter_bytes()
             try:
                 with network_failures(Cause.BROKEN):

@@ -48,6 +48,7 @@ class ResponsesReply(Reply):
             item = {name: item.get(name) for name in ("type", "id", "phase")}
         elif item.get("type") == "function_call" and item.get("status") != "incomplete":
             self._unfinished_calls -= 1
+            self.meter.call_chars += len(f"{item.get('name')}{item.get('arguments')}")
         self._keep(len(json.dumps(item, ensure_ascii=False)), len(self._items))
         self._items.append(item)
 

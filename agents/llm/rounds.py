@@ -8,7 +8,7 @@ from contextlib import aclosing
 from agents.llm import client
 from agents.llm.attempts import Attempts, endpoint_of
 from agents.llm.errors import NO_FALLBACK, Cause, RoundFailed
-from agents.llm.types import LLMError, ModelEvent, Prompt
+from agents.llm.types import Failed, LLMError, ModelEvent, Prompt, Sending
 from agents.parts import Notice
 from agents.snapshots import LLMSnapshot
 
@@ -18,23 +18,30 @@ logger = logging.getLogger(__name__)
 async def stream_round(llm: LLMSnapshot, prompt: Prompt) -> AsyncGenerator[ModelEvent, None]:
     """Yield notices, then text and reasoning, then one Completed; or raise LLMError.
 
-    Nothing is asked again once an event has gone out. Closing the generator closes the connection.
+    Each request opens with Sending and, unless it completes, closes with Failed.
+    Nothing is asked again once text has gone out. Closing the generator closes the connection.
     """
     failures: list[RoundFailed] = []
     while True:
-        started = False
+        started = is_open = False
         try:
             attempts = Attempts(llm, await endpoint_of(llm), prompt)
             async with aclosing(attempts.stream(client.shared())) as events:
                 async for event in events:
-                    if failures and not started:
-                        yield Notice("fallback_used", llm.name)
-                    started = True
+                    if isinstance(event, Sending | Failed):
+                        is_open = isinstance(event, Sending)
+                    elif not started:
+                        started = True
+                        if failures:
+                            yield Notice("fallback_used", llm.name)
                     yield event
             return
         except Exception as error:
             failure = as_round_failure(llm, error)
         failures.append(failure)
+        if not is_open:
+            yield Sending(llm)
+        yield failure.as_event()
         if started or failure.cause in NO_FALLBACK or llm.fallback is None:
             raise LLMError(failure.message, " Then ".join(failed.detail for failed in failures))
         logger.warning("Falling back to %s after %s", llm.fallback.name, failure.detail)

@@ -1,6 +1,7 @@
 """Rough token counts. Each model has a tokenizer of its own, and most are not published."""
 
 import json
+import math
 
 from agents.llm.types import AssistantMessage, Exchange, Prompt, UserMessage
 
@@ -9,9 +10,13 @@ _IMAGE_TOKENS = 1000
 
 
 def estimate_tokens(text: str) -> int:
-    """Four ASCII characters make a token, and so does one Chinese character."""
+    return math.ceil(token_share(text))
+
+
+def token_share(text: str) -> float:
+    """Four ASCII characters make a token, and so does one Chinese character. Shares add up however text is split."""
     extra_bytes = 0 if text.isascii() else len(text.encode(errors="replace")) - len(text)
-    return (2 * len(text) + 3 * extra_bytes + 7) // 8
+    return (2 * len(text) + 3 * extra_bytes) / 8
 
 
 def estimate_exchange_tokens(exchange: Exchange) -> int:

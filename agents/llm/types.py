@@ -1,9 +1,12 @@
 """What goes into and comes out of a model, in no provider's terms."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from agents.parts import Notice, Reasoning, Text
+
+if TYPE_CHECKING:
+    from agents.snapshots import LLMSnapshot
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,35 @@ class RequestedCall:
     echo: dict[str, Any] = field(default_factory=dict)
 
 
+@dataclass
+class Meter:
+    """What a request has used so far, apart from its text. It can be read however the request ends."""
+
+    prompt_tokens: int | None = None  # both as the provider reports them
+    completion_tokens: int | None = None
+    call_chars: int = 0  # of tool calls, whole or not
+
+
+@dataclass(frozen=True)
+class Sending:
+    """The first event of each request. Without a body, the request could not even be made."""
+
+    llm: "LLMSnapshot"
+    body: dict[str, Any] = field(default_factory=dict, repr=False)
+    estimated_prompt_tokens: int = 0
+    meter: Meter = field(default_factory=Meter)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failed:
+    """The last event of a request that failed."""
+
+    cause: str
+    detail: str
+    was_refused: bool  # if nothing came before this, the model never set to work
+    will_retry: bool = False
+
+
 @dataclass(frozen=True, kw_only=True)
 class Completed:
     """The last event of a round that the provider finished. A cut round has no calls."""
@@ -80,7 +112,7 @@ class Completed:
     echo: dict[str, Any] = field(default_factory=dict)
 
 
-ModelEvent = Text | Reasoning | Notice | Completed
+ModelEvent = Text | Reasoning | Notice | Sending | Failed | Completed
 
 
 class LLMError(Exception):

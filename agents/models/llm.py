@@ -1,5 +1,6 @@
 import math
 from collections.abc import Collection
+from decimal import Decimal
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -58,6 +59,24 @@ class LLMConfig(models.Model):
         verbose_name=_("fallback"),
         help_text=_("Tried when this model is down."),
     )
+    input_price = models.DecimalField(
+        _("input price"),
+        max_digits=12,
+        decimal_places=6,
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(Decimal(0))],
+        help_text=_("For a million prompt tokens, in one currency for all models. 0 for a free model."),
+    )
+    output_price = models.DecimalField(
+        _("output price"),
+        max_digits=12,
+        decimal_places=6,
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(Decimal(0))],
+        help_text=_("For a million completion tokens."),
+    )
     is_active = models.BooleanField(_("active"), default=True)
 
     class Meta:
@@ -102,6 +121,8 @@ class LLMConfig(models.Model):
             errors["fallback"] = _("A model cannot be its own fallback.")
         if isinstance(self.timeout_seconds, float) and not math.isfinite(self.timeout_seconds):
             errors["timeout_seconds"] = _("Enter a number of seconds.")
+        if (self.input_price is None) != (self.output_price is None):
+            errors["input_price" if self.input_price is None else "output_price"] = _("Enter both prices, or neither.")
         if errors:
             raise ValidationError(errors)
 

@@ -7,12 +7,13 @@ from django.core.files.base import ContentFile
 from django.db import DatabaseError
 
 from agents.calls import Hooks
-from agents.database import transact
+from agents.database import query, transact
 from agents.parts import FileRef, QuestionAsked, ToolRequested
 from agents.tools.types import ResultFile
 from conversations.models import Attachment
 from conversations.turns.job import Job
 from conversations.turns.questions import wait_for_answer
+from conversations.usage.budgets import check_budgets
 
 logger = logging.getLogger(__name__)
 
@@ -20,6 +21,11 @@ logger = logging.getLogger(__name__)
 class TurnHooks(Hooks):
     def __init__(self, job: Job) -> None:
         self.job = job
+
+    async def before_round(self) -> None:
+        # The turn's earlier rounds are in the sums: each was committed with the results of its calls.
+        if self.job.budgets:
+            await query(check_budgets, self.job.budgets, self.job.user_id, self.job.agent.llm)
 
     def before_tool(self, request: ToolRequested) -> bool | None:
         return None if self.job.approve is None else request.name in self.job.approve

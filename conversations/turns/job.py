@@ -9,7 +9,7 @@ from agents.llm.types import Exchange
 from agents.parts import Part
 from agents.reply import Reply
 from agents.snapshots import AgentSnapshot
-from conversations.models import Status
+from conversations.models import Budget, Status
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +23,7 @@ class Job:
     source: str
     session_id: int | None = None
     message_id: int | None = None
+    budgets: tuple[Budget, ...] = ()  # those that covered the turn when this attempt began
     reply: Reply = field(default_factory=Reply)  # what earlier attempts saved
     history: tuple[Exchange, ...] | None = None  # None: the session's current branch
     # With nobody there to ask, these tools are approved and all others denied. None asks the user.

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.db import connection
@@ -22,6 +22,7 @@ from conversations.refusals import Conflict, NotFound, Refusal
 from conversations.turns.job import Job
 from conversations.turns.limits import RATE_WINDOW, check_turn_limits, checked_text
 from conversations.turns.recovery import latest_reply
+from conversations.usage.budgets import budgets_covering, check_budgets, within_budgets
 
 TITLE_CHARS = 60
 
@@ -210,14 +211,20 @@ def _touch(session: Session) -> None:
 
 
 def _job(turn: Turn, agent: AgentSnapshot, **details: Any) -> Job:
+    """A budget that is used up refuses here, which undoes the whole transaction."""
     assert turn.owner and turn.user_id
-    return Job(
+    budgets = budgets_covering(turn.user_id, turn.agent_id)
+    job = Job(
         turn_id=turn.pk,
         owner=turn.owner,
         user_id=turn.user_id,
-        agent=agent,
+        agent=replace(agent, llm=within_budgets(budgets, agent.llm)),
+        budgets=budgets,
         source=turn.source,
         session_id=turn.session_id,
         message_id=turn.message_id,
         **details,
     )
+    if not job.reply.open_calls:  # deciding a call costs nothing, and the round after it is checked
+        check_budgets(budgets, job.user_id, agent.llm)
+    return job

@@ -9,6 +9,7 @@ from agents.reply import Reply
 from conversations.models import Message, Session, Status, Turn
 from conversations.models.turn import TurnQuerySet
 from conversations.turns.job import Ending
+from conversations.usage import ledger
 
 # The attempts that this process runs. It knows them to be alive, whatever their heartbeat says.
 local_owners: set[uuid.UUID] = set()
@@ -29,11 +30,16 @@ def interrupt_abandoned(turns: TurnQuerySet) -> bool:
 
 
 def _interrupt(turn: Turn) -> None:
-    parts = turn.message.saved_parts() if turn.message else []
     if turn.message:
-        turn.message.store(parts)
+        turn.message.store(parts := turn.message.saved_parts())
+        rounds = [ledger.as_row(part, turn.pk, turn.user_id, turn.agent_id) for part in Reply(parts).rounds]
+    else:
+        rounds = list(turn.rounds.order_by("number"))
+    ledger.close(rounds)
     ending, owner = (Ending(Status.STOPPED), None) if turn.stop_requested else (interrupted(), turn.owner)
-    Turn.objects.filter(pk=turn.pk).update(status=ending.status, error=ending.error, owner=owner, **Reply(parts).usage)
+    Turn.objects.filter(pk=turn.pk).update(
+        status=ending.status, error=ending.error, owner=owner, **ledger.summary(rounds)
+    )
 
 
 def latest_reply(session: Session) -> Message | None:

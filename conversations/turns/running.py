@@ -14,8 +14,8 @@ from django.utils.translation import gettext as _
 from agents.background import spawn_in_language
 from agents.database import query, transact
 from agents.llm.types import LLMError
-from agents.loop import Finished, generate_with_tools
-from agents.parts import ApprovalRequested, Notice, QuestionAsked, ToolEnded, ToolStarted
+from agents.loop import Finished, Sent, generate_with_tools
+from agents.parts import ApprovalRequested, Notice, QuestionAsked, RoundStarted, ToolEnded, ToolStarted
 from agents.tools.toolbox import open_toolbox
 from conversations.bus import Payload, announce_session, bus
 from conversations.history import load_history
@@ -28,6 +28,7 @@ from conversations.turns.job import Ending, Job
 from conversations.turns.recovery import interrupted, local_owners
 from conversations.turns.relay import Relay, control_topic
 from conversations.turns.saving import Unsaved, Verdict, save_ending, save_progress
+from conversations.usage.keeping import RequestKeeper
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +41,7 @@ class RunningTurn:
         self.job = job
         self.feed = Feed(job.reply)
         self._relay = Relay(job.owner, self.feed)
+        self._requests = RequestKeeper(job)
         self._saved_count, self._saved_extent = len(job.reply.parts), extent(job.reply.parts)
         self._forced: Ending | None = None
         self._work: asyncio.Task[Ending] | None = None
@@ -114,13 +116,21 @@ class RunningTurn:
             async for event in events:
                 if isinstance(event, Finished):
                     return Ending(event.status)
+                if isinstance(event, Sent):
+                    self._requests.keep(event)
+                    asyncio.get_running_loop().call_later(0.1, self._release_quietly, len(job.reply.parts))
+                    continue
                 if isinstance(event, ToolStarted | ToolEnded | QuestionAsked):
                     await self._save_now()
                 # A request for approval is shown with the ending, when it can be answered.
-                if not isinstance(event, ApprovalRequested):
+                if not isinstance(event, ApprovalRequested | RoundStarted):
                     self.feed.show()
                     self._relay.send()
         raise AssertionError("the loop ends with Finished")
+
+    def _release_quietly(self, count: int) -> None:
+        """Let checkpoints save the start of a silent round. Waking readers for it would delay their first token."""
+        self.feed.shown = max(self.feed.shown, count)
 
     async def _save_now(self) -> None:
         count = len(self.job.reply.parts)
@@ -131,6 +141,7 @@ class RunningTurn:
             raise asyncio.CancelledError  # now, not at the next wait: the loop's next step may be a tool call
 
     async def _commit(self, ending: Ending) -> Ending | None:
+        await self._requests.finish()
         reply = self.job.reply
         if ending.status == Status.AWAITING_APPROVAL and self._forced:
             ending = self._forced

@@ -8,13 +8,17 @@ from typing import Literal
 from django.db import connection
 from django.db.models.functions import Now
 
-from agents.parts import Part, ToolEnded, ToolStarted, dump_parts
+from agents.parts import Part, RoundEnded, ToolEnded, ToolStarted, dump_parts
 from agents.reply import Reply, merged
-from conversations.models import Answer, Checkpoint, Message, Status, ToolRun, Turn
+from conversations.models import Answer, Checkpoint, Message, Round, Status, ToolRun, Turn
 from conversations.positions import extent
 from conversations.turns.job import Ending, Job
+from conversations.usage import ledger, sent
 
 Verdict = Literal["go_on", "stop", "lost"]
+
+# A stateless turn saves no text to estimate from after a crash, so its round is updated as it grows by this much.
+METERED_CHARS = 1000
 
 
 @dataclass(frozen=True)
@@ -32,16 +36,18 @@ def save_progress(batch: Sequence[Unsaved]) -> list[Verdict]:
     """Save new parts, renew heartbeats, and say for each turn whether it should go on."""
     rows = _lock([each.job for each in batch])
     verdicts: list[Verdict] = []
-    checkpoints = []
+    checkpoints, rounds = [], []
     for each in batch:
         row = rows.get(each.job.owner)
         verdicts.append(_verdict(each.job, row))
         if row and each.parts:
             _record_tool_runs(each.job, each.parts)
+            rounds += _changed_rounds(each, row)
             if row.message_id:
                 parts = dump_parts(merged(each.parts))
                 checkpoints.append(Checkpoint(message_id=row.message_id, start=each.start, end=each.end, parts=parts))
     Checkpoint.objects.bulk_create(checkpoints)
+    ledger.record(rounds)
     # This also takes back a turn that was marked interrupted while its owner was only stalled.
     Turn.objects.filter(pk__in=[row.turn_id for row in rows.values()]).update(
         heartbeat_at=Now(), status=Status.RUNNING, error=""
@@ -64,10 +70,18 @@ def save_ending(unsaved: Unsaved, ending: Ending) -> Ending | None:
         Message(pk=row.message_id).store(reply.parts)
         if reply.calls:
             Answer.objects.filter(message=row.message_id).delete()
+    rounds = [row.round(part) for part in reply.rounds]
+    ledger.close(rounds)
     Turn.objects.filter(pk=job.turn_id).update(
-        status=ending.status, error=ending.error, error_detail=ending.detail, owner=None, **reply.usage
+        status=ending.status, error=ending.error, error_detail=ending.detail, owner=None, **ledger.summary(rounds)
     )
     return ending
+
+
+def save_request(job: Job, number: int, tree: sent.Tree) -> None:
+    row = _lock([job]).get(job.owner)
+    if row and row.message_id and job.session_id:
+        sent.store(job.session_id, row.message_id, number, tree)
 
 
 @dataclass(frozen=True)
@@ -76,6 +90,11 @@ class _Row:
     message_id: int | None
     stop_requested: bool
     user_is_active: bool | None
+    user_id: int | None
+    agent_id: int | None
+
+    def round(self, part: RoundEnded) -> Round:
+        return ledger.as_row(part, self.turn_id, self.user_id, self.agent_id)
 
 
 def _lock(jobs: Sequence[Job]) -> dict[uuid.UUID, _Row]:
@@ -87,7 +106,7 @@ def _lock(jobs: Sequence[Job]) -> dict[uuid.UUID, _Row]:
     owners = {job.owner for job in jobs}
     turns = Turn.objects.filter(pk__in=[job.turn_id for job in jobs]).order_by("pk")
     found = turns.select_for_update(of=["self"], no_key=True).values_list(
-        "owner", "pk", "message", "stop_requested", "user__is_active"
+        "owner", "pk", "message", "stop_requested", "user__is_active", "user", "agent"
     )
     return {row[0]: _Row(*row[1:]) for row in found if row[0] in owners}
 
@@ -97,6 +116,13 @@ def _verdict(job: Job, row: _Row | None) -> Verdict:
         return "lost"
     chat_was_deleted = row.message_id != job.message_id
     return "stop" if row.stop_requested or chat_was_deleted or not row.user_is_active else "go_on"
+
+
+def _changed_rounds(unsaved: Unsaved, row: _Row) -> list[Round]:
+    numbers = {part.number for part in unsaved.parts if isinstance(part, RoundEnded)}
+    if not row.message_id and unsaved.start // METERED_CHARS < unsaved.end // METERED_CHARS:
+        return [row.round(part) for part in unsaved.job.reply.rounds]
+    return [row.round(part) for part in unsaved.job.reply.rounds if part.number in numbers] if numbers else []
 
 
 def _record_tool_runs(job: Job, parts: list[Part]) -> None:

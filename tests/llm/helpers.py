@@ -4,7 +4,17 @@ from dataclasses import dataclass
 import pytest
 
 from agents.llm.rounds import stream_round
-from agents.llm.types import AnsweredCall, AssistantMessage, Completed, LLMError, Prompt, ToolSpec, UserMessage
+from agents.llm.types import (
+    AnsweredCall,
+    AssistantMessage,
+    Completed,
+    Failed,
+    LLMError,
+    Prompt,
+    Sending,
+    ToolSpec,
+    UserMessage,
+)
 from agents.parts import Notice, Reasoning, Text
 from agents.snapshots import LLMSnapshot
 from tests.conftest import API_KEY
@@ -55,7 +65,7 @@ class Round:
 
 
 async def ask(llm, prompt=HELLO):
-    return Round([event async for event in stream_round(llm, prompt)])
+    return Round([event async for event in stream_round(llm, prompt) if not isinstance(event, Sending | Failed)])
 
 
 async def failure(llm, prompt=HELLO):

@@ -4,14 +4,21 @@ import threading
 import pytest
 
 from agents.llm.rounds import stream_round
+from agents.llm.types import Sending
 from agents.parts import Text
 from tests.llm.helpers import HELLO, ask, failure, snapshot, wire
 from tests.support.provider import delta, says
 
 
+async def begun(llm):
+    events = stream_round(llm, HELLO)
+    assert isinstance(await anext(events), Sending)
+    return events
+
+
 async def test_closing_the_round_hangs_up(provider):
     provider.will(says("Half", threading.Event()))
-    events = stream_round(snapshot(provider), HELLO)
+    events = await begun(snapshot(provider))
     assert await anext(events) == Text("Half")
     await events.aclose()
     assert await asyncio.to_thread(provider.abandoned.wait, 10)
@@ -19,7 +26,7 @@ async def test_closing_the_round_hangs_up(provider):
 
 async def test_cancelling_the_round_hangs_up(provider):
     provider.will(says("Half", threading.Event()))
-    events = stream_round(snapshot(provider), HELLO)
+    events = await begun(snapshot(provider))
     await anext(events)
     with pytest.raises(TimeoutError):
         async with asyncio.timeout(0.01):
@@ -49,7 +56,7 @@ async def test_the_timeout_is_on_silence_and_not_on_the_whole_reply(provider):
 async def test_time_that_the_reader_takes_is_not_the_providers_silence(provider):
     go_on = threading.Event()
     provider.will(says("a", go_on, "b"))
-    events = stream_round(snapshot(provider, timeout_seconds=1), HELLO)
+    events = await begun(snapshot(provider, timeout_seconds=1))
     await anext(events)
     await asyncio.sleep(1.1)
     go_on.set()

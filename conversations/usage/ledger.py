@@ -1,0 +1,85 @@
+"""Writing a reply's rounds, and the daily sums along with them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from django.db import connection
+from django.utils import timezone
+
+from agents.parts import RoundEnded
+from conversations.models import DailyUsage, Round
+from conversations.models.usage import in_billionths
+
+_REWRITTEN = [field.name for field in Round._meta.fields if field.name not in ("id", "turn", "number")]
+
+
+def as_row(part: RoundEnded, turn_id: int, user_id: int | None, agent_id: int | None) -> Round:
+    return Round(
+        turn_id=turn_id,
+        number=part.number,
+        day=timezone.localdate(part.started_at),
+        user_id=user_id or 0,
+        agent_id=agent_id or 0,
+        llm=part.llm,
+        model=part.model,
+        started_at=part.started_at,
+        outcome=part.outcome,
+        cause=part.cause,
+        prompt_tokens=part.prompt_tokens,
+        completion_tokens=part.completion_tokens,
+        is_estimated=part.is_estimated,
+        cost_billionths=None if part.cost is None else in_billionths(part.cost),
+        first_token_ms=part.first_token_ms,
+        duration_ms=part.duration_ms,
+    )
+
+
+def record(rounds: Sequence[Round]) -> None:
+    """Call it with the rounds' turns locked. The sums change by the difference, so a repeat counts nothing twice."""
+    if not rounds:
+        return
+    stored = Round.objects.filter(turn__in={each.turn_id for each in rounds})
+    before = {(each.turn_id, each.number): each for each in stored}
+    changes: dict[tuple, Counter[str]] = defaultdict(Counter)
+    for each in rounds:
+        if old := before.get((each.turn_id, each.number)):
+            each.pk = None
+            each.user_id, each.agent_id = old.user_id, old.agent_id  # either may have been deleted since
+            changes[_key(old)].subtract(old.counts())
+        changes[_key(each)].update(each.counts())
+    Round.objects.bulk_create(rounds, update_conflicts=True, unique_fields=["turn", "number"], update_fields=_REWRITTEN)
+    _add_to_sums(changes)
+
+
+def close(rounds: Sequence[Round]) -> None:
+    """Record all the rounds of a turn that no longer runs."""
+    for each in rounds:
+        if each.outcome == Round.Outcome.RUNNING:
+            each.outcome = Round.Outcome.INTERRUPTED
+    record(rounds)
+
+
+def summary(rounds: Sequence[Round]) -> dict[str, Any]:
+    """The fields of a Turn that follow from its rounds. Its LLM config is the last that wrote anything."""
+    writers = [each.llm for each in rounds if each.completion_tokens]
+    return {
+        "prompt_tokens": sum(each.prompt_tokens for each in rounds),
+        "completion_tokens": sum(each.completion_tokens for each in rounds),
+    } | ({"llm": writers[-1]} if writers else {})
+
+
+def _key(round_: Round) -> tuple[Any, ...]:
+    return round_.day.isoformat(), round_.user_id, round_.agent_id, round_.llm
+
+
+def _add_to_sums(changes: dict[tuple, Counter[str]]) -> None:
+    """The ORM's upsert can replace a value but not add to it. One order of rows keeps processes from deadlock."""
+    table, columns = DailyUsage._meta.db_table, (*DailyUsage.KEY, *DailyUsage.COUNTS)
+    additions = ", ".join(f"{name} = {table}.{name} + excluded.{name}" for name in DailyUsage.COUNTS)
+    with connection.cursor() as cursor:
+        cursor.executemany(
+            f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join(['%s'] * len(columns))}) "
+            f"ON CONFLICT ({', '.join(DailyUsage.KEY)}) DO UPDATE SET {additions}",
+            [(*key, *(changes[key][name] for name in DailyUsage.COUNTS)) for key in sorted(changes)],
+        )

@@ -1,0 +1,112 @@
+"""The body of a request, stored as a tree of pieces that are named by their content.
+
+Each request of a chat repeats most of the one before. Messages are pieces, and so are short runs of
+their names, and runs of those. Where a run ends depends on the names in it, so a request that adds
+messages, or drops the oldest, shares all but the edges of its tree with the last one.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from conversations.models import SentPiece, SentRequest
+
+_LISTS = ("messages", "input", "tools")
+_SHORTEST_RUN, _LONGEST_RUN = 3, 24
+_NAMES_PER_QUERY = 500
+
+
+class Tree:
+    """A piece is {"value": …}, {"items": [names]} or {"fields": {field: name}}."""
+
+    def __init__(self, body: dict[str, Any]) -> None:
+        self.contents: dict[str, str] = {}
+        self.children: dict[str, list[str]] = {}
+        fields = {field: self._field(field, value) for field, value in body.items()}
+        self.root = self._add({"fields": fields}, list(fields.values()))
+
+    def _field(self, field: str, value: Any) -> str:
+        if field not in _LISTS:
+            return self._add({"value": value}, [])
+        names = [self._add({"value": _without_image_data(item)}, []) for item in value]
+        while len(names) > _LONGEST_RUN:
+            names = [self._add({"items": run}, run) for run in _runs(names)]
+        return self._add({"items": names}, names)
+
+    def _add(self, piece: dict[str, Any], children: list[str]) -> str:
+        content = json.dumps(piece, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+        name = hashlib.blake2b(content, digest_size=12).hexdigest()
+        self.contents[name], self.children[name] = content.decode(), children
+        return name
+
+
+def _runs(names: list[str]) -> Iterator[list[str]]:
+    run: list[str] = []
+    for name in names:
+        run.append(name)
+        if len(run) == _LONGEST_RUN or (len(run) >= _SHORTEST_RUN and name[0] in "012"):
+            yield run
+            run = []
+    if run:
+        yield run
+
+
+def _without_image_data(value: Any) -> Any:
+    """The chat keeps each image as a file already."""
+    if isinstance(value, dict) and isinstance(value.get("content"), list):
+        return value | {"content": [_without_image_data(part) for part in value["content"]]}
+    if isinstance(value, dict) and (image := value.get("image_url")):
+        kind, _, data = (image["url"] if isinstance(image, dict) else image).partition(",")
+        url = f"{kind},[{len(data)} characters]"
+        return value | {"image_url": image | {"url": url} if isinstance(image, dict) else url}
+    return value
+
+
+def store(session_id: int, message_id: int, number: int, tree: Tree) -> None:
+    """A piece that is there has all its children there too, so the search stops at it."""
+    pieces = SentPiece.objects.filter(session=session_id)
+    new: set[str] = set()
+    level = {tree.root}
+    while level:
+        for names in _batches(level.copy()):
+            level -= set(pieces.filter(digest__in=names).values_list("digest", flat=True))
+        new |= level
+        level = {child for name in level for child in tree.children[name]} - new
+    SentPiece.objects.bulk_create(
+        [SentPiece(session_id=session_id, digest=name, content=tree.contents[name]) for name in new], _NAMES_PER_QUERY
+    )
+    SentRequest.objects.bulk_create(
+        [SentRequest(message_id=message_id, number=number, digest=tree.root)],
+        update_conflicts=True,
+        unique_fields=["message", "number"],
+        update_fields=["digest"],
+    )
+
+
+def load(session_id: int, root: str) -> dict[str, Any]:
+    stored = SentPiece.objects.filter(session=session_id).values_list("digest", "content")
+    pieces: dict[str, dict[str, Any]] = {}
+    level = {root}
+    while level:
+        for names in _batches(level):
+            pieces |= {name: json.loads(content) for name, content in stored.filter(digest__in=names)}
+        level = {child for name in level for child in _children(pieces[name])} - pieces.keys()
+
+    def items(name: str) -> list[Any]:
+        piece = pieces[name]
+        return [piece["value"]] if "value" in piece else [item for child in piece["items"] for item in items(child)]
+
+    fields = pieces[root]["fields"]
+    return {field: items(name) if field in _LISTS else pieces[name]["value"] for field, name in fields.items()}
+
+
+def _children(piece: dict[str, Any]) -> list[str]:
+    return [*piece.get("items", ()), *piece.get("fields", {}).values()]
+
+
+def _batches(names: set[str]) -> Iterator[list[str]]:
+    remaining = iter(names)
+    while batch := list(islice(remaining, _NAMES_PER_QUERY)):
+        yield batch
