@@ -47,7 +47,7 @@ class ChangePasswordForm(BriefHelp, auth_forms.PasswordChangeForm):
 class LanguageForm(forms.Form):
     language = forms.ChoiceField(
         label=_("Show Agent Chat in"),
-        choices=[("", _("The browser’s language")), *settings.LANGUAGES],
+        choices=[("", _("Browser default")), *settings.LANGUAGES],
         required=False,
     )
 

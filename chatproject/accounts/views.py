@@ -2,7 +2,7 @@
 
 import contextvars
 import threading
-from typing import Any, cast
+from typing import Any
 
 from allauth.account import views as allauth_views
 from allauth.account.utils import perform_login
@@ -20,7 +20,6 @@ from django.views.decorators.debug import sensitive_post_parameters
 
 from chatproject.accounts import links
 from chatproject.accounts.forms import ForgottenPasswordForm, LoginForm, SetPasswordForm
-from chatproject.accounts.models import User
 
 
 class LoginView(allauth_views.LoginView):
@@ -51,7 +50,7 @@ def forgot_password(request: HttpRequest) -> HttpResponse:
         email = form.cleaned_data["email"]
         if ratelimit.consume(request, action="reset_password", key=email.casefold()):
             for user in form.get_users(email):
-                _send_unawaited(links.issue(request, cast(User, user)))
+                _send_unawaited(links.issue(request, user))
             messages.success(request, _("If an account has that address, a link is on its way. It works for an hour."))
             return redirect("login")
         form.add_error(None, _("Too many links have been asked for. Try again later."))

@@ -11,6 +11,7 @@ from agents.models import KeyCheck, LLMConfig, MCPService, OAuthRecord
 from chatproject.data_dir import generated_key
 from tests.conftest import API_KEY
 from tests.support.api import API
+from tests.support.provider import says
 
 NEW = Fernet.generate_key().decode()
 
@@ -102,6 +103,7 @@ def test_a_process_with_only_the_old_key_can_save_no_secret(stored, settings, ol
 
 
 def test_a_running_server_follows_the_key_file(start_server, tmp_path, owner, llm, provider):
+    provider.will(says("Hi"))
     with API(start_server(DATA_DIR=tmp_path, ENCRYPTION_KEYS=""), owner) as api:
         rotate()
         assert api.post("/api/chat", json={"prompt": "Hello"}).status_code == 200
