@@ -38,7 +38,7 @@ def transfers(url, cookie):
     """Each request's address and the bytes that came for it, headers included."""
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.context.add_cookies([{"name": "sessionid", "value": cookie, "url": url}])
+        page.context.add_cookies([{"name": "sessionid", "value": cookie, "domain": "127.0.0.1", "path": "/"}])
         requests, sockets = [], []
         page.on("request", lambda request: requests.append(request))
         page.on("websocket", lambda socket: sockets.append((socket.url, 0)))

@@ -41,6 +41,7 @@ export class Composer {
   #key = OWN_DRAFTS + page.session;
   #files = new Map(); // a chip, to its file once that is uploaded
   #uploads = new Set();
+  #lastUpload = null;
 
   /** `submit` posts a form's data and resolves to a function that shows the outcome. */
   constructor(form, submit) {
@@ -138,6 +139,7 @@ export class Composer {
     for (const file of files) {
       const upload = this.#upload(file, report).finally(() => this.#uploads.delete(upload));
       this.#uploads.add(upload);
+      this.#lastUpload = upload;
     }
     this.focus();
   }
@@ -151,6 +153,7 @@ export class Composer {
     try {
       const { maxBytes, tooLarge, uploads } = this.#form.dataset;
       if (file.size > maxBytes) throw new Problem(`${file.name}: ${tooLarge}`);
+      await this.#lastUpload; // the model gets the files in the order in which they were stored
       const uploaded = await request(uploads, { method: "POST", body });
       if (this.#files.has(chip)) this.#complete(chip, uploaded);
       else this.#discard(uploaded);

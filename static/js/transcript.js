@@ -140,7 +140,7 @@ export class Transcript {
       const target = isFirst ? document.createElement("div") : blocks;
       for (const edit of frame.edits) applyEdit(target, edit);
       if (isFirst) morphChildren(blocks, target);
-      else announceQuestion(blocks);
+      announceQuestion(blocks);
       isFirst = false;
       this.#failures = 0;
     }

@@ -89,4 +89,5 @@ def test_files_come_by_button_paste_and_drop_and_each_bad_one_is_named(page, cha
     send(page)
     ended(page)
     assert all(f"text of {name}.txt" in str(provider.requests[0]) for name in ("pasted", "dropped"))
+    expect(page.locator(".question .file")).to_have_text(["pasted.txt", "dropped.txt"])
     eventually(lambda: Attachment.objects.count() == 2)

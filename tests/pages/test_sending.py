@@ -1,5 +1,3 @@
-from django.contrib.auth.models import Permission
-
 from conversations.models import Attachment, Message, Session, Source, Turn
 from tests.support.provider import says
 
@@ -42,5 +40,4 @@ def test_the_starter_model_is_called_small_and_only_staff_get_the_link(visitor, 
     assert "small starter model" in page and "/admin/" not in page
     owner.is_staff = True
     owner.save()
-    owner.user_permissions.add(Permission.objects.get(codename="add_llmconfig"))
     assert "/admin/agents/llmconfig/add/" in visitor.get("/").text
