@@ -10,12 +10,14 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import models
 
 
-def _keys() -> list[Fernet]:
+def key_texts() -> list[str]:
     """Newest first. The file grows at its end and is read each time, so a running server follows a rotation."""
+    return settings.ENCRYPTION_KEYS or settings.ENCRYPTION_KEY_FILE.read_text().split()[::-1]
+
+
+def _keys() -> list[Fernet]:
     try:
-        return [
-            Fernet(key) for key in settings.ENCRYPTION_KEYS or settings.ENCRYPTION_KEY_FILE.read_text().split()[::-1]
-        ]
+        return [Fernet(key) for key in key_texts()]
     except ValueError:
         raise ImproperlyConfigured(
             "Each key in ENCRYPTION_KEYS must be 32 bytes in base64, as `openssl rand -base64 32` prints."

@@ -1,10 +1,18 @@
 """The entry point of both `manage.py` and the installed `agentchat` command."""
 
 import os
+import sys
 
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "chatproject.settings")
+    if not any(argument.startswith("--settings") for argument in sys.argv):
+        try:
+            settings.INSTALLED_APPS  # noqa: B018 - loads them, so that a mistake gets no traceback
+        except (ImproperlyConfigured, OSError, ValueError) as error:
+            sys.exit(f"Cannot load the settings: {error}")
     execute_from_command_line()

@@ -8,12 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 
 
-def generated_key(path: Path) -> str:
-    """The key kept at `path`, made on first use. It suits both Django's signing and Fernet."""
+def generated_key(path: Path, size_bytes: int) -> str:
+    """The key kept at `path`, made on first use."""
     if not path.exists():
         # Linking a finished file lets processes that start together agree on one key.
         with tempfile.NamedTemporaryFile(dir=path.parent) as draft, suppress(FileExistsError):
-            draft.write(base64.urlsafe_b64encode(secrets.token_bytes(32)))
+            draft.write(base64.urlsafe_b64encode(secrets.token_bytes(size_bytes)))
             draft.flush()
             os.fsync(draft.fileno())
             os.link(draft.name, path)

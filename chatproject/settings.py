@@ -1,13 +1,14 @@
 """Settings. Each variable read here is described in docs/configuration.md."""
 
-import os
 import hashlib
+import os
 from pathlib import Path
+from urllib.parse import urlsplit
 
-import environ
 import platformdirs
 
 from chatproject.data_dir import generated_key, private_file
+from chatproject.environment import Environment
 
 PACKAGE_DIR = Path(__file__).resolve().parent
 IS_CHECKOUT = (PACKAGE_DIR.parent / "manage.py").exists()
@@ -16,27 +17,34 @@ BASE_DIR = PACKAGE_DIR.parent if IS_CHECKOUT else PACKAGE_DIR
 if IS_CHECKOUT:  # holds the commands that installing a wheel would provide
     os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), str(BASE_DIR / "scripts" / "bin")])
 
-env = environ.Env()
-env.read_env((BASE_DIR if IS_CHECKOUT else Path.cwd()) / ".env", encoding="utf-8-sig")
-
-
-def env_list(name: str) -> list[str]:
-    return [item.strip() for item in env.list(name, default=[]) if item.strip()]
-
+env = Environment()
+env.read_file((BASE_DIR if IS_CHECKOUT else Path.cwd()) / ".env")
 
 DEFAULT_DATA_DIR = BASE_DIR / "data" if IS_CHECKOUT else platformdirs.user_data_path("agentchat")
-DATA_DIR = Path(env.str("DATA_DIR", "") or DEFAULT_DATA_DIR).expanduser().resolve()
+DATA_DIR = Path(env.text("DATA_DIR") or DEFAULT_DATA_DIR).expanduser().resolve()
 DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
 
-SECRET_KEY = env.str("SECRET_KEY", "") or generated_key(DATA_DIR / "secret.key")
-ENCRYPTION_KEYS = env_list("ENCRYPTION_KEYS")
+SECRET_KEY = env.text("SECRET_KEY") or generated_key(DATA_DIR / "secret.key", size_bytes=48)
+ENCRYPTION_KEYS = env.items("ENCRYPTION_KEYS")
 ENCRYPTION_KEY_FILE = DATA_DIR / "encryption.key"
 if not ENCRYPTION_KEYS:
-    generated_key(ENCRYPTION_KEY_FILE)
+    generated_key(ENCRYPTION_KEY_FILE, size_bytes=32)
 DEBUG = env.bool("DEBUG", False)
-ALLOWED_HOSTS = env_list("ALLOWED_HOSTS") or ["localhost", "127.0.0.1", "[::1]"]
-CSRF_TRUSTED_ORIGINS = env_list("CSRF_TRUSTED_ORIGINS")
-TRUSTED_PROXY_COUNT = env.int("TRUSTED_PROXY_COUNT", 0)
+METRICS_TOKEN = env.text("METRICS_TOKEN")
+
+ALLOWED_HOSTS = env.items("ALLOWED_HOSTS") or ["localhost", "127.0.0.1", "[::1]"]
+CSRF_TRUSTED_ORIGINS = env.items("CSRF_TRUSTED_ORIGINS")
+if PUBLIC_URL := env.origin("PUBLIC_URL"):
+    ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname or "")
+    CSRF_TRUSTED_ORIGINS.append(PUBLIC_URL)
+_is_https = PUBLIC_URL.startswith("https:")  # `serve` speaks plain HTTP, so a proxy stands before it
+TRUSTED_PROXY_COUNT = env.number("TRUSTED_PROXY_COUNT", int(_is_https))
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if TRUSTED_PROXY_COUNT else None
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _is_https
+SECURE_REDIRECT_EXEMPT = [r"^api/(chat/health|chat/ready|metrics)$"]  # asked of each process directly
+SECURE_HSTS_SECONDS = 365 * 24 * 3600 if _is_https else 0
+# HSTS for subdomains and its preload list would bind sites that are not ours to decide for.
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
 INSTALLED_APPS = [
     "chatproject",
@@ -103,8 +111,8 @@ TEMPLATES = [
     },
 ]
 
-if env.str("DATABASE_URL", ""):
-    DATABASES = {"default": env.db_url("DATABASE_URL")}
+if env.text("DATABASE_URL"):
+    DATABASES = {"default": env.database("DATABASE_URL")}
 else:
     DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": private_file(DATA_DIR / "db.sqlite3")}}
 
@@ -116,7 +124,7 @@ DATABASE_OPTIONS = {
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
     },
     "django.db.backends.postgresql": {
-        "pool": {"min_size": 1, "max_size": env.int("DATABASE_POOL_SIZE", 12), "timeout": 10},
+        "pool": {"min_size": 1, "max_size": env.number("DATABASE_POOL_SIZE", 12), "timeout": 10},
         "connect_timeout": 5,
     },
 }
@@ -129,7 +137,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 _cache: dict[str, object] = {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "MAX_ENTRIES": 50_000}
 CACHES = {"default": _cache}
 
-REDIS_URL = env.str("REDIS_URL", "")
+REDIS_URL = env.text("REDIS_URL")
 if REDIS_URL:
     # Installations that share a Redis must not hear one another.
     _redis_prefix = f"agentchat-{hashlib.sha256(SECRET_KEY.encode()).hexdigest()[:8]}"
@@ -175,21 +183,21 @@ ACCOUNT_RATE_LIMITS = {
 }
 
 SOCIALACCOUNT_ADAPTER = "chatproject.accounts.oidc.SocialAdapter"
-OIDC_ISSUER = env.str("OIDC_ISSUER", "").strip()
+OIDC_ISSUER = env.text("OIDC_ISSUER")
 OIDC_CLIENT_ID = env.str("OIDC_CLIENT_ID").strip() if OIDC_ISSUER else ""
-OIDC_CLIENT_SECRET = env.str("OIDC_CLIENT_SECRET", "").strip()
-OIDC_GROUPS_CLAIM = env.str("OIDC_GROUPS_CLAIM", "").strip() or "groups"
-OIDC_BUTTON_LABEL = env.str("OIDC_BUTTON_LABEL", "")
+OIDC_CLIENT_SECRET = env.text("OIDC_CLIENT_SECRET")
+OIDC_GROUPS_CLAIM = env.text("OIDC_GROUPS_CLAIM", "groups")
+OIDC_BUTTON_LABEL = env.text("OIDC_BUTTON_LABEL")
 
-EMAIL_URL = env.str("EMAIL_URL", "").strip()
+EMAIL_URL = env.text("EMAIL_URL")
 if EMAIL_URL:
     vars().update(env.email_url_config(EMAIL_URL))
-DEFAULT_FROM_EMAIL = env.str("DEFAULT_FROM_EMAIL", "") or "agentchat@localhost"
+DEFAULT_FROM_EMAIL = env.text("DEFAULT_FROM_EMAIL", "agentchat@localhost")
 EMAIL_TIMEOUT = 10
 
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]  # each in its own words, for those who read no other
-TIME_ZONE = env.str("TIME_ZONE", "UTC")
+TIME_ZONE = env.text("TIME_ZONE", "UTC")
 
 STATIC_URL = "static/"
 STATICFILES_DIRS = [BASE_DIR / "static"]
@@ -215,23 +223,23 @@ LOGGING = {
     },
 }
 
-# Limits. The reason for each number is in docs/limits.md.
-MAX_REQUEST_BYTES = env.int("MAX_REQUEST_BYTES", 25 * 2**20)
-MAX_UPLOAD_BYTES = env.int("MAX_UPLOAD_BYTES", 20 * 2**20)
+# Limits. The reason for each number is in docs/configuration.md.
+MAX_REQUEST_BYTES = env.number("MAX_REQUEST_BYTES", 25 * 2**20)
+MAX_UPLOAD_BYTES = env.number("MAX_UPLOAD_BYTES", 20 * 2**20)
 DATA_UPLOAD_MAX_MEMORY_SIZE = 7 * 10**6  # the longest message, with every character as a JSON escape
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000  # the admin's page of a service with the most tools, at four fields each
-MAX_MESSAGE_CHARS = env.int("MAX_MESSAGE_CHARS", 500_000)
-MAX_REPLY_CHARS = env.int("MAX_REPLY_CHARS", 2_000_000)
-MAX_TURN_SECONDS = env.int("MAX_TURN_SECONDS", 3600)
-MAX_CALLS_PER_ROUND = env.int("MAX_CALLS_PER_ROUND", 64)
-MAX_READERS_PER_USER = env.int("MAX_READERS_PER_USER", 40)
-MAX_RUNNING_TURNS_PER_USER = env.int("MAX_RUNNING_TURNS_PER_USER", 20)
-MAX_TURNS_PER_MINUTE = env.int("MAX_TURNS_PER_MINUTE", 120)
-SHUTDOWN_GRACE_SECONDS = env.int("SHUTDOWN_GRACE_SECONDS", 15)
+MAX_MESSAGE_CHARS = env.number("MAX_MESSAGE_CHARS", 500_000)
+MAX_REPLY_CHARS = env.number("MAX_REPLY_CHARS", 2_000_000)
+MAX_TURN_SECONDS = env.number("MAX_TURN_SECONDS", 3600)
+MAX_CALLS_PER_ROUND = env.number("MAX_CALLS_PER_ROUND", 64)
+MAX_READERS_PER_USER = env.number("MAX_READERS_PER_USER", 40)
+MAX_RUNNING_TURNS_PER_USER = env.number("MAX_RUNNING_TURNS_PER_USER", 20)
+MAX_TURNS_PER_MINUTE = env.number("MAX_TURNS_PER_MINUTE", 120)
+SHUTDOWN_GRACE_SECONDS = env.number("SHUTDOWN_GRACE_SECONDS", 15)
 
-RETENTION_DAYS = env.int("RETENTION_DAYS", 0)  # 0 keeps chats for good
+RETENTION_DAYS = env.number("RETENTION_DAYS", 0)  # 0 keeps chats for good
 
-MCP_MAX_CONNECTIONS = env.int("MCP_MAX_CONNECTIONS", 50)
-MCP_IDLE_SECONDS = env.int("MCP_IDLE_SECONDS", 600)
+MCP_MAX_CONNECTIONS = env.number("MCP_MAX_CONNECTIONS", 50)
+MCP_IDLE_SECONDS = env.number("MCP_IDLE_SECONDS", 600)
 
-LOCAL_MODEL = env.str("LOCAL_MODEL", "")
+LOCAL_MODEL = env.text("LOCAL_MODEL")

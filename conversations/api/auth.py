@@ -1,5 +1,7 @@
 """Who is calling: a bearer token, or a login cookie with Django's CSRF header."""
 
+import asyncio
+
 from django.conf import settings
 from django.contrib.auth import get_user
 from django.http import HttpRequest
@@ -22,7 +24,7 @@ class TokenOrCookie(HttpBearer):
         if token := bearer_token(request.headers.get("Authorization", "")):
             return await self.authenticate(request, token)
         user = await logged_in_user(request)
-        if user and check_csrf(request):
+        if user and await asyncio.to_thread(check_csrf, request):  # it parses an upload
             raise HttpError(403, "A call with a login cookie needs Django's CSRF token in the X-CSRFToken header.")
         return user
 

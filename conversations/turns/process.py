@@ -4,14 +4,18 @@ import asyncio
 import logging
 import time
 import uuid
+from functools import partial
 
 from django.db import InterfaceError, OperationalError
+from django.utils.translation import gettext as _
 
 from agents.background import per_loop, spawn
 from agents.database import DatabaseThreads
 from agents.llm import client as llm_client
 from agents.tools import pool as tool_pool
+from conversations import metrics
 from conversations.bus import bus
+from conversations.refusals import ShuttingDown
 from conversations.turns.feed import KEEP_ALIVE_SECONDS
 from conversations.turns.job import Job
 from conversations.turns.recovery import interrupted
@@ -35,11 +39,22 @@ class Process:
         self._timers: list[asyncio.Task[None]] = []
         self._database_is_down = False
 
+    def check_accepting(self) -> None:
+        if not self.is_accepting:
+            raise ShuttingDown(_("The server is restarting. Try again in a moment."))
+
     def run(self, job: Job) -> RunningTurn:
         self._timers = self._timers or [spawn(self._keep_checkpointing()), spawn(self._keep_readers_alive())]
         turn = self.turns[job.owner] = RunningTurn(job)
-        turn.task.add_done_callback(lambda _: self.turns.pop(job.owner))
+        metrics.running_turns.inc()
+        turn.task.add_done_callback(partial(self._retire, turn, len(job.reply.parts)))
         return turn
+
+    def _retire(self, turn: RunningTurn, earlier: int, _task: asyncio.Task) -> None:
+        del self.turns[turn.job.owner]
+        metrics.running_turns.dec()
+        if turn.feed.ending:
+            metrics.count_turn(turn.job.source, turn.feed.ending.status, turn.job.reply, earlier)
 
     async def drain(self, seconds: float) -> None:
         """Take no more turns, let those that run finish for `seconds`, and mark the rest interrupted."""

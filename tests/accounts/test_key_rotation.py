@@ -19,7 +19,7 @@ NEW = Fernet.generate_key().decode()
 @pytest.fixture(autouse=True)
 def old(settings, tmp_path):
     settings.ENCRYPTION_KEYS, settings.ENCRYPTION_KEY_FILE = [], tmp_path / "encryption.key"
-    return generated_key(settings.ENCRYPTION_KEY_FILE)
+    return generated_key(settings.ENCRYPTION_KEY_FILE, size_bytes=32)
 
 
 @pytest.fixture

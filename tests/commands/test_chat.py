@@ -1,5 +1,7 @@
 import io
+import signal
 import sys
+from functools import partial
 
 import pexpect
 import pytest
@@ -55,7 +57,9 @@ def test_a_failed_reply_is_an_error_with_its_cause(agent, provider):
 def test_the_prompt_loop_asks_for_approval_and_ctrl_c_stops_a_reply(workbench, provider, ledger, gate, settings):
     provider.will(calls(("book", {"ledger": str(ledger), "entry": "seat 4"})), says("Booked."), says("Slowly", gate))
     arguments = [str(settings.BASE_DIR / "manage.py"), "chat", "--agent", "helper"]
-    with pexpect.spawn(sys.executable, arguments, env=command_environment(), encoding="utf-8", timeout=60) as terminal:
+    hear_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job inherits it ignored
+    options = {"env": command_environment(), "preexec_fn": hear_ctrl_c, "encoding": "utf-8", "timeout": 60}
+    with pexpect.spawn(sys.executable, arguments, **options) as terminal:
         for wait_for, typed in (("> ", "Book it"), ('"seat 4".*y/N', "y"), ("Booked.*> ", "More")):
             terminal.expect(wait_for)
             terminal.sendline(typed)

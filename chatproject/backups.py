@@ -1,0 +1,113 @@
+"""One ZIP file with all that an installation needs: the database, the uploads and the keys."""
+
+import os
+import shutil
+import sqlite3
+import subprocess
+import tempfile
+from contextlib import closing, suppress
+from pathlib import Path
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+
+from django.conf import settings
+from django.db import connection
+
+from agents.encryption import key_texts
+
+DATABASE_FILES = {"sqlite": "database.sqlite3", "postgresql": "database.pgdump"}
+
+
+class BackupError(Exception):
+    pass
+
+
+def back_up(target: Path) -> None:
+    """Safe while servers run. `target` appears only once it is whole, and only its owner can read it."""
+    if target.exists():
+        raise BackupError(f"{target} exists already. Choose another name.")
+    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+        database, draft = Path(scratch, DATABASE_FILES[connection.vendor]), Path(scratch, "draft")
+        _dump_database(database)
+        draft.touch(mode=0o600)
+        with ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
+            archive.write(database, database.name)
+            # After the database, so that every key and file that it refers to is here.
+            archive.writestr("secret.key", settings.SECRET_KEY)
+            archive.writestr("encryption.key", "".join(f"{key}\n" for key in reversed(key_texts())))
+            for upload in Path(settings.MEDIA_ROOT).rglob("*"):
+                with suppress(FileNotFoundError):  # its chat was deleted just now
+                    archive.write(upload, upload.relative_to(settings.DATA_DIR))
+        draft.rename(target)
+
+
+def restore(source: Path) -> None:
+    """Into an empty database only, so that it never overwrites anything. The database goes in last."""
+    if connection.introspection.table_names():
+        raise BackupError("This database is not empty. Restore into a new DATA_DIR, or a new database.")
+    with tempfile.TemporaryDirectory(dir=settings.DATA_DIR) as scratch:
+        unpacked = Path(scratch)
+        database = _unpack(source, unpacked)
+        _check_keys((unpacked / "encryption.key").read_text().split())
+        for name in ("secret.key", "encryption.key"):
+            _replace_key(unpacked / name, settings.DATA_DIR / name)
+        if (unpacked / "uploads").exists():
+            shutil.copytree(unpacked / "uploads", settings.MEDIA_ROOT, copy_function=shutil.move, dirs_exist_ok=True)
+        _load_database(database)
+
+
+def _unpack(source: Path, folder: Path) -> Path:
+    try:
+        with ZipFile(source) as archive:
+            archive.extractall(folder)
+    except BadZipFile as error:
+        raise BackupError(f"{source} is damaged, or is not a backup: {error}.") from None
+    for path in folder.rglob("*"):
+        path.chmod(0o700 if path.is_dir() else 0o600)
+    vendor = next((vendor for vendor, name in DATABASE_FILES.items() if (folder / name).exists()), None)
+    if not vendor:
+        raise BackupError(f"{source} is not a backup: it holds no database.")
+    if vendor != connection.vendor:
+        raise BackupError(f"{source} is a backup of {vendor}, but DATABASE_URL selects {connection.vendor}.")
+    return folder / DATABASE_FILES[vendor]
+
+
+def _check_keys(needed: list[str]) -> None:
+    if settings.ENCRYPTION_KEYS and not set(needed) <= set(settings.ENCRYPTION_KEYS):
+        raise BackupError("ENCRYPTION_KEYS lacks a key of this backup. Unset it, or add those in its encryption.key.")
+
+
+def _replace_key(new: Path, current: Path) -> None:
+    # The same DATA_DIR may have served another database, which still needs the key that is there now.
+    if current.exists() and current.read_text().split() != new.read_text().split():
+        handle, kept = tempfile.mkstemp(prefix=f"{current.name}.replaced-", dir=current.parent)
+        os.close(handle)
+        current.replace(kept)
+    new.replace(current)
+
+
+def _dump_database(target: Path) -> None:
+    if connection.vendor == "postgresql":
+        _run_postgresql("pg_dump", "--format=custom", f"--file={target}")
+    else:
+        connection.ensure_connection()
+        with closing(sqlite3.connect(target)) as copy:
+            connection.connection.backup(copy)
+
+
+def _load_database(source: Path) -> None:
+    if connection.vendor == "postgresql":
+        _run_postgresql("pg_restore", "--single-transaction", "--no-owner", "--no-privileges", str(source))
+    else:
+        with closing(sqlite3.connect(source)) as copy:
+            copy.backup(connection.connection)
+
+
+def _run_postgresql(program: str, *options: str) -> None:
+    (_psql, *login, name), secrets = connection.client.settings_to_cmd_args_env(connection.settings_dict, [])
+    command = [program, *login, f"--dbname={name}", *options]
+    try:
+        subprocess.run(command, env=os.environ | (secrets or {}), capture_output=True, text=True, check=True)
+    except FileNotFoundError:
+        raise BackupError(f"{program} is not on the PATH. Install PostgreSQL's client programs.") from None
+    except subprocess.CalledProcessError as error:
+        raise BackupError(error.stderr.strip()) from None

@@ -1,0 +1,40 @@
+"""Environment variables, with errors that name them."""
+
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import environ
+from django.core.exceptions import ImproperlyConfigured
+from dotenv import load_dotenv
+
+
+class Environment(environ.Env):
+    def read_file(self, path: Path) -> None:
+        # django-environ's own reader skips `NAME = value`, and logs the line with its secret.
+        try:
+            load_dotenv(path, encoding="utf-8-sig", interpolate=False)
+        except UnicodeDecodeError:
+            raise ImproperlyConfigured(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+    def text(self, name: str, default: str = "") -> str:
+        # Not `str`, which takes a value that begins with $ for the name of another variable.
+        return self.ENVIRON.get(name, "").strip() or default
+
+    def items(self, name: str) -> list[str]:
+        return [item.strip() for item in self.text(name).split(",") if item.strip()]
+
+    def number(self, name: str, default: int) -> int:
+        if not (text := self.text(name, str(default))).isdecimal():
+            raise ImproperlyConfigured(f"{name} must be a whole number in plain digits, such as {default}.")
+        return int(text)
+
+    def origin(self, name: str) -> str:
+        url = urlsplit(self.text(name).rstrip("/").lower())
+        if self.text(name) and (url.scheme not in ("http", "https") or not url.hostname or url.path or url.username):
+            raise ImproperlyConfigured(f"{name} must be a scheme and a host, such as https://chat.example.com.")
+        return url.geturl()
+
+    def database(self, name: str) -> dict:
+        if not self.text(name).startswith(("postgres", "sqlite")):
+            raise ImproperlyConfigured(f"{name} must begin with postgresql:// or sqlite://.")
+        return self.db_url_config(self.text(name))

@@ -1,0 +1,57 @@
+from contextlib import contextmanager
+
+import pytest
+from cryptography.fernet import Fernet
+from django.conf import settings
+from django.db import connection
+
+from tests.conftest import API_KEY
+from tests.support.api import API
+from tests.support.backends import Postgres
+from tests.support.provider import says
+from tests.support.servers import manage
+
+
+@contextmanager
+def empty_database():
+    if connection.vendor == "postgresql":
+        with Postgres() as postgres:
+            yield postgres.url
+    else:
+        yield ""
+
+
+def test_a_backup_of_a_running_server_restores_whole_on_another_machine(
+    chat, api, agent, provider, gate, start_server, tmp_path
+):
+    provider.will(says("Noted."), says("Half", gate), says("Restored."))
+    upload = api.post("/api/attachments", data={"agent": "helper"}, files={"file": ("notes.txt", b"tide table")}).json()
+    chat.ask("Keep this", attachments=[upload["id"]])
+    api.chat(agent).send().until("delta")
+    backup = tmp_path / "backup.zip"
+    assert manage("backup", backup).returncode == 0
+    assert backup.stat().st_mode & 0o777 == 0o600
+
+    with empty_database() as url:
+        elsewhere = {"DATA_DIR": tmp_path / "elsewhere", "DATABASE_URL": url}
+        other_key = Fernet.generate_key().decode()
+        assert "lacks a key" in manage("restore", backup, **elsewhere, ENCRYPTION_KEYS=other_key).stderr
+        done = manage("restore", backup, **elsewhere)
+        assert done.returncode == 0, done.stderr
+        server = start_server(**elsewhere)
+        restored = chat.via(server)
+        assert restored.messages() == chat.messages()
+        assert API(server, token=api.token).get(upload["url"]).content == b"tide table"
+        assert restored.ask().text == "Restored."
+        server.kill()
+    assert provider.headers[-1]["Authorization"] == f"Bearer {API_KEY}"
+    assert (tmp_path / "elsewhere" / "secret.key").read_text() == settings.SECRET_KEY
+
+
+@pytest.mark.django_db(transaction=True)
+def test_nothing_is_ever_overwritten_and_a_wrong_file_is_named(tmp_path):
+    (file := tmp_path / "notes.zip").write_text("mine")
+    assert "exists already" in manage("backup", file).stderr
+    assert "not empty" in manage("restore", file).stderr
+    assert "not a backup" in manage("restore", file, DATA_DIR=tmp_path / "new", DATABASE_URL="").stderr
+    assert file.read_text() == "mine"

@@ -1,0 +1,50 @@
+import json
+import os
+import ssl
+
+import httpx2
+import pytest
+from django.contrib.auth.hashers import PBKDF2PasswordHasher
+from websockets.sync.client import connect
+
+from tests.conftest import PASSWORD
+from tests.support.api import SESSIONS, Stream
+from tests.support.backends import find_program
+from tests.support.nginx import nginx
+from tests.support.provider import says
+from tests.support.waiting import free_port
+
+pytestmark = pytest.mark.skipif(not find_program("nginx") and not os.environ.get("CI"), reason="needs nginx")
+
+
+def test_login_streams_and_the_websocket_work_behind_the_shipped_tls_proxy(
+    start_server, tmp_path, owner, agent, provider, gate
+):
+    port = free_port()
+    url = f"https://localhost:{port}"
+    server = start_server(PUBLIC_URL=url)
+    owner.password = PBKDF2PasswordHasher().encode(PASSWORD, "a" * 22, 1)  # the server lacks the tests' fast hasher
+    owner.save()
+    with nginx(tmp_path, [server.port], port):
+        tls = ssl.create_default_context(cafile=tmp_path / "cert.pem")
+        browser = httpx2.Client(base_url=url, verify=tls, trust_env=False, timeout=60, headers={"Origin": url})
+        assert "max-age" in browser.get("/login").headers["Strict-Transport-Security"]
+        login = {"login": "owner", "password": PASSWORD, "csrfmiddlewaretoken": browser.cookies["csrftoken"]}
+        assert browser.post("/login", data=login, headers={"Origin": "https://other.test"}).status_code == 403
+        assert browser.post("/login", data=login).headers["Location"] == "/"
+        assert all(cookie.secure for cookie in browser.cookies.jar)
+
+        browser.headers["X-CSRFToken"] = browser.cookies["csrftoken"]
+        cookie = {"Cookie": f"sessionid={browser.cookies['sessionid']}"}
+        with connect(
+            f"wss://localhost:{port}/ws/sessions", ssl=tls, origin=url, additional_headers=cookie, proxy=None
+        ) as tab:
+            session_id = browser.post(SESSIONS, json={"agent": "helper"}).json()["id"]
+            assert json.loads(tab.recv(10))["session_id"] == session_id
+
+        provider.will(says("Unbuffered", gate))
+        with browser.stream("POST", f"{SESSIONS}/{session_id}/messages/stream", json={"content": "Hi"}) as response:
+            assert Stream(response).until("delta")["content"] == "Unbuffered"
+
+    direct = [httpx2.get(server.url + path, trust_env=False).status_code for path in ("/api/chat/ready", "/login")]
+    assert direct == [200, 301]

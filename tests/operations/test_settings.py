@@ -1,0 +1,37 @@
+import os
+
+import pytest
+
+from chatproject.environment import Environment
+from tests.support.servers import manage
+
+
+def test_an_env_file_is_read_as_people_type_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "environ", {"KEPT": "from the shell"})
+    monkeypatch.setattr(Environment, "ENVIRON", os.environ)
+    lines = ["\ufeffSPACED = 20  ", "export HOSTS=a.test, b.test,  # both", "KEY='$ecret#1'", "EMPTY=", "KEPT=no"]
+    (tmp_path / ".env").write_bytes("\r\n".join(lines).encode())
+    env = Environment()
+    env.read_file(tmp_path / ".env")
+    assert (env.number("SPACED", 1), env.number("EMPTY", 7)) == (20, 7)
+    assert (env.items("HOSTS"), env.text("KEY"), env.text("KEPT")) == (
+        ["a.test", "b.test"],
+        "$ecret#1",
+        "from the shell",
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("MAX_TURN_SECONDS", "1h"), ("PUBLIC_URL", "chat.example.com"), ("DATABASE_URL", "mysql://me:secret@db/chat")],
+)
+def test_a_bad_setting_is_named(name, value):
+    done = manage("migrate", **{name: value})
+    assert done.returncode == 1
+    assert done.stderr.startswith(f"Cannot load the settings: {name} must")
+    assert "secret" not in done.stderr
+
+
+def test_the_deployment_checks_pass_with_an_https_address():
+    done = manage("check", "--deploy", "--fail-level", "WARNING", PUBLIC_URL="https://chat.example.com/")
+    assert done.returncode == 0, done.stderr
