@@ -59,7 +59,7 @@ class ResponsesReply(Reply):
             reason = (response.get("incomplete_details") or {}).get("reason")
             self._cut_by = "content_filter" if reason == "content_filter" else "output_limit"
         self._count(response.get("usage"), "input_tokens", "output_tokens")
-        if self._output_limit and self._completion_tokens == self._output_limit:
+        if self._output_limit and self.meter.completion_tokens == self._output_limit:
             self._cut_by = self._cut_by or "output_limit"  # llama.cpp calls a cut response completed
         self._catch_up(response.get("output") or [])
         self.finished = self.closed = True
