@@ -77,7 +77,8 @@ class LLMConfigAdmin(ConnectionAdmin):
     list_filter = ["is_active", "chat_api"]
     search_fields = ["name", "model"]
     advanced_fields = ["api", "vision", "context_tokens", "timeout_seconds", "parameters", "fallback"]
-    summary_fields = [*list_display, *advanced_fields]
+    price_fields = ["input_price", "output_price"]
+    summary_fields = [*list_display, *price_fields, *advanced_fields]
     formfield_overrides = {models.JSONField: {"widget": forms.Textarea(attrs={"rows": 3, "class": "vLargeTextField"})}}
 
     def editable_fieldsets(self, request: HttpRequest, obj: Any) -> Any:
@@ -85,6 +86,7 @@ class LLMConfigAdmin(ConnectionAdmin):
         return [
             (None, {"fields": ["name", "provider", "base_url", "model", "api_key", *removal]}),
             (_("Availability"), {"fields": ["is_active", "is_default", "chat_api"]}),
+            (_("Prices"), {"fields": self.price_fields}),
             (_("Requests"), {"fields": self.advanced_fields}),
         ]
 

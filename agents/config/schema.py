@@ -2,6 +2,7 @@
 
 import os
 import re
+from decimal import Decimal
 from typing import Annotated, Any, Literal
 
 from django.utils.translation import gettext as _
@@ -36,6 +37,7 @@ Keyword = Annotated[Name, AfterValidator(str.lower)]
 Policy = Annotated[Literal["ask", "allow", "off"], BeforeValidator(lambda value: str(value).strip().lower())]
 Names = Annotated[list[Name], BeforeValidator(_as_list)]
 Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
+Price = Annotated[Decimal, Field(ge=0, lt=10**6), AfterValidator(Decimal.normalize)]  # trailing zeros are no precision
 Expanded = Annotated[str, AfterValidator(_expand)]
 Trimmed = Annotated[Expanded, AfterValidator(str.strip)]
 
@@ -53,6 +55,8 @@ class LLMEntry(BaseModel):
     context_tokens: int | None = None
     timeout_seconds: FiniteFloat = 120
     parameters: dict[str, FreeForm] | None = None
+    input_price: Price | None = None
+    output_price: Price | None = None
     fallback: Name | None = None
     is_active: bool | None = None
 

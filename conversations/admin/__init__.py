@@ -1,3 +1,3 @@
-from conversations.admin import feedback, sessions, turns
+from conversations.admin import budgets, feedback, sessions, turns
 
-__all__ = ["feedback", "sessions", "turns"]
+__all__ = ["budgets", "feedback", "sessions", "turns"]

@@ -2,17 +2,52 @@ from typing import Any
 
 from django.contrib import admin
 from django.http import HttpRequest
+from django.urls import URLPattern, path, reverse
+from django.utils.html import format_html
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
 
+from conversations.admin import rounds
 from conversations.admin.base import ReadOnly
-from conversations.models import ToolRun, Turn
+from conversations.models import Round, ToolRun, Turn
+from conversations.usage import numbers
 
 
-class ToolRunInline(ReadOnly, admin.TabularInline):
-    model = ToolRun
-    fields = ["service", "name", "outcome", "duration_ms", "started_at"]
-
+class TurnInline(ReadOnly, admin.TabularInline):
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return request.user.has_perm("conversations.view_turn")
+
+
+class RoundInline(TurnInline):
+    model = Round
+    fields = [
+        *("request", "llm", "outcome", "cause", "prompt_tokens", "completion_tokens", "counted", "charge"),
+        *("first_token_ms", "duration_ms"),
+    ]
+    readonly_fields = ["request", "counted", "charge"]
+    ordering = ["number"]
+
+    @admin.display(description=_("request"))
+    def request(self, round_: Round) -> str:
+        if not round_.pk:
+            return ""
+        url = reverse("admin:conversations_turn_round", args=[round_.turn_id, round_.number])
+        return format_html('<a href="{}">{}</a>', url, _("What was sent"))
+
+    @admin.display(description=_("tokens are"))
+    def counted(self, round_: Round) -> str:
+        if not (round_.prompt_tokens or round_.completion_tokens):
+            return "-"
+        return gettext("estimated") if round_.is_estimated else gettext("reported")
+
+    @admin.display(description=_("cost"))
+    def charge(self, round_: Round) -> str:
+        return "-" if round_.cost is None else numbers.amount(round_.cost)
+
+
+class ToolRunInline(TurnInline):
+    model = ToolRun
+    fields = ["service", "name", "outcome", "duration_ms", "started_at"]
 
 
 @admin.register(Turn)
@@ -21,5 +56,16 @@ class TurnAdmin(ReadOnly, admin.ModelAdmin):
     list_filter = ["status", "source", "agent"]
     list_select_related = ["user", "agent"]
     search_fields = ["user__username"]
-    inlines = [ToolRunInline]
+    inlines = [RoundInline, ToolRunInline]
     show_full_result_count = False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False  # not even for superusers: its reply and the sums of usage rest on it
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view
+        return [
+            path("export/", view(rounds.export), name="conversations_turn_export"),
+            path("<int:turn_id>/rounds/<int:number>/", view(rounds.round_page), name="conversations_turn_round"),
+            *super().get_urls(),
+        ]

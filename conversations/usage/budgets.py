@@ -65,9 +65,9 @@ def spent(usage: QuerySet[DailyUsage]) -> tuple[int, Decimal]:
 def _is_used_up(budget: Budget, user_id: int) -> bool:
     usage = usage_under(budget)
     tokens, cost = spent(usage.filter(user_id=user_id) if budget.is_per_person else usage)
-    return any(
-        most is not None and used >= most for used, most in [(tokens, budget.max_tokens), (cost, budget.max_cost)]
-    )
+    if budget.max_tokens is not None and tokens >= budget.max_tokens:
+        return True
+    return budget.max_cost is not None and cost >= budget.max_cost
 
 
 def unpriced_llms() -> QuerySet[LLMConfig]:

@@ -15,6 +15,7 @@ _REWRITTEN = [field.name for field in Round._meta.fields if field.name not in ("
 
 
 def as_row(part: RoundEnded, turn_id: int, user_id: int | None, agent_id: int | None) -> Round:
+    assert part.started_at
     return Round(
         turn_id=turn_id,
         number=part.number,

@@ -7,10 +7,12 @@ messages, or drops the oldest, shares all but the edges of its tree with the las
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from agents.config.masking import MASK
 from conversations.models import SentPiece, SentRequest
 
 _LISTS = ("messages", "input", "tools")
@@ -29,7 +31,7 @@ class Tree:
 
     def _field(self, field: str, value: Any) -> str:
         if field not in _LISTS:
-            return self._add({"value": value}, [])
+            return self._add({"value": _without_secrets(value, _is_secret(field))}, [])
         names = [self._add({"value": _without_image_data(item)}, []) for item in value]
         while len(names) > _LONGEST_RUN:
             names = [self._add({"items": run}, run) for run in _runs(names)]
@@ -51,6 +53,19 @@ def _runs(names: list[str]) -> Iterator[list[str]]:
             run = []
     if run:
         yield run
+
+
+def _is_secret(name: str) -> bool:
+    return bool(re.search(r"(api|access).?key|secret|password|authorization|credential|headers|token$", name, re.I))
+
+
+def _without_secrets(value: Any, is_secret: bool) -> Any:
+    """Our own key and URL are never in a body, but some gateways take credentials among the parameters."""
+    if isinstance(value, dict):
+        return {name: _without_secrets(inner, is_secret or _is_secret(name)) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_without_secrets(inner, is_secret) for inner in value]
+    return MASK if is_secret and isinstance(value, str) else value
 
 
 def _without_image_data(value: Any) -> Any:

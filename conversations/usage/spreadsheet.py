@@ -1,0 +1,82 @@
+"""Rounds as CSV, streamed a page at a time."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import AsyncIterator, Iterable
+from datetime import date
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from agents.database import query
+from conversations.models import DailyUsage, Round
+from conversations.models.usage import money
+from conversations.usage.report import names
+from conversations.usage.selection import Selection
+
+PAGE = 1000
+# Programs read these too, so they are not translated.
+COLUMNS = (
+    *("time", "turn", "round", "user", "agent", "source", "llm", "model", "outcome", "cause"),
+    *("prompt_tokens", "completion_tokens", "estimated", "cost", "first_token_ms", "duration_ms"),
+)
+_FIELDS = (
+    *("pk", "started_at", "turn_id", "number", "user_id", "agent_id", "turn__source", "llm", "model", "outcome"),
+    *("cause", "prompt_tokens", "completion_tokens", "is_estimated", "cost_billionths", "first_token_ms"),
+    "duration_ms",
+)
+# Where a cell can begin. Set to a language with decimal commas, Excel splits at semicolons, quoted or not.
+_FORMULA_START = re.compile(r'(^|[;\t\r\n])(?=[\s"]*[=+\-@＝＋－＠])')
+
+
+def as_text(text: str) -> str:
+    return _FORMULA_START.sub(r"\1'", text)
+
+
+async def csv_chunks(selection: Selection) -> AsyncIterator[bytes]:
+    yield codecs.BOM_UTF8 + _encoded([COLUMNS])  # without the mark, Excel guesses another encoding
+    days = DailyUsage.objects.filter(day__range=selection.period, **selection.filters).values_list("day", flat=True)
+    used: list[date] = await query(lambda: list(days.distinct().order_by("day")))
+    for day in used:
+        rounds = Round.objects.filter(day=day, **selection.filters).order_by("pk")
+        after: int | None = 0
+        while after is not None:
+            chunk, after = await query(_page, rounds.filter(pk__gt=after))
+            yield chunk
+
+
+def _page(rounds: QuerySet[Round]) -> tuple[bytes, int | None]:
+    """Some rows, and the id after which more may follow."""
+    page = list(rounds.values_list(*_FIELDS, named=True)[:PAGE])
+    users, agents = (names(key, (getattr(row, key) for row in page)) for key in ("user_id", "agent_id"))
+    zone = timezone.get_default_timezone()
+    rows = (
+        (
+            row.started_at.astimezone(zone).strftime("%Y-%m-%d %H:%M:%S"),
+            row.turn_id,
+            row.number,
+            as_text(users[row.user_id]),
+            as_text(agents[row.agent_id]) if row.agent_id else "",
+            row.turn__source,
+            as_text(row.llm),
+            as_text(row.model),
+            row.outcome,
+            row.cause,
+            row.prompt_tokens,
+            row.completion_tokens,
+            int(row.is_estimated),
+            "" if row.cost_billionths is None else f"{money(row.cost_billionths):f}",
+            row.first_token_ms,
+            row.duration_ms,
+        )
+        for row in page
+    )
+    return _encoded(rows), page[-1].pk if len(page) == PAGE else None
+
+
+def _encoded(rows: Iterable[Iterable[object]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue().encode()
