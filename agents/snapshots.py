@@ -3,10 +3,12 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
 
 from agents.llm.presets import LOCAL
-from agents.models import Agent, LLMConfig, MCPService
+from agents.models import Agent, AgentVersion, LLMConfig, MCPService
+from agents.versions.rows import Rows
+from agents.versions.state import Behaviour
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,17 +86,29 @@ class AgentSnapshot:
     system_prompt: str = ""
     services: tuple[ServiceSnapshot, ...] = ()
     max_rounds: int = 0
+    version: int | Literal["draft"] | None = None
 
     @classmethod
     def of(cls, agent: Agent) -> "AgentSnapshot":
         services = list(agent.mcp_services.filter(is_active=True).order_by("pk"))
+        tools = agent.tools.order_by().only("service", "name") if services else ()
+        return cls._of(agent, Rows(agent.llm, services, list(tools)), agent.version_number)
+
+    @classmethod
+    def of_version(cls, version: AgentVersion) -> "AgentSnapshot":
+        """Raises VersionError."""
+        return cls._of(version.behaviour, Rows.usable(version.behaviour), version.number or "draft")
+
+    @classmethod
+    def _of(cls, agent: Agent | Behaviour, rows: Rows, version: int | Literal["draft"] | None) -> "AgentSnapshot":
         chosen = defaultdict(set)
-        if services:
-            for service_id, name in agent.tools.order_by().values_list("service", "name"):
-                chosen[service_id].add(name)
+        for tool in rows.tools:
+            chosen[tool.service_id].add(tool.name)
+        services = (service for service in rows.services if service.is_active)
         return cls(
-            llm=LLMSnapshot.of(agent.llm),
+            llm=LLMSnapshot.of(rows.llm),
             system_prompt=agent.system_prompt,
             services=tuple(ServiceSnapshot.of(service, frozenset(chosen[service.pk])) for service in services),
             max_rounds=agent.max_rounds,
+            version=version,
         )

@@ -6,9 +6,11 @@ from django.db import transaction
 
 from agents.llm.presets import LOCAL
 from agents.local_model import files, process
-from agents.models import Agent, LLMConfig, MCPService
+from agents.models import Agent, AgentVersion, LLMConfig, MCPService
+from agents.versions import changes
 from chatproject.accounts.models import User
 from chatproject.models import FirstRun
+from conversations.publishing.starters import add_examples
 
 ADMIN_USERNAME = "admin"
 DEMO_SERVICE = "demo-tools"
@@ -44,6 +46,9 @@ def set_up(new_llm: LLMConfig | None) -> str | None:
     # The starter agents are open to everyone, which must not widen access that staff have already arranged.
     if not Agent.objects.exists():
         _create_agents(LLMConfig.objects.order_by("-is_active", "-is_default", "pk")[0])
+        for agent in Agent.objects.all():
+            changes.record(agent, changes.Author(AgentVersion.Origin.FIRST_RUN))
+            add_examples(agent)
     return _create_admin()
 
 

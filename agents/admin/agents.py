@@ -1,42 +1,16 @@
 from typing import Any
 
-from django import forms
 from django.contrib import admin, messages
 from django.contrib.admin.widgets import FilteredSelectMultiple
-from django.core.exceptions import ValidationError
 from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from agents.admin.base import LinesField
-from agents.models import Agent
+from agents.admin.agent_form import AgentForm
+from agents.models import Agent, AgentVersion
+from agents.versions import changes
 from chatproject.accounts.models import User
-
-
-class AgentForm(forms.ModelForm):
-    suggested_prompts = LinesField(label=_("Suggested prompts"), required=False, help_text=_("One to a line."))
-
-    def clean_system_prompt(self) -> str:
-        prompt = self.cleaned_data["system_prompt"].replace("\r\n", "\n")  # browsers send CRLF
-        return self.instance.system_prompt if prompt == self.instance.system_prompt.strip() else prompt
-
-    def clean_suggested_prompts(self) -> list[str]:
-        # One from a config file may span lines, and would be split by a save that never touched it.
-        changed = "suggested_prompts" in self.changed_data
-        return self.cleaned_data["suggested_prompts"] if changed else self.instance.suggested_prompts
-
-    def clean_tools(self) -> Any:
-        tools, services = self.cleaned_data["tools"], self.cleaned_data.get("mcp_services", [])
-        if strays := [str(tool) for tool in tools if tool.service not in services]:
-            raise ValidationError(_("These belong to a service that is not chosen above: %s.") % ", ".join(strays))
-        return tools
-
-    def clean(self) -> None:
-        super().clean()
-        if self.cleaned_data.get("everyone") and self.cleaned_data.get("groups"):
-            cause = _("Groups would not restrict an agent that is open to everyone. Choose one or the other.")
-            raise ValidationError({"everyone": cause})
 
 
 @admin.register(Agent)
@@ -50,8 +24,9 @@ class AgentAdmin(admin.ModelAdmin):
     readonly_fields = ["audience"]
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        seen = ["seen"] if not obj or self.has_change_permission(request, obj) else []
         return [
-            (None, {"fields": ["name", "slug", "description", "llm", "system_prompt", "suggested_prompts"]}),
+            (None, {"fields": [*seen, "name", "slug", "description", "llm", "system_prompt", "suggested_prompts"]}),
             (_("Access"), {"fields": [*(["audience"] if obj else []), "is_active", "everyone", "groups"]}),
             (_("Tools"), {"fields": ["mcp_services", "tools", "max_rounds"]}),
         ]
@@ -68,8 +43,38 @@ class AgentAdmin(admin.ModelAdmin):
             kwargs["widget"] = FilteredSelectMultiple(_("tools"), is_stacked=False)
         return super().formfield_for_manytomany(db_field, request, **kwargs)
 
+    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Agent | None:
+        agent = super().get_object(request, object_id, from_field)
+        if agent and request.method == "POST" and changes.locked(pk=agent.pk):
+            return super().get_object(request, object_id, from_field)  # as whoever held the lock left it
+        return agent
+
+    def save_model(self, request: HttpRequest, obj: Agent, form: AgentForm, change: bool) -> None:
+        author = author_of(request)
+        if not change:
+            changes.publish(obj, author, form.behaviour, form.access)
+            return
+        obj.refresh_from_db()  # the form has written on it
+        if form.behaviour == form.behaviour_before:
+            changes.publish(obj, author, access=form.access)
+        elif "_draft" in request.POST or form.edits_draft or changes.is_guarded(obj):
+            self._save_draft(request, obj, form)
+        else:
+            changes.publish(obj, author, form.behaviour, form.access)
+
+    def _save_draft(self, request: HttpRequest, agent: Agent, form: AgentForm) -> None:
+        author = author_of(request)
+        if not changes.save_draft(agent, author, form.behaviour):
+            changes.publish(agent, author, access=form.access)
+            messages.info(request, _("The draft no longer differs from the published version, so it is closed."))
+            return
+        request.saved_draft = True  # type: ignore[attr-defined]
+        if changes.publish_restrictions(agent, author, form.access):
+            held = _("The agent was not opened to more people, who would get the old version. Publish, then open it.")
+            messages.warning(request, held)
+
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
-        super().save_related(request, form, formsets, change)
+        """`save_model` has stored the relations, as a part of the version."""
         agent = self.get_queryset(request).get(pk=form.instance.pk)
         if agent.is_active and (closure := _closure(agent)):
             messages.warning(request, _("Who can use “%(agent)s”? %(closure)s") % {"agent": agent, "closure": closure})
@@ -79,6 +84,10 @@ class AgentAdmin(admin.ModelAdmin):
         if closure := _closure(agent):
             return format_html('<strong class="alert">{}</strong>', closure)
         return _("Everyone") if agent.everyone else ", ".join(group.name for group in agent.groups.all())
+
+
+def author_of(request: HttpRequest) -> changes.Author:
+    return changes.Author(AgentVersion.Origin.ADMIN, request.user.get_username())
 
 
 def _closure(agent: Any) -> Any:

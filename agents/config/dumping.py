@@ -20,12 +20,19 @@ def dump_config() -> str:
         "mcp_services": [_service(service) for service in MCPService.objects.prefetch_related("tools")],
         "agents": [_agent(agent) for agent in agents.order_by("slug")],
     }
-    return yaml.dump(config, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+    return as_yaml(config)
+
+
+def as_yaml(value: Any) -> str:
+    """YAML that agents/documents.py reads back as the same value."""
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
 
 
 def _llm(llm: LLMConfig) -> dict[str, Any]:
     fallback = llm.fallback.name if llm.fallback else None
-    return _entry(llm, LLMEntry, base_url=mask_url(llm.base_url) or None, api_key=None, fallback=fallback)
+    given = {"input_price": llm.input_price, "output_price": llm.output_price}
+    prices = {name: None if price is None else float(price) for name, price in given.items()}  # exact at 12 digits
+    return _entry(llm, LLMEntry, base_url=mask_url(llm.base_url) or None, api_key=None, fallback=fallback, **prices)
 
 
 def _service(service: MCPService) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,12 +14,16 @@ from django.db import models, transaction
 from django.utils.translation import gettext as _
 from pydantic import BaseModel
 
+from agents.config.agent_versions import AUTHOR, update_agent
 from agents.config.masking import MASK, SECRET_MAPS
 from agents.config.schema import AgentEntry, ConfigFile, LLMEntry, ServiceEntry
 from agents.config.secrets import merge_secrets, restore_destination, restore_url
 from agents.documents import Document, DocumentError
 from agents.llm.presets import PRESETS
 from agents.models import Agent, LLMConfig, MCPService, Tool
+from agents.versions import changes
+from agents.versions.rows import VersionError
+from agents.versions.state import Access, Behaviour
 from agents.yaml_tree import KeyPath
 
 M = TypeVar("M", bound=models.Model)
@@ -30,11 +35,11 @@ class Report:
     warnings: list[str] = field(default_factory=list)
 
 
-def load_config(path: str | Path) -> Report:
-    """All or nothing. Raises DocumentError."""
+def load_config(path: str | Path, override_reason: str = "") -> Report:
+    """All or nothing. With a reason, agents are published whatever their scripts say. Raises DocumentError."""
     document = Document.read(path)
     config = document.validate(ConfigFile)
-    loader = _Loader(document)
+    loader = _Loader(document, override_reason)
     with transaction.atomic():
         loader.each("llms", config.llms or [], "name", loader.llm)
         loader.each("llms", config.llms or [], "name", loader.fallback)  # a fallback may come later in the file
@@ -44,8 +49,8 @@ def load_config(path: str | Path) -> Report:
 
 
 class _Loader:
-    def __init__(self, document: Document) -> None:
-        self.document = document
+    def __init__(self, document: Document, override_reason: str) -> None:
+        self.document, self.override_reason = document, override_reason
         self.report = Report()
         self.entry_path: KeyPath = ()
         self.default_llm = ""
@@ -138,26 +143,40 @@ class _Loader:
         return tool
 
     def agent(self, entry: AgentEntry) -> None:
-        agent = Agent.objects.filter(slug=entry.slug).first() or Agent()
+        agent = changes.locked(slug=entry.slug) or Agent()
         was_closed = agent.pk and not agent.everyone
+        behaviour, access = self.wanted(copy(agent) if agent.pk else agent, entry)
+        if not agent.pk:
+            changes.publish(agent, AUTHOR, behaviour, access)
+        else:
+            try:
+                remarks = update_agent(agent, behaviour, access, self.override_reason)
+            except VersionError as error:
+                raise ValidationError({NON_FIELD_ERRORS: str(error)}) from None
+            for remark in remarks:
+                self.warn(NON_FIELD_ERRORS, remark)
+        if was_closed and agent.everyone:
+            self.warn("groups", _("“%s” is now open to everyone.") % entry.slug)
+        self.report.loaded.append(agent)
+
+    def wanted(self, agent: Agent, entry: AgentEntry) -> tuple[Behaviour, Access]:
+        """Writes the entry on `agent`, without saving it."""
         _assign(agent, entry, but={"llm", "mcp_services", "tools", "groups"})
         agent.name = entry.name or entry.slug
         agent.llm = _named(LLMConfig, entry.llm, "llm")
         agent.everyone = not entry.groups if entry.everyone is None else entry.everyone
-        if was_closed and agent.everyone:
-            self.warn("groups", _("“%s” is now open to everyone.") % entry.slug)
-        self.save(agent)
+        _validate(agent)
         services = {name: _named(MCPService, name, "mcp_services") for name in entry.mcp_services}
-        agent.mcp_services.set(services.values())
-        agent.tools.set(self.chosen_tools(agent, entry.tools, services))
+        tools = self.chosen_tools(agent, entry.tools, services)
         with _blaming("groups"):
-            agent.groups.set([group_named(name) for name in entry.groups])
+            groups = [group_named(name) for name in entry.groups]
+        return Behaviour.of(agent, services.values(), tools), Access.of(agent, groups)
 
     def chosen_tools(
         self, agent: Agent, chosen: dict[str, list[str]] | None, services: dict[str, MCPService]
     ) -> list[Tool]:
         if chosen is None:
-            return list(agent.tools.filter(service__in=services.values()))
+            return list(agent.tools.all()) if agent.pk else []
         if strangers := chosen.keys() - services.keys():
             raise ValidationError({"tools": _("“%s” is not one of this agent’s mcp_services.") % min(strangers)})
         return [self.tool(services[service], name) for service, names in chosen.items() for name in names]

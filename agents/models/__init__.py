@@ -4,5 +4,6 @@ from agents.models.llm import LLMConfig
 from agents.models.oauth import OAuthRecord
 from agents.models.service import MCPService
 from agents.models.tool import Tool
+from agents.models.version import AgentVersion
 
-__all__ = ["Agent", "KeyCheck", "LLMConfig", "MCPService", "OAuthRecord", "Tool"]
+__all__ = ["Agent", "AgentVersion", "KeyCheck", "LLMConfig", "MCPService", "OAuthRecord", "Tool"]

@@ -3,6 +3,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from agents.models.version import AgentVersion
 from chatproject.accounts.models import User
 
 
@@ -53,6 +54,8 @@ class Agent(models.Model):
         help_text=_("Members may use this agent, with its model and tools."),
     )
     is_active = models.BooleanField(_("active"), default=True)
+    # Of the published version. It is kept here so that a turn needs no query to record it.
+    version_number = models.PositiveIntegerField(_("version"), null=True, editable=False)
 
     objects = AgentQuerySet.as_manager()
 
@@ -63,3 +66,11 @@ class Agent(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def open_draft(self) -> AgentVersion | None:
+        return self.versions.filter(is_open_draft=True).first()
+
+
+def may_change_agents(user: User) -> bool:
+    """Who may try drafts, and keep and run scripts."""
+    return user.is_command_line or (user.is_staff and user.has_perm("agents.change_agent"))

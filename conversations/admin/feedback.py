@@ -6,6 +6,7 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.template.loader import render_to_string
 from django.utils.html import format_html
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
@@ -20,7 +21,18 @@ class FeedbackAdmin(ReadOnly, admin.ModelAdmin):
     list_filter = ["rating", "message__session__agent"]
     search_fields = ["comment", "message__session__user__username"]
     ordering = ["-given_at"]
-    fields = ["rating", "comment", "given_at", "user", "agent", "llm", "question", "file_names", "reply", "tool_calls"]
+    fields = [
+        "rating",
+        "comment",
+        "given_at",
+        "user",
+        "agent",
+        "written_by",
+        "question",
+        "file_names",
+        "reply",
+        "tool_calls",
+    ]
     show_full_result_count = False
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Feedback]:
@@ -40,9 +52,9 @@ class FeedbackAdmin(ReadOnly, admin.ModelAdmin):
     def agent(self, feedback: Feedback) -> str:
         return str(feedback.message.session.agent)
 
-    @admin.display(description=_("LLM config"))
-    def llm(self, feedback: Feedback) -> str:
-        return feedback.message.turn.llm
+    @admin.display(description=_("written by"))
+    def written_by(self, feedback: Feedback) -> str:
+        return render_to_string("admin/publishing/written_by.html", {"message": feedback.message})
 
     @admin.display(description=_("comment"))
     def short_comment(self, feedback: Feedback) -> str:

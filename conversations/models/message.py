@@ -31,6 +31,8 @@ class Message(models.Model):
     role = models.CharField(_("role"), max_length=10, choices=Role)
     content = models.TextField(_("content"), blank=True)  # for a reply, its text parts joined
     parts = models.JSONField(default=list, editable=False)
+    # Each a number or "draft". A reply has several if it was resumed after its agent had changed.
+    agent_versions = models.JSONField(default=list, editable=False)
     created_at = models.DateTimeField(_("created"), default=timezone.now, editable=False)
 
     objects = MessageQuerySet.as_manager()
@@ -65,6 +67,11 @@ class Message(models.Model):
         return self.reply.text if self.status == Status.RUNNING else self.content
 
     @property
+    def model_name(self) -> str:
+        """The model of a reply's last round, which is the fallback's if that answered."""
+        return rounds[-1].model if (rounds := self.reply.rounds) else ""
+
+    @property
     def meta(self) -> dict[str, Any]:
         if not self.is_reply:
             return {}
@@ -72,6 +79,9 @@ class Message(models.Model):
             "mcp_tool_runs": [_run(call) for call in self.reply.calls.values() if call.started or call.end],
             "pending_approvals": [call_summary(call) for call in self.reply.waiting_calls],
             "error": self.turn.error,
+            "model": self.model_name,
+            "agent_version": self.agent_versions and self.agent_versions[-1],
+            "earlier_agent_versions": self.agent_versions[:-1],
         }
         return {"usage": self.reply.usage} | {key: value for key, value in optional.items() if value}
 

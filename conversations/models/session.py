@@ -28,6 +28,7 @@ class Session(models.Model):
     title = models.CharField(_("title"), max_length=200, blank=True)  # blank until named, or until the first message
     is_pinned = models.BooleanField(_("pinned"), default=False)
     is_listed = models.BooleanField(default=True, editable=False)  # scripted chats are not
+    uses_draft = models.BooleanField(default=False, editable=False)  # whenever the agent has one
     created_at = models.DateTimeField(_("created"), default=timezone.now, editable=False)
     updated_at = models.DateTimeField(_("last used"), default=timezone.now, editable=False)
 

@@ -1,54 +1,114 @@
-"""Runs a script through the same turn code as the page."""
+"""Runs scripts through the same turn code as the page."""
 
+import asyncio
 import time
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from django.utils.translation import gettext as _
+
+from agents.background import spawn
+from agents.models import AgentVersion
+from agents.parts import Notice
+from agents.reply import Reply
+from agents.tools.toolbox import open_toolbox
 from chatproject.accounts.models import User
-from conversations.models import Source, Status
-from conversations.refusals import Refusal
-from conversations.scripts.checks import unmet
+from conversations.models import Status
+from conversations.notices import notice_text
+from conversations.refusals import Refusal, ShuttingDown
+from conversations.scripts.checks import tokens_of, unmet
 from conversations.scripts.format import Script, ScriptTurn
+from conversations.scripts.recordings import RecordedTools
+from conversations.scripts.results import Attempt, CallResult, Failure, ScriptResult, TurnResult
 from conversations.sessions import create_session, delete_session
-from conversations.turns.actions import send_message
+from conversations.turns.actions import send_scripted
+from conversations.turns.job import Ending
 from conversations.turns.preparing import Question
 
-
-@dataclass
-class TurnResult:
-    say: str
-    text: str = ""
-    seconds: float = 0
-    failures: list[str] = field(default_factory=list)
+# With one of these, something other than the agent as configured was put to the test.
+SPOILING_NOTICES = ("service_unavailable", "connect_required", "fallback_used")
 
 
-@dataclass
-class ScriptResult:
+@dataclass(eq=False, kw_only=True)
+class Trial:
+    """A script on one version of an agent, and its attempts so far."""
+
     name: str
-    turns: list[TurnResult]
+    source: str
+    script: Script
+    agent: str
+    version: AgentVersion | None = None  # None: whichever is published
+    attempts: list[Attempt] = field(default_factory=list)
 
     @property
-    def passed(self) -> bool:
-        return not any(turn.failures for turn in self.turns)
+    def result(self) -> ScriptResult:
+        return ScriptResult(name=self.name, source=self.source, attempts=self.attempts)
 
 
-async def run_script(script: Script, user: User) -> ScriptResult:
-    session = await create_session(user, script.agent, is_listed=False)
+async def run_trials(
+    trials: Sequence[Trial], user: User, repeat: int, parallel: int, on_attempt: Callable[[Trial], Awaitable[None]]
+) -> None:
+    """Each attempt is a conversation of its own. Cancelling stops those that are running."""
+    waiting = (trial for trial in trials for _number in range(repeat))
+    reporting = asyncio.Lock()
+
+    async def work() -> None:
+        for trial in waiting:
+            attempt = await _attempt(trial, user)
+            async with reporting:
+                trial.attempts.append(attempt)
+                await on_attempt(trial)
+
     try:
-        return ScriptResult(script.name, [await _run_turn(turn, user, session.pk) for turn in script.turns])
-    finally:
-        await delete_session(user, session.pk)
+        async with asyncio.TaskGroup() as workers:
+            for _number in range(parallel):
+                workers.create_task(work())
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
 
 
-async def _run_turn(turn: ScriptTurn, user: User, session_id: int) -> TurnResult:
-    began = time.monotonic()
+async def _attempt(trial: Trial, user: User) -> Attempt:
     try:
-        reader = await send_message(
-            user, session_id, Question(content=turn.say), Source.SCRIPT, frozenset(turn.approve)
-        )
+        session = await create_session(user, trial.agent, is_listed=False)
     except Refusal as refusal:
-        return TurnResult(turn.say, failures=[str(refusal)])
+        return Attempt(turns=[_refused(trial.script.turns[0], refusal)])
+    try:
+        return Attempt(turns=[await _run_turn(trial, turn, user, session.pk) for turn in trial.script.turns])
+    finally:
+        await asyncio.shield(spawn(delete_session(user, session.pk)))
+
+
+async def _run_turn(trial: Trial, turn: ScriptTurn, user: User, session_id: int) -> TurnResult:
+    script, began = trial.script, time.monotonic()
+    recorded = RecordedTools([*(turn.recorded or ()), *(script.recorded or ())]) if script.is_recorded else None
+    question, open_tools = Question(content=turn.say), recorded.open if recorded else open_toolbox
+    try:
+        reader = await send_scripted(user, session_id, question, frozenset(turn.approve), trial.version, open_tools)
+    except ShuttingDown:
+        raise
+    except Refusal as refusal:
+        return _refused(turn, refusal)
     ending = await reader.ending()
-    failures = list(unmet(turn.expect, reader.reply))
+    reply, seconds = reader.reply, time.monotonic() - began
+    failures = [*_mishaps(reply, ending), *(recorded.failures() if recorded else ())]
+    return TurnResult(
+        say=turn.say,
+        reply=reply.text,
+        calls=[CallResult.of(call) for call in reply.calls.values()],
+        seconds=round(seconds, 3),
+        tokens=tokens_of(reply),
+        failures=failures + await asyncio.to_thread(unmet, turn.expect, reply, seconds),
+    )
+
+
+def _refused(turn: ScriptTurn, refusal: Refusal) -> TurnResult:
+    return TurnResult(say=turn.say, failures=[Failure(expected=_("a reply"), actual=str(refusal))])
+
+
+def _mishaps(reply: Reply, ending: Ending) -> Iterator[Failure]:
     if ending.status != Status.COMPLETE:
-        failures.insert(0, f"the reply ended as {ending.status}. {ending.error} {ending.detail}".strip())
-    return TurnResult(turn.say, reader.reply.text, time.monotonic() - began, failures)
+        actual = f"{Status(ending.status).label}. {ending.error} {ending.detail}"
+        yield Failure(expected=_("a complete reply"), actual=actual.strip())
+    for part in reply.parts:
+        if isinstance(part, Notice) and part.code in SPOILING_NOTICES:
+            yield Failure(expected=_("the agent's own model and all of its tools"), actual=notice_text(part))

@@ -15,15 +15,15 @@ from django.utils.translation import gettext as _
 from agents.background import spawn_in_language
 from agents.database import query, transact
 from agents.llm.types import Exchange
-from agents.models import Agent
+from agents.models import Agent, AgentVersion
 from agents.snapshots import AgentSnapshot
 from chatproject.accounts.models import User
 from conversations.bus import announce_session
-from conversations.models import Message, Session, Status, Turn
+from conversations.models import Message, Session, Source, Status, Turn
 from conversations.refusals import ShuttingDown
 from conversations.turns import preparing
 from conversations.turns.following import Reader
-from conversations.turns.job import Ending, Job
+from conversations.turns.job import Ending, Job, ToolOpener
 from conversations.turns.preparing import Question
 from conversations.turns.process import this_process
 from conversations.turns.relay import signal_stop
@@ -36,6 +36,23 @@ async def send_message(
 ) -> Reader:
     """With `approve`, nobody is asked anything: those tools are approved and all others that need it denied."""
     return await _start(lambda: replace(preparing.prepare_message(user, session_id, question, source), approve=approve))
+
+
+async def send_scripted(
+    user: User,
+    session_id: int,
+    question: Question,
+    approve: frozenset[str],
+    version: AgentVersion | None,
+    open_tools: ToolOpener,
+) -> Reader:
+    """A script may choose the version that answers, and bring tools of its own."""
+
+    def prepare() -> Job:
+        job = preparing.prepare_message(user, session_id, question, Source.SCRIPT, version)
+        return replace(job, approve=approve, open_tools=open_tools)
+
+    return await _start(prepare)
 
 
 async def start_chat(user: User, agent: Agent, question: Question, source: str) -> Reader:

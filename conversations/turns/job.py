@@ -1,15 +1,20 @@
 """What passes between the stages of a turn."""
 
 import uuid
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
 from django.utils.translation import gettext as _
 
+from agents.calls import Tools
 from agents.llm.types import Exchange
 from agents.parts import Part
 from agents.reply import Reply
-from agents.snapshots import AgentSnapshot
+from agents.snapshots import AgentSnapshot, ServiceSnapshot
+from agents.tools.toolbox import open_toolbox
 from conversations.models import Budget, Status
+
+ToolOpener = Callable[[Sequence[ServiceSnapshot], int], Awaitable[Tools]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +33,7 @@ class Job:
     history: tuple[Exchange, ...] | None = None  # None: the session's current branch
     # With nobody there to ask, these tools are approved and all others denied. None asks the user.
     approve: frozenset[str] | None = None
+    open_tools: ToolOpener = open_toolbox
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,14 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
 from agents.llm.types import Exchange
-from agents.models import Agent
+from agents.models import Agent, AgentVersion
 from agents.parts import ApprovalDecided, Continued
 from agents.reply import Reply
 from agents.snapshots import AgentSnapshot
 from chatproject.accounts.models import User
-from conversations.models import Attachment, Message, Session, Status, Turn
+from conversations.models import Attachment, Message, Session, Source, Status, Turn
 from conversations.refusals import Conflict, NotFound, Refusal
+from conversations.turns.choosing import snapshot_for
 from conversations.turns.job import Job
 from conversations.turns.limits import RATE_WINDOW, check_turn_limits, checked_text
 from conversations.turns.recovery import latest_reply
@@ -36,10 +37,12 @@ class Question:
     replaces: int | None = None  # an earlier message of theirs, which this one edits
 
 
-def prepare_message(user: User, session_id: int, question: Question, source: str) -> Job:
+def prepare_message(
+    user: User, session_id: int, question: Question, source: str, version: AgentVersion | None = None
+) -> Job:
     content = checked_text(question.content)
     session, latest = lock_session(user, session_id)
-    agent = _admit(user, session, latest, source)
+    agent = _admit(user, session, latest, source, version)
     edited = _on_branch(session, question.replaces, Message.Role.USER) if question.replaces else None
     attachments = _attachments(user, question, edited)
     if not content and not attachments:
@@ -147,13 +150,15 @@ def _lock_user(user: User) -> None:
         User.objects.select_for_update(no_key=True).filter(pk=user.pk).exists()
 
 
-def _admit(user: User, session: Session, latest: Message | None, source: str) -> AgentSnapshot:
+def _admit(
+    user: User, session: Session, latest: Message | None, source: str, version: AgentVersion | None = None
+) -> AgentSnapshot:
     agent = Agent.objects.usable_by(user).select_related("llm").filter(pk=session.agent_id).first()
     if not agent:
         raise NotFound(_("This chat's agent is no longer open to you. You can still read the chat."))
     refuse_if_running(latest)
     check_turn_limits(user, source)
-    return AgentSnapshot.of(agent)
+    return snapshot_for(user, session, agent, version)
 
 
 def _on_branch(session: Session, message_id: int, role: str) -> Message:
@@ -180,7 +185,8 @@ def _attachments(user: User, question: Question, edited: Message | None) -> list
 
 
 def _new_reply(session: Session, agent: AgentSnapshot, parent_id: int | None, source: str) -> Job:
-    message = Message.objects.create(session=session, parent_id=parent_id, role=Message.Role.ASSISTANT)
+    versions = [agent.version] if agent.version else []
+    message = session.messages.create(parent_id=parent_id, role=Message.Role.ASSISTANT, agent_versions=versions)
     turn = Turn.objects.create(
         user_id=session.user_id,
         agent_id=session.agent_id,
@@ -196,6 +202,11 @@ def _new_reply(session: Session, agent: AgentSnapshot, parent_id: int | None, so
 
 def _resume(session: Session, agent: AgentSnapshot, message: Message) -> Job:
     turn, now = message.turn, timezone.now()
+    if turn.source == Source.SCRIPT:  # its recordings are gone, so it would go on with real tools
+        raise Conflict(_("A scripted chat cannot be continued."))
+    if agent.version and [agent.version] != message.agent_versions[-1:]:
+        message.agent_versions.append(agent.version)
+        message.save(update_fields=["agent_versions"])
     turn.recent_starts = turn.recent_starts + 1 if turn.started_at > now - RATE_WINDOW else 1
     turn.status, turn.error, turn.error_detail, turn.stop_requested = Status.RUNNING, "", "", False
     turn.owner, turn.started_at, turn.heartbeat_at = uuid.uuid4(), now, Now()

@@ -12,10 +12,16 @@ class Command(DatabaseCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", metavar="FILE")
+        parser.add_argument(
+            "--override",
+            metavar="REASON",
+            default="",
+            help="publish agents whose scripts have not passed, and record this reason",
+        )
 
-    def handle(self, *args: Any, file: str, **options: Any) -> None:
+    def handle(self, *args: Any, file: str, override: str, **options: Any) -> None:
         try:
-            report = load_config(file)
+            report = load_config(file, override.strip())
         except DocumentError as error:
             raise CommandError(f"{error}\nNothing was changed.") from None
         for warning in report.warnings:

@@ -7,18 +7,17 @@ from typing import Any, TextIO, cast
 from django.core.management import CommandError
 
 from agents.commands import DatabaseCommand
-from agents.documents import DocumentError
 from chatproject.accounts.models import User
 from conversations.refusals import Refusal
 from conversations.scripts import reports
-from conversations.scripts.format import Script, read_script
-from conversations.scripts.running import run_script
 from conversations.sessions import usable_agent
 from conversations.terminal.chat import TerminalChat, describe_failure
 from conversations.terminal.output import ReplyPrinter, printable
+from conversations.terminal.scripted import Report, ScriptedChats, Unusable
 from conversations.turns.process import this_process
 
 UNUSABLE = 2
+LIMITS = {"repeat": 1000, "parallel": 50}  # a slip of the finger must not run up a bill
 
 
 class Command(DatabaseCommand):
@@ -27,23 +26,36 @@ class Command(DatabaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("text", nargs="*", help="the message; without it, read stdin or run a prompt loop")
         what = parser.add_mutually_exclusive_group(required=True)
-        what.add_argument("--agent", metavar="SLUG")
-        what.add_argument("--script", metavar="FILE", type=Path, nargs="+", action="extend")
+        what.add_argument("--agent", metavar="SLUG", help="chat with this agent")
+        what.add_argument(
+            "--script", metavar="PATH", type=Path, nargs="+", action="extend", help="run these files or folders"
+        )
+        what.add_argument("--scripts-of", metavar="SLUG", help="run the scripts that are kept with this agent")
         parser.add_argument("--user", help="run as this user, with their access; by default every agent is open")
-        parser.add_argument("--junit", metavar="FILE", type=Path, help="write the scripts' results here")
+        scripts = parser.add_argument_group("for scripts")
+        scripts.add_argument("--draft", action="store_true", help="run on the agent's draft")
+        scripts.add_argument("--repeat", metavar="N", type=int, help="run each N times, and give its pass rate")
+        scripts.add_argument("--parallel", metavar="N", type=int, help="run N conversations at once")
+        scripts.add_argument("--junit", metavar="FILE", type=Path, help="write the results here as JUnit XML")
+        scripts.add_argument("--json", metavar="FILE", type=Path, help="write the results here as JSON")
 
-    def handle(self, *, text: list[str], agent: str, script: list[Path], junit: Path | None, **options: Any) -> None:
+    def handle(self, *, text: list[str], agent: str | None, **options: Any) -> None:
+        _check_options(text, agent, options)
         user = _find_user(options["user"])
+        self.stdout.ending = self.stderr.ending = ""
+        self.stderr.style_func = str  # tool activity and progress are not errors, so they are not red
         with asyncio.Runner() as runner:
             try:
-                if script:
-                    self._run_scripts(runner, user, script, junit)
+                if agent is None:
+                    self._run_scripts(runner, user, options)
                 else:
                     self._chat(runner, user, agent, " ".join(text))
+            except Unusable as error:
+                raise CommandError(printable(f"{error}\n"), returncode=UNUSABLE) from None
             except Refusal as refusal:
-                raise CommandError(printable(str(refusal))) from None
+                raise CommandError(printable(f"{refusal}\n")) from None
             except KeyboardInterrupt:
-                raise CommandError("Interrupted.", returncode=130) from None
+                raise CommandError("Interrupted.\n", returncode=130) from None
             finally:
                 runner.run(_close())
 
@@ -51,9 +63,7 @@ class Command(DatabaseCommand):
         usable_agent(user, agent)
         at_keyboard = sys.stdin.isatty()
         if not text and not at_keyboard and not (text := _read_stdin().strip()):
-            raise CommandError("There is no message. Give it as an argument or on stdin.")
-        self.stdout.ending = self.stderr.ending = ""
-        self.stderr.style_func = str  # tool activity is not an error, so it is not red
+            raise CommandError("There is no message. Give it as an argument or on stdin.\n")
         printer = ReplyPrinter(cast(TextIO, self.stdout), cast(TextIO, self.stderr))
         chat = TerminalChat(runner, user, agent, printer, can_ask=at_keyboard)
         if not text:
@@ -61,20 +71,29 @@ class Command(DatabaseCommand):
         elif problem := describe_failure(chat.say(text)):
             raise CommandError(printable(problem) + "\n")
 
-    def _run_scripts(self, runner: asyncio.Runner, user: User, paths: list[Path], junit: Path | None) -> None:
-        scripts = [_usable_script(path, user) for path in paths]
-        results = []
-        for script in scripts:
-            results.append(runner.run(run_script(script, user)))
-            self.stdout.write(reports.as_text(results[-1]))
-        if junit:
-            try:
-                junit.parent.mkdir(parents=True, exist_ok=True)
-                junit.write_bytes(reports.as_junit(results))
-            except OSError as error:
-                raise CommandError(f"{junit}: {error.strerror}.", returncode=UNUSABLE) from None
+    def _run_scripts(self, runner: asyncio.Runner, user: User, options: dict[str, Any]) -> None:
+        formats = {"junit": reports.as_junit, "json": reports.as_json}
+        wanted = [Report(options[name], render) for name, render in formats.items() if options[name]]
+        chats = ScriptedChats(user, options["draft"], options["repeat"] or 1, wanted)
+        if options["script"]:
+            chats.read_files(options["script"])
+        else:
+            chats.read_stored(options["scripts_of"])
+        results = chats.run(runner, options["parallel"] or 1, cast(TextIO, self.stdout), cast(TextIO, self.stderr))
         if failed := sum(not result.passed for result in results):
-            raise CommandError(f"{failed} of {len(results)} scripts failed.")
+            raise CommandError(f"{failed} of {len(results)} scripts failed.\n")
+        self.stdout.write(f"{len(results)} of {len(results)} scripts passed.\n")
+
+
+def _check_options(text: list[str], agent: str | None, options: dict[str, Any]) -> None:
+    given = [name for name in ("draft", "repeat", "parallel", "junit", "json") if options[name]]
+    if agent is not None and given:
+        raise CommandError(f"--{given[0]} goes with --script or --scripts-of.", returncode=UNUSABLE)
+    if agent is None and text:
+        raise CommandError("A message goes with --agent. Scripts bring their own.", returncode=UNUSABLE)
+    for name, limit in LIMITS.items():
+        if options[name] is not None and not 1 <= options[name] <= limit:
+            raise CommandError(f"--{name} takes a number from 1 to {limit}.", returncode=UNUSABLE)
 
 
 async def _close() -> None:
@@ -93,15 +112,4 @@ def _read_stdin() -> str:
     try:
         return sys.stdin.buffer.read().decode("utf-8-sig")
     except UnicodeDecodeError:
-        raise CommandError("The message on stdin is not UTF-8 text.") from None
-
-
-def _usable_script(path: Path, user: User) -> Script:
-    try:
-        script = read_script(path)
-        usable_agent(user, script.agent)
-    except DocumentError as error:
-        raise CommandError(printable(str(error)), returncode=UNUSABLE) from None
-    except Refusal as refusal:
-        raise CommandError(printable(f"{path}, agent: {refusal}"), returncode=UNUSABLE) from None
-    return script
+        raise CommandError("The message on stdin is not UTF-8 text.\n") from None

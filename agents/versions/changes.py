@@ -1,0 +1,152 @@
+"""Every way in which an agent changes. The agent's own row is always its published version.
+
+Each function runs in its caller's transaction, on an agent that came from `locked`.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from agents.models import Agent, AgentVersion
+from agents.versions.rows import Rows, VersionError
+from agents.versions.state import Access, Behaviour
+
+
+@dataclass(frozen=True)
+class Author:
+    origin: str
+    name: str = ""
+
+
+class Gate:
+    """What stands between a change and its users. The app that keeps scripts puts its own in `gates`."""
+
+    def guards(self, agent: Agent) -> bool:
+        raise NotImplementedError
+
+    def objections(self, draft: AgentVersion) -> list[str]:
+        raise NotImplementedError
+
+
+gates: list[Gate] = []
+
+
+def is_guarded(agent: Agent) -> bool:
+    return any(gate.guards(agent) for gate in gates)
+
+
+def objections(draft: AgentVersion) -> list[str]:
+    return [objection for gate in gates for objection in gate.objections(draft)]
+
+
+def locked(**lookup: Any) -> Agent | None:
+    return Agent.objects.select_for_update(no_key=True).filter(**lookup).first()
+
+
+def current_version(agent: Agent) -> AgentVersion:
+    """The published version. A change that went round this module becomes a version now, under nobody's name."""
+    return record(agent, Author(AgentVersion.Origin.ELSEWHERE))
+
+
+def record(agent: Agent, author: Author, **details: Any) -> AgentVersion:
+    """Make a version of the agent as it is stored, unless the latest one is that already."""
+    behaviour, access = Behaviour.published(agent), Access.published(agent)
+    version = agent.versions.exclude(number=None).order_by("number").last()
+    if not version or (version.behaviour, version.access) != (behaviour, access):
+        number = (version and version.number) or 0
+        version = _add(agent, behaviour, access, author, number=number + 1, **details)
+    if agent.version_number != version.number:
+        agent.version_number = version.number
+        agent.save(update_fields=["version_number"])
+    return version
+
+
+def publish(
+    agent: Agent, author: Author, behaviour: Behaviour | None = None, access: Access | None = None, **details: Any
+) -> AgentVersion:
+    """At once, past any gate. What is not given stays as it is."""
+    if agent.pk:
+        current_version(agent)
+    if behaviour:
+        _set_behaviour(agent, behaviour)
+    if access:
+        agent.slug, agent.is_active, agent.everyone = access.slug, access.is_active, access.audience.everyone
+        agent.save()
+        agent.groups.set([group.id for group in access.audience.groups])
+    return record(agent, author, **details)
+
+
+def save_draft(agent: Agent, author: Author, behaviour: Behaviour) -> AgentVersion | None:
+    """Returns the open draft, which is none if it equals the published version. A replaced draft stays on record."""
+    published, earlier = current_version(agent), agent.open_draft()
+    if earlier and earlier.behaviour == behaviour:
+        return earlier
+    discard_draft(agent)
+    if behaviour == published.behaviour:
+        return None
+    began_from = earlier.source if earlier and author.origin == AgentVersion.Origin.ADMIN else published
+    return _add(agent, behaviour, published.access, author, is_open_draft=True, source=began_from)
+
+
+def publish_restrictions(agent: Agent, author: Author, access: Access) -> bool:
+    """Apply what closes an agent whose other changes wait in a draft. Returns whether anything was held back.
+
+    Opening it now would give the newcomers the old prompt and tools, which may be just what the draft takes away.
+    """
+    allowed = access.no_wider_than(Access.published(agent))
+    publish(agent, author, access=allowed)
+    return allowed != access
+
+
+def discard_draft(agent: Agent) -> None:
+    agent.versions.filter(is_open_draft=True).update(is_open_draft=False)
+
+
+def publish_draft(
+    agent: Agent, author: Author, draft: AgentVersion, override_reason: str = "", access: Access | None = None
+) -> AgentVersion:
+    """Raises VersionError."""
+    Rows.usable(draft.behaviour)
+    overridden = objections(draft)
+    if overridden and not override_reason:
+        raise VersionError(" ".join([*overridden, _("To publish all the same, give a reason.")]))
+    discard_draft(agent)
+    override = {"overridden": overridden, "override_reason": override_reason} if overridden else {}
+    return publish(agent, author, draft.behaviour, access, source=draft, **override)
+
+
+def roll_back(agent: Agent, author_name: str, version: AgentVersion) -> AgentVersion:
+    """Access stays as it is now, and no script is asked. Raises VersionError."""
+    if version.is_draft:
+        raise VersionError(_("It has never been published."))
+    Rows.usable(version.behaviour)
+    return publish(agent, Author(AgentVersion.Origin.ROLLBACK, author_name), version.behaviour, source=version)
+
+
+def previous_version(published: AgentVersion) -> AgentVersion | None:
+    """One step back: the latest version that behaved differently, passing over those already rolled back from."""
+    ceiling = published.pk
+    for version in published.agent.versions.exclude(number=None).order_by("-pk").iterator(chunk_size=20):
+        if version.pk <= ceiling and version.behaviour != published.behaviour:
+            return version
+        if version.pk <= ceiling and version.origin == AgentVersion.Origin.ROLLBACK and version.source_id:
+            ceiling = version.source_id
+    return None
+
+
+def _set_behaviour(agent: Agent, behaviour: Behaviour) -> None:
+    rows = Rows.of(behaviour)
+    agent.name, agent.description, agent.llm = behaviour.name, behaviour.description, rows.llm
+    agent.system_prompt, agent.suggested_prompts = behaviour.system_prompt, list(behaviour.suggested_prompts)
+    agent.max_rounds = behaviour.max_rounds
+    agent.save()
+    agent.mcp_services.set(rows.services)
+    agent.tools.set(rows.tools)
+
+
+def _add(agent: Agent, behaviour: Behaviour, access: Access, author: Author, **details: Any) -> AgentVersion:
+    version = AgentVersion(agent=agent, origin=author.origin, author=author.name, **details)
+    version.hold(behaviour, access)
+    version.save()
+    return version

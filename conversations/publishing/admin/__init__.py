@@ -1,0 +1,3 @@
+from conversations.publishing.admin import agents, scripts
+
+__all__ = ["agents", "scripts"]

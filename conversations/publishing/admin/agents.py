@@ -1,0 +1,87 @@
+"""An agent's admin, with the pages that test, publish and roll back."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import Exists, OuterRef, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.template.response import TemplateResponse
+from django.urls import path, reverse
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_POST, require_safe
+
+from agents.admin.agents import AgentAdmin
+from agents.models import Agent, AgentVersion
+from agents.versions import changes
+from conversations.publishing.admin import actions, pages
+
+admin.site.unregister(Agent)
+
+
+@admin.register(Agent)
+class PublishingAgentAdmin(AgentAdmin):
+    list_display = ["name", "slug", "llm", "release", "audience", "is_active"]
+
+    def get_urls(self) -> list[Any]:
+        views: dict[str, tuple[str, Callable[..., HttpResponse]]] = {
+            "release": ("release/", require_safe(pages.release)),
+            "progress": ("release/progress/", require_safe(pages.progress)),
+            "result": ("results/<int:outcome_id>/", require_safe(pages.result)),
+            "run": ("run/", require_POST(actions.run)),
+            "stop": ("stop/", require_POST(actions.stop)),
+            "try": ("try/", require_POST(actions.chat_with_draft)),
+            "publish": ("versions/<int:version_id>/publish/", require_POST(actions.publish)),
+            "discard": ("versions/<int:version_id>/discard/", require_POST(actions.discard)),
+            "roll_back": ("versions/<int:version_id>/roll-back/", require_POST(actions.roll_back)),
+            "reopen": ("versions/<int:version_id>/reopen/", require_POST(actions.reopen)),
+        }
+        own = [
+            path(f"<int:agent_id>/{route}", self._for_editors(view), name=f"agents_agent_{name}")
+            for name, (route, view) in views.items()
+        ]
+        return own + super().get_urls()
+
+    def _for_editors(self, view: Callable[..., HttpResponse]) -> Any:
+        def guarded(request: HttpRequest, agent_id: int, **arguments: int) -> HttpResponse:
+            if not self.has_change_permission(request):
+                raise PermissionDenied
+            return self._in_admin(request, view(request, get_object_or_404(Agent, pk=agent_id), **arguments))
+
+        return self.admin_site.admin_view(guarded)
+
+    def _in_admin(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
+        if isinstance(response, TemplateResponse):
+            shared = self.admin_site.each_context(request) | {"opts": self.opts}
+            response.context_data = shared | (response.context_data or {})
+        return response
+
+    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        if not self.has_view_or_change_permission(request):
+            raise PermissionDenied
+        agent = get_object_or_404(Agent, pk=object_id if object_id.isdecimal() else None)
+        return self._in_admin(request, pages.history(request, agent, self.has_change_permission(request)))
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Agent]:
+        drafts = AgentVersion.objects.filter(agent=OuterRef("pk"), is_open_draft=True)
+        return super().get_queryset(request).annotate(has_draft=Exists(drafts))
+
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> HttpResponse:
+        if (agent := context["original"]) and self.has_change_permission(request, agent):
+            context |= {"draft": agent.open_draft(), "is_guarded": changes.is_guarded(agent)}
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def response_change(self, request: HttpRequest, obj: Agent) -> HttpResponse:
+        if not getattr(request, "saved_draft", False):
+            return super().response_change(request, obj)
+        messages.success(request, _("Saved as a draft. People keep getting the published version."))
+        return redirect(request.path) if "_continue" in request.POST else actions.to_release_page(obj)
+
+    @admin.display(description=_("version"), ordering="version_number")
+    def release(self, agent: Any) -> str:
+        text = _("%(number)s, and a draft") if agent.has_draft else "%(number)s"
+        url = reverse(f"admin:agents_agent_{'release' if agent.has_draft else 'history'}", args=[agent.pk])
+        return format_html('<a href="{}">{}</a>', url, text % {"number": agent.version_number or "-"})

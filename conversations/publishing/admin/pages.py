@@ -1,0 +1,147 @@
+"""What staff see of an agent's draft, scripts and versions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.template.response import TemplateResponse
+from django.utils.translation import gettext as _
+
+from agents.models import Agent, AgentVersion
+from agents.versions import changes
+from agents.versions.differences import Difference, differences
+from agents.versions.rows import Rows, VersionError
+from agents.versions.state import Behaviour, digest
+from conversations.publishing.admin.forms import RunForm
+from conversations.publishing.gate import verdicts
+from conversations.publishing.models import Outcome, Run, StoredScript
+from conversations.scripts.results import Failure
+
+VERSIONS_PER_PAGE = 20
+
+
+def release(request: HttpRequest, agent: Agent) -> HttpResponse:
+    published, draft = _current_version(agent), agent.open_draft()
+    context = _scripts_context(request, agent, draft)
+    context |= {
+        "run_form": RunForm([script for script, _cells in context["rows"]]),
+        "published": published,
+        "published_digest": digest(published.behaviour),
+        "previous": changes.previous_version(published),
+        "is_open_to_user": Agent.objects.usable_by(request.user).filter(pk=agent.pk).exists(),  # type: ignore[arg-type]
+    }
+    if draft:
+        context |= {
+            "differences": differences(published.behaviour, draft.behaviour),
+            "is_behind": draft.source and draft.source.behaviour != published.behaviour,
+            "problem": _why_unusable(draft),
+            "objections": changes.objections(draft),
+        }
+    return _page(request, "release", agent, _("Test and publish"), context)
+
+
+def progress(request: HttpRequest, agent: Agent) -> HttpResponse:
+    """The part of the release page that changes while scripts run."""
+    return render(request, "admin/publishing/results.html", _scripts_context(request, agent, agent.open_draft()))
+
+
+def result(request: HttpRequest, agent: Agent, outcome_id: int) -> HttpResponse:
+    outcome = get_object_or_404(Outcome.objects.select_related("run__user", "script"), pk=outcome_id, run__agent=agent)
+    context = {"outcome": outcome, "attempts": outcome.attempts if _may_read(request, outcome) else None}
+    return _page(request, "result", agent, outcome.script.name, context)
+
+
+def history(request: HttpRequest, agent: Agent, may_change: bool) -> HttpResponse:
+    published = _current_version(agent)
+    published_drafts = agent.versions.filter(number__isnull=False, source__isnull=False, source__number=None)
+    versions = agent.versions.exclude(pk__in=published_drafts.values("source")).select_related("source").order_by("-pk")
+    if (number := request.GET.get("version", "")).isdecimal() and len(number) < 10:
+        versions = versions.filter(number=number)
+    page = Paginator(versions, VERSIONS_PER_PAGE).get_page(request.GET.get("page"))
+    context = {
+        "page": page,
+        "entries": [(version, _what_changed(version)) for version in page],
+        "published": published,
+        "published_digest": digest(published.behaviour),
+        "may_change": may_change,
+    }
+    return _page(request, "history", agent, _("History"), context)
+
+
+def _page(request: HttpRequest, name: str, agent: Agent, title: str, context: dict[str, Any]) -> HttpResponse:
+    shared = {"agent": agent, "title": title, "subtitle": agent.name}
+    return TemplateResponse(request, f"admin/publishing/{name}.html", context | shared)
+
+
+@transaction.atomic
+def _current_version(agent: Agent) -> AgentVersion:
+    return changes.current_version(changes.locked(pk=agent.pk) or agent)
+
+
+def _what_changed(version: AgentVersion) -> list[Difference]:
+    if version.number is None:
+        return differences(version.source.behaviour if version.source else None, version.behaviour)
+    before = version.agent.versions.filter(number=version.number - 1).first()
+    return [
+        *differences(before.behaviour if before else None, version.behaviour),
+        *differences(before.access if before else None, version.access),
+    ]
+
+
+def _why_unusable(version: AgentVersion) -> str:
+    try:
+        Rows.usable(version.behaviour)
+    except VersionError as error:
+        return str(error)
+    return ""
+
+
+def _may_read(request: HttpRequest, outcome: Outcome) -> bool:
+    is_own = outcome.run.user_id == request.user.pk
+    return not outcome.is_private or is_own or request.user.has_perm("conversations.read_conversations")
+
+
+@dataclass(frozen=True)
+class Cell:
+    outcome: Outcome | None
+    is_running: bool = False
+    first_failure: Failure | None = None
+
+
+def _scripts_context(request: HttpRequest, agent: Agent, draft: AgentVersion | None) -> dict[str, Any]:
+    # The run is read first. If it ends in between, the page looks once more and misses nothing.
+    runs = Run.objects.filter(agent=agent).select_related("user").order_by("pk")
+    running = runs.alive().last()
+    latest = running or runs.last()
+    outcomes = list(latest.outcomes.defer("stored_attempts")) if latest else []
+    scripts = list(StoredScript.objects.filter(agent=agent))
+    behaviours = [Behaviour.published(agent), *([draft.behaviour] if draft else [])]
+    columns = [_cells(request, scripts, behaviour, outcomes if running else []) for behaviour in behaviours]
+    return {
+        "agent": agent,
+        "draft": draft,
+        "rows": [(script, cells) for script, *cells in zip(scripts, *columns, strict=True)],
+        "running": running,
+        "done": sum(outcome.attempt_count for outcome in outcomes),
+        "total": len(outcomes) * latest.repeat if latest else 0,
+    }
+
+
+def _cells(
+    request: HttpRequest, scripts: list[StoredScript], behaviour: Behaviour, running: list[Outcome]
+) -> Iterator[Cell]:
+    decided, wanted = verdicts(scripts, behaviour), digest(behaviour)
+    waiting = {each.script_id: each for each in running if each.behaviour_digest == wanted and not each.is_complete}
+    for script in scripts:
+        outcome = decided.get(script.pk)
+        if script.pk in waiting:
+            yield Cell(waiting[script.pk], is_running=True)
+        elif outcome and outcome.has_failed and _may_read(request, outcome):
+            failures = (each for attempt in outcome.attempts for turn in attempt.turns for each in turn.failures)
+            yield Cell(outcome, first_failure=next(failures))
+        else:
+            yield Cell(outcome)

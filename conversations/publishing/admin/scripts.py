@@ -1,0 +1,106 @@
+"""Stored scripts: editing them, and making one of a conversation."""
+
+from typing import Any
+
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import path
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_POST
+
+from agents.documents import DocumentError
+from conversations.admin.sessions import log_reading, may_read
+from conversations.models import Feedback, Message, Session, Status
+from conversations.publishing.admin import actions
+from conversations.publishing.admin.forms import ScriptForm
+from conversations.publishing.models import StoredScript
+from conversations.publishing.transcribing import script_of
+
+MAX_TRANSCRIBED_TURNS = 200  # each is a request to the model on every run
+
+
+@admin.register(StoredScript)
+class StoredScriptAdmin(admin.ModelAdmin):
+    form = ScriptForm
+    fields = ["seen", "agent", "name", "text"]
+    list_display = ["name", "agent", "updated_at"]
+    list_filter = ["agent"]
+    list_select_related = ["agent"]
+    search_fields = ["name", "text"]
+
+    # A script can quote a conversation, so even reading one takes the right to change agents.
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return request.user.has_perm("agents.change_agent")
+
+    has_view_permission = has_add_permission = has_delete_permission = has_change_permission
+    has_module_permission = has_change_permission
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        return ["agent"] if obj else []
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> StoredScript | None:
+        script = super().get_object(request, object_id, from_field)
+        if script and request.method == "POST":
+            return StoredScript.objects.select_for_update(no_key=True).filter(pk=script.pk).first()
+        return script
+
+    def response_add(self, request: HttpRequest, obj: StoredScript, post_url_continue: Any = None) -> HttpResponse:
+        return self._after_saving(request, obj) or super().response_add(request, obj, post_url_continue)
+
+    def response_change(self, request: HttpRequest, obj: StoredScript) -> HttpResponse:
+        return self._after_saving(request, obj) or super().response_change(request, obj)
+
+    def _after_saving(self, request: HttpRequest, script: StoredScript) -> HttpResponse | None:
+        if not request.POST.keys() & {"_save", "_run"} or "_popup" in request.POST:
+            return None
+        messages.success(request, _("The script “%s” is saved.") % script)
+        if "_run" in request.POST:
+            return actions.run(request, script.agent, only=StoredScript.objects.get(pk=script.pk))
+        return actions.to_release_page(script.agent)
+
+    def get_urls(self) -> list[Any]:
+        views = {"session": self.from_session, "feedback": self.from_feedback}
+        own = [
+            path(f"from-{name}/<int:pk>/", self.admin_site.admin_view(require_POST(view)), name=f"script_from_{name}")
+            for name, view in views.items()
+        ]
+        return own + super().get_urls()
+
+    def from_session(self, request: HttpRequest, pk: int) -> HttpResponse:
+        session = get_object_or_404(Session, pk=pk)
+        self._require(request, may_read(request, session))
+        log_reading(request, session)
+        replies = session.messages.current().filter(role=Message.Role.ASSISTANT).exclude(turn__status=Status.RUNNING)
+        return self._transcribe(request, replies) or redirect("admin:conversations_session_change", pk)
+
+    def from_feedback(self, request: HttpRequest, pk: int) -> HttpResponse:
+        self._require(request, request.user.has_perm("conversations.view_feedback"))
+        replies = Message.objects.filter(pk=get_object_or_404(Feedback, pk=pk).message_id)
+        return self._transcribe(request, replies) or redirect("admin:conversations_feedback_change", pk)
+
+    def _require(self, request: HttpRequest, may_see_source: bool) -> None:
+        if not (may_see_source and self.has_change_permission(request)):
+            raise PermissionDenied
+
+    def _transcribe(self, request: HttpRequest, replies: QuerySet[Message]) -> HttpResponse | None:
+        if not 0 < replies.count() <= MAX_TRANSCRIBED_TURNS:
+            messages.error(request, _("A script is made of 1 to %d finished replies.") % MAX_TRANSCRIBED_TURNS)
+            return None
+        related = replies.select_related("turn", "parent", "feedback", "session")
+        stored = script_of(list(related.prefetch_related("parent__attachments")))
+        try:
+            stored.script  # noqa: B018 - read here for its problems
+        except DocumentError as error:
+            messages.error(request, _("This conversation does not fit in a script. %s") % error)
+            return None
+        stored.save()
+        self.log_addition(request, stored, [{"added": {}}])
+        made = _(
+            "Here is the script. Say under “expect” what a good reply looks like, and take out anything private: "
+            "all staff who may change agents can read it."
+        )
+        messages.success(request, made)
+        return redirect("admin:publishing_storedscript_change", stored.pk)

@@ -1,0 +1,178 @@
+"""Scripted chats on a terminal: checking all that could go wrong first, then progress, results and reports."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+from django.db import transaction
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+from agents.documents import Document, DocumentError
+from agents.models import Agent, AgentVersion
+from agents.versions import changes
+from chatproject.accounts.models import User
+from conversations.publishing.models import StoredScript
+from conversations.publishing.runs import PlannedRun, plan_run
+from conversations.refusals import Refusal
+from conversations.scripts import reports
+from conversations.scripts.format import ScriptFile
+from conversations.scripts.reading import SUFFIXES, checked_script, script_files
+from conversations.scripts.results import ScriptResult
+from conversations.scripts.running import Trial, run_trials
+from conversations.sessions import usable_agent
+from conversations.terminal.output import printable
+from conversations.turns.choosing import snapshot_of_version
+
+
+class Unusable(Exception):
+    """Lists every cause, one to a line."""
+
+
+@dataclass(frozen=True)
+class Report:
+    path: Path
+    render: Callable[[list[ScriptResult]], bytes]
+
+
+class ScriptedChats:
+    def __init__(self, user: User, on_draft: bool, repeat: int, wanted_reports: list[Report]) -> None:
+        self._user, self._on_draft, self._repeat, self._reports = user, on_draft, repeat, wanted_reports
+        self._trials: list[Trial] = []
+        self._stored_run: PlannedRun | None = None
+        self._problems: list[str] = []
+
+    def read_files(self, paths: list[Path]) -> None:
+        seen: set[Path] = set()
+        outputs = {report.path.resolve() for report in self._reports}
+        for path in paths:
+            if path.resolve() in outputs:
+                self._problems.append(f"{path}: A report would overwrite this script.")
+            elif not (files := [file for file in script_files(path) if file.resolve() not in outputs]):
+                self._problems.append(f"{path}: This folder has no file that ends in {', '.join(SUFFIXES)}.")
+            else:
+                for file in (file for file in files if file.resolve() not in seen):
+                    seen.add(file.resolve())
+                    with self._noting_problems():
+                        self._trials.append(self._trial_of(file))
+        self._refuse_if_unusable()
+
+    def _trial_of(self, file: Path) -> Trial:
+        document = Document.read(file)
+        script = checked_script(document, ScriptFile)
+        try:
+            agent = usable_agent(self._user, script.agent)
+            version = self._draft_of(agent) if self._on_draft else None
+        except Refusal as refusal:
+            raise DocumentError(document.describe(("agent",), str(refusal))) from None
+        name = script.name.strip() or file.stem
+        return Trial(name=name, source=str(file), script=script, agent=agent.slug, version=version)
+
+    @transaction.atomic
+    def read_stored(self, slug: str) -> None:
+        with self._noting_problems():
+            agent = changes.locked(pk=usable_agent(self._user, slug).pk)
+            assert agent
+            version = self._draft_of(agent) if self._on_draft else changes.current_version(agent)
+            if not (scripts := list(StoredScript.objects.filter(agent=agent))):
+                raise Refusal(f"“{slug}” has no scripts. Add them in the admin.")
+            for stored in scripts:
+                with self._noting_problems():
+                    stored.script  # noqa: B018 - read here for its problems
+        self._refuse_if_unusable()
+        assert agent
+        self._stored_run = plan_run(agent, self._user, scripts, [version], self._repeat)
+        self._trials = self._stored_run.trials
+
+    def _draft_of(self, agent: Agent) -> AgentVersion:
+        if not (draft := agent.open_draft()):
+            raise Refusal(f"“{agent.slug}” has no draft.")
+        snapshot_of_version(self._user, draft)  # refuses as each turn would
+        return draft
+
+    @contextmanager
+    def _noting_problems(self) -> Iterator[None]:
+        try:
+            yield
+        except (DocumentError, Refusal) as error:
+            self._problems.append(str(error))
+
+    def _refuse_if_unusable(self) -> None:
+        paths = [report.path for report in self._reports]
+        if len({path.resolve() for path in paths}) < len(paths):
+            self._problems.append(f"{paths[0]}: Each report needs a file of its own.")
+        self._problems += filter(None, map(_why_unwritable, paths))
+        if self._problems:
+            raise Unusable("\n".join(self._problems))
+
+    def run(self, runner: asyncio.Runner, parallel: int, out: TextIO, err: TextIO) -> list[ScriptResult]:
+        """Prints each script's result as its last attempt ends."""
+        with _Meter(err, len(self._trials) * self._repeat) as meter:
+
+            async def show(trial: Trial) -> None:
+                meter.advance(trial)
+                if len(trial.attempts) == self._repeat:
+                    with meter.paused():
+                        out.write(f"{reports.as_text(trial.result)}\n")
+                        out.flush()
+
+            if self._stored_run:
+                runner.run(self._stored_run.carry_out(parallel, show))
+            else:
+                runner.run(run_trials(self._trials, self._user, self._repeat, parallel, show))
+        results = [trial.result for trial in self._trials]
+        for report in self._reports:
+            try:
+                report.path.write_bytes(report.render(results))
+            except OSError as error:
+                raise Unusable(f"{report.path}: {error.strerror}.") from None
+        return results
+
+
+def _why_unwritable(path: Path) -> str:
+    try:
+        is_new = not path.exists()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.open("ab").close()
+        if is_new:
+            path.resolve().unlink()
+    except OSError as error:
+        return f"{path}: The report cannot be written here: {error.strerror}."
+    return ""
+
+
+class _Meter:
+    """A bar on a terminal. In a log, a line for each attempt."""
+
+    def __init__(self, stream: TextIO, total: int) -> None:
+        self._stream, self._total, self._done = stream, total, 0
+        columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+        quiet = {"redirect_stdout": False, "redirect_stderr": False, "transient": True, "disable": not stream.isatty()}
+        self._bar = Progress(*columns, console=Console(file=stream), **quiet)  # type: ignore[arg-type]
+        self._task = self._bar.add_task("", total=total)
+
+    def __enter__(self) -> "_Meter":
+        self._bar.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._stop()
+
+    def advance(self, trial: Trial) -> None:
+        self._done += 1
+        self._bar.advance(self._task)
+        if self._bar.disable:
+            self._stream.write(printable(f"[{self._done}/{self._total}] {trial.name}\n"))
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self._stop()
+        yield
+        self._bar.start()
+
+    def _stop(self) -> None:
+        if not self._bar.disable:  # or it prints an empty line
+            self._bar.stop()

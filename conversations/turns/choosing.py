@@ -1,0 +1,33 @@
+"""Which version of its agent answers a turn."""
+
+from django.utils.translation import gettext as _
+
+from agents.models import Agent, AgentVersion
+from agents.models.agent import may_change_agents
+from agents.snapshots import AgentSnapshot
+from agents.versions.rows import VersionError
+from chatproject.accounts.models import User
+from conversations.models import Session
+from conversations.refusals import Conflict, NotFound
+
+
+def snapshot_for(user: User, session: Session, agent: Agent, version: AgentVersion | None) -> AgentSnapshot:
+    """The given version, else the open draft in a chat with drafts, else the published one."""
+    if session.uses_draft and not version:
+        _require_staff(user)
+        version = agent.open_draft()
+    return snapshot_of_version(user, version) if version else AgentSnapshot.of(agent)
+
+
+def snapshot_of_version(user: User, version: AgentVersion) -> AgentSnapshot:
+    if version.is_draft:
+        _require_staff(user)
+    try:
+        return AgentSnapshot.of_version(version)
+    except VersionError as error:
+        raise Conflict(_("%(version)s cannot be used. %(cause)s") % {"version": version, "cause": error}) from None
+
+
+def _require_staff(user: User) -> None:
+    if not may_change_agents(user):
+        raise NotFound(_("Only staff who may change this agent can use its draft."))
