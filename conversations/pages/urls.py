@@ -1,4 +1,5 @@
 from django.urls import URLPattern, URLResolver, include, path
+from django.views.generic import TemplateView
 
 from conversations.pages.views import account, keeping, reading, steering
 
@@ -26,6 +27,8 @@ chat_routes: list[URLPattern | URLResolver] = [
 urlpatterns = [
     path("", reading.home, name="home"),
     path("account", account.account, name="account"),
+    # Browsers ask for this on pages that name no icon, such as the admin's.
+    path("favicon.ico", TemplateView.as_view(template_name="favicon.svg", content_type="image/svg+xml")),
     path("chats/", reading.chats, name="chats"),
     path("chats/new", steering.start, name="chat_start"),
     path("chats/<int:session_id>/", include(chat_routes)),

@@ -44,8 +44,12 @@ class Console:
         self._expected.append(pattern)
 
     def watch(self, context):
-        context.on("console", lambda message: message.type == "error" and self.errors.append(message.text))
+        context.on("console", self._note)
         context.on("weberror", lambda error: self.errors.append(f"{error.error}\n{error.error.stack}"))
+
+    def _note(self, message):
+        if message.type == "error":
+            self.errors.append(f"{message.text} at {message.location['url']}")
 
     @property
     def unexpected(self):
@@ -56,7 +60,7 @@ class Console:
 def console():
     watched = Console()
     yield watched
-    assert watched.unexpected == []
+    assert not watched.unexpected, "\n".join(watched.unexpected)
 
 
 @pytest.fixture

@@ -23,5 +23,9 @@ def test_static_files_are_cached_for_good_only_under_their_own_version(visitor, 
     assert visitor.get("/static/v-other/%2e%2e/manage.py").status_code == 404
 
 
+def test_the_icon_that_browsers_ask_for_unbidden_is_there(visit):
+    assert visit(None).get("/favicon.ico").raise_for_status().text.startswith("<svg")
+
+
 def test_the_page_for_a_server_fault_needs_neither_request_nor_database():
     assert "Something went wrong" in render_to_string("500.html")
