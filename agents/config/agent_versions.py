@@ -12,8 +12,10 @@ AUTHOR = changes.Author(AgentVersion.Origin.CONFIG)
 def update_agent(agent: Agent, behaviour: Behaviour, access: Access, override_reason: str) -> list[str]:
     """Returns what whoever loads the file should be told. Raises VersionError."""
     earlier = agent.open_draft()
-    if behaviour == Behaviour.published(agent) or not changes.is_guarded(agent):
-        changes.publish(agent, AUTHOR, behaviour, access)
+    behaves_the_same = behaviour == Behaviour.published(agent)
+    if behaves_the_same or not changes.is_guarded(agent):
+        if not behaves_the_same or access != Access.published(agent):
+            changes.publish(agent, AUTHOR, behaviour, access)
         if earlier and (earlier.origin == AUTHOR.origin or earlier.behaviour == behaviour):
             changes.discard_draft(agent)
         return []

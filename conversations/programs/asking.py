@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from agents.database import query
-from agents.llm.types import Exchange
+from agents.llm.types import Exchange, UserMessage
 from agents.models import Agent
 from agents.snapshots import AgentSnapshot
 from chatproject.accounts.models import User
@@ -23,7 +23,8 @@ async def ask_agent(
     """A caller's `instructions` follow the agent's own system prompt, and never replace it."""
     agent = await query(usable_agent, user, slug)
     snapshot = await query(AgentSnapshot.of, agent)
-    if not snapshot.llm.vision and getattr(history[-1][0], "images", ()):
+    question = history[-1][0]
+    if isinstance(question, UserMessage) and question.images and not snapshot.llm.vision:
         raise Refusal("This agent's model does not see images.")
     prompt = "\n\n".join(filter(None, [snapshot.system_prompt, instructions]))
     return await run_stateless(user, replace(snapshot, system_prompt=prompt), history, source, agent.pk)

@@ -23,6 +23,7 @@ from conversations.scripts.running import Trial, run_trials
 logger = logging.getLogger(__name__)
 
 HEARTBEAT_SECONDS = 1  # also how soon a run notices that it was stopped
+KEPT_RUNS = 100  # for each agent; results hold whole replies
 PARALLEL_WHEN_RECORDED = 3  # scripts that share real systems run one at a time
 
 
@@ -73,6 +74,8 @@ def plan_run(
     agent: Agent, user: User, scripts: Sequence[StoredScript], versions: Sequence[AgentVersion], repeat: int
 ) -> PlannedRun:
     """Call it in a transaction. Raises DocumentError."""
+    oldest = Run.objects.filter(agent=agent).order_by("-pk")[KEPT_RUNS - 1 :]
+    Run.objects.filter(pk__in=oldest).delete()
     run, outcomes = Run.objects.create(agent=agent, user=user, repeat=repeat), {}
     for stored in scripts:
         for version in versions:

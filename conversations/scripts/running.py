@@ -89,6 +89,8 @@ async def _run_turn(trial: Trial, turn: ScriptTurn, user: User, session_id: int)
     except Refusal as refusal:
         return _refused(turn, refusal)
     ending = await reader.ending()
+    if ending.status == Status.INTERRUPTED:  # which says nothing about the agent
+        raise ShuttingDown(_("The server stopped before the scripts were finished."))
     reply, seconds = reader.reply, time.monotonic() - began
     failures = [*_mishaps(reply, ending), *(recorded.failures() if recorded else ())]
     return TurnResult(

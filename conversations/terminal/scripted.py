@@ -13,6 +13,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 
 from agents.documents import Document, DocumentError
 from agents.models import Agent, AgentVersion
+from agents.text import storable
 from agents.versions import changes
 from chatproject.accounts.models import User
 from conversations.publishing.models import StoredScript
@@ -68,8 +69,8 @@ class ScriptedChats:
             version = self._draft_of(agent) if self._on_draft else None
         except Refusal as refusal:
             raise DocumentError(document.describe(("agent",), str(refusal))) from None
-        name = script.name.strip() or file.stem
-        return Trial(name=name, source=str(file), script=script, agent=agent.slug, version=version)
+        name = script.name.strip() or storable(file.stem)
+        return Trial(name=name, source=storable(str(file)), script=script, agent=agent.slug, version=version)
 
     @transaction.atomic
     def read_stored(self, slug: str) -> None:

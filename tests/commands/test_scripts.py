@@ -7,6 +7,7 @@ import pytest
 from conversations.models import Session
 from tests.scripts.conftest import expecting, run  # noqa: F401
 from tests.support.provider import calls, fails, says
+from tests.support.servers import manage
 
 # ruff: noqa: F811 - `run` is a fixture
 
@@ -64,6 +65,13 @@ def test_a_script_saved_on_windows_runs_as_one_conversation(run, provider, setti
     assert run("agent: helper \r\nturns:\r\n  - 你好\r\n  - no\r\n".encode("utf-16"), "--user", "owner")[0] == 0
     assert [message["content"] for message in provider.requests[-1]["messages"][1:]] == ["你好", "ok", "no"]
     assert not Session.objects.exists()
+
+
+def test_a_report_survives_an_output_that_takes_only_ascii(transactional_db, agent, provider, tmp_path):
+    provider.will(says("五"))
+    (tmp_path / "script.yaml").write_text(expecting("{contains: six}"))
+    done = manage("chat", "--script", tmp_path, PYTHONIOENCODING="ascii")
+    assert (done.returncode, "actual:   \\u4e94" in done.stdout) == (1, True)
 
 
 def test_only_listed_calls_are_approved(run, provider, workbench, ledger):

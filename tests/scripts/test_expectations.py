@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from conversations.scripts import patterns
@@ -70,6 +72,12 @@ def test_a_pattern_that_would_never_finish_fails_its_turn(run, provider, monkeyp
     status, said = run(expecting("{matches: '^(a+)+$'}"))
     assert status == 1
     assert "took too long" in said
+
+
+def test_patterns_that_are_slow_even_to_read_are_refused(run, provider):
+    slow = [f"(?i){number}" + "[\u0100-\ud7ff]" * 90 for number in range(500)]
+    status, said = run(expecting(json.dumps({"matches": slow})))
+    assert (status, "too complex" in said) == (2, True)
 
 
 def test_a_script_does_not_pass_because_its_service_is_down(run, provider, pinned):

@@ -10,6 +10,7 @@ from agents.parts import ApprovalDecided, RoundEnded, Text, ToolEnded, ToolReque
 from conversations.feedback import give_feedback
 from conversations.models import Session
 from conversations.publishing.models import Outcome, Run, StoredScript
+from conversations.publishing.runs import KEPT_RUNS
 from tests.scripts.conftest import chat_command
 from tests.support.provider import calls, says, tool_results
 from tests.support.stored_chats import stored_chat
@@ -110,6 +111,21 @@ def test_a_run_whose_process_died_does_not_hang(start_run, staff, agent, script,
     start_run()
     eventually(lambda: Run.objects.filter(has_ended=True).exists(), 60)
     assert "Be brief." in staff.client.get(address(agent, "progress")).text
+
+
+def test_a_restart_is_not_held_against_a_script(start_run, server, staff, agent, script, provider, gate):
+    provider.will(says(gate))
+    start_run()
+    eventually(lambda: provider.requests, 60)
+    server.end_turns()
+    until_ended()
+    assert "ended after 0 of 1" in staff.client.get(address(agent, "release")).text
+
+
+def test_only_the_latest_runs_are_kept(transactional_db, agent, script, parrot):
+    Run.objects.bulk_create(Run(agent=agent) for _number in range(KEPT_RUNS + 1))
+    chat_command("--scripts-of", "helper")
+    assert (Run.objects.count(), Outcome.objects.count()) == (KEPT_RUNS, 1)
 
 
 def test_real_calls_are_approved_by_whoever_runs_the_script_and_read_by_them_alone(

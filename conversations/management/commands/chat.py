@@ -1,4 +1,5 @@
 import asyncio
+import io
 import sys
 from argparse import ArgumentParser
 from pathlib import Path
@@ -42,6 +43,8 @@ class Command(DatabaseCommand):
     def handle(self, *, text: list[str], agent: str | None, **options: Any) -> None:
         _check_options(text, agent, options)
         user = _find_user(options["user"])
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot carry every reply
+            sys.stdout.reconfigure(errors="backslashreplace")
         self.stdout.ending = self.stderr.ending = ""
         self.stderr.style_func = str  # tool activity and progress are not errors, so they are not red
         with asyncio.Runner() as runner:

@@ -1,0 +1,70 @@
+from playwright.sync_api import expect
+
+from chatproject.accounts.models import User
+from tests.browser.steps import button, ended, link, reply, send
+from tests.support.provider import says
+
+QUESTION, BAD, GOOD = "How long do I have to return shoes?", "You cannot return shoes.", "You have 30 days."
+
+
+def ask(page):
+    page.goto("/")
+    send(page, QUESTION)
+    return ended(page)
+
+
+def test_a_bad_answer_becomes_a_script_and_its_fix_is_published_and_rolled_back(
+    page, new_page, log_in, agent, provider, gate
+):
+    provider.will(lambda request: says(gate, GOOD if "30 days" in request["messages"][0]["content"] else BAD))
+    gate.set()
+    staff = log_in(new_page(), User.objects.create_superuser("ada"))
+    verdicts = staff.locator("#results .verdict")
+
+    expect(ask(page)).to_contain_text(BAD)
+    link(reply(page), "Bad reply").click()
+    page.get_by_label("Comment").fill("The shop says 30 days")
+    button(page, "Send feedback").click()
+    expect(link(page, "Bad reply")).to_have_attribute("aria-current", "true")
+
+    staff.goto("/admin/conversations/feedback/")
+    staff.locator("#result_list tbody a").first.click()
+    button(staff, "Turn into a script").click()
+    text = staff.get_by_label("Script:")
+    text.fill(text.input_value() + "      contains: 30 days\n")
+    button(staff, "Save and run").click()
+    expect(verdicts).to_have_text(["Failed"])
+    expect(staff.locator(".failure")).to_contain_text(BAD)
+
+    link(staff, "Edit the agent").click()
+    staff.get_by_label("System prompt").fill("Be brief. Shoes can be returned for 30 days.")
+    button(staff, "Save").click()
+    expect(staff.locator(".differences mark")).to_contain_text("returned for 30 days")
+    expect(button(staff, "Publish anyway")).to_be_visible()
+    button(staff, "Chat with the draft").click()
+    expect(staff.get_by_text("You are chatting with the draft")).to_be_visible()
+    send(staff, QUESTION)
+    expect(ended(staff)).to_contain_text(GOOD)
+    expect(ask(page)).to_contain_text(BAD)
+
+    link(staff, "Test and publish").click()
+    gate.clear()
+    button(staff, "Run the scripts").click()
+    staff.reload()
+    expect(staff.get_by_text("0 of 2 conversations done")).to_be_visible()
+    gate.set()
+    expect(verdicts).to_have_text(["Failed", "Passed"])
+    expect(button(staff, "Publish the draft")).to_be_visible()
+    link(staff, "Failed").click()
+    expect(staff.locator(".failure")).to_have_count(2)
+    link(staff, "Test and publish").click()
+    button(staff, "Publish the draft").click()
+    expect(staff.get_by_role("heading", name="Published: version 2")).to_be_visible()
+    expect(ask(page)).to_contain_text(GOOD)
+
+    button(staff, "Roll back to version 1").click()
+    expect(staff.get_by_role("heading", name="Published: version 3")).to_be_visible()
+    expect(verdicts).to_have_text(["Failed"])
+    expect(ask(page)).to_contain_text(BAD)
+    link(staff, "History").click()
+    expect(staff.locator(".publishing h2")).to_have_text(["Published: version 3", "Version 2", "Version 1"])
