@@ -11,13 +11,15 @@ from contextlib import nullcontext
 from typing import ParamSpec, TypeVar
 
 from asgiref.sync import sync_to_async
+from django.conf import settings
 from django.db import connection, transaction
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_IS_SQLITE = settings.DATABASES["default"]["ENGINE"] == "django.db.backends.sqlite3"
 # SQLite makes waiting writers sleep and poll, which is slow and unfair. Ours queue here instead.
-_sqlite_writer = threading.Lock()
+_one_writer = threading.Lock() if _IS_SQLITE else nullcontext()
 
 
 class DatabaseThreads:
@@ -29,7 +31,7 @@ class DatabaseThreads:
             try:
                 return function(*args, **kwargs)
             finally:
-                if connection.vendor != "sqlite" or connection.errors_occurred:
+                if not _IS_SQLITE or connection.errors_occurred:
                     connection.close()  # PostgreSQL's goes back to the pool
 
         return await sync_to_async(run, thread_sensitive=False, executor=self._executor)()
@@ -38,12 +40,12 @@ class DatabaseThreads:
         """Run `function` as one transaction. Once begun, it finishes even if the caller is cancelled."""
 
         def run() -> T:
-            with _sqlite_writer if connection.vendor == "sqlite" else nullcontext(), transaction.atomic():
+            with _one_writer, transaction.atomic():
                 return function(*args, **kwargs)
 
         return await self.query(run)
 
 
-_shared = DatabaseThreads("database", 4)
-query = _shared.query
-transact = _shared.transact
+# Apart, so that a queue of writes holds up no read.
+query = DatabaseThreads("reads", 4).query
+transact = DatabaseThreads("writes", 1 if _IS_SQLITE else 3).transact

@@ -8,26 +8,48 @@ from asgiref.sync import ThreadSensitiveContext
 from channels.auth import AuthMiddlewareStack
 from channels.routing import ProtocolTypeRouter, URLRouter
 from channels.security.websocket import WebsocketDenier
+from django.conf import settings
+from django.core.handlers.asgi import ASGIHandler
+from django.core.handlers.exception import convert_exception_to_response
 from django.db import connections
 from django.urls import path, re_path
+from django.utils.module_loading import import_string
 
 from conversations.consumers import SessionEventsConsumer
 from conversations.programs.mcp_server import mcp_application
 
 Application = Callable[[Any, Any, Any], Awaitable[None]]
 
-_after_streams = ThreadPoolExecutor(1, thread_name_prefix="after-streams")
+_ASYNC_APIS = ("/api/agent-chat-sessions", "/api/chat", "/v1/chat/", "/v1/models")
+# For the little that Django does synchronously around an async view or after a stream.
+_shared_thread = ThreadPoolExecutor(1, thread_name_prefix="shared")
 
 
 def route(django: Application) -> Application:
+    for_programs = _ProgramHandler()
+
     async def http(scope: Any, receive: Any, send: Any) -> None:
         if scope["path"].rstrip("/") == "/mcp":
             await mcp_application(scope, receive, send)
+        elif scope["path"].startswith(_ASYNC_APIS) and not any(name == b"cookie" for name, _ in scope["headers"]):
+            async with ThreadSensitiveContext(executor=_shared_thread):
+                await for_programs(scope, receive, send)
         else:
             await _serve_on_lent_thread(django, scope, receive, send)
 
     sockets = [path("ws/sessions", SessionEventsConsumer.as_asgi()), re_path("", WebsocketDenier.as_asgi())]
     return ProtocolTypeRouter({"http": http, "websocket": AuthMiddlewareStack(URLRouter(sockets))})
+
+
+class _ProgramHandler(ASGIHandler):
+    """Django with only API_MIDDLEWARE. The rest is about cookies and pages, and costs a dozen trips to a thread."""
+
+    def load_middleware(self, is_async: bool = False) -> None:
+        self._view_middleware = self._template_response_middleware = self._exception_middleware = []
+        handler = convert_exception_to_response(self._get_response_async)
+        for middleware in reversed(settings.API_MIDDLEWARE):
+            handler = convert_exception_to_response(import_string(middleware)(handler))
+        self._middleware_chain = handler
 
 
 async def _serve_on_lent_thread(django: Application, scope: Any, receive: Any, send: Any) -> None:
@@ -54,7 +76,7 @@ class _LentThread(Executor):
         return self._executor.submit(function, *args, **kwargs)
 
     def take_back(self) -> None:
-        if self._executor is not _after_streams:
+        if self._executor is not _shared_thread:
             self._executor.submit(connections.close_all)
             self._executor.shutdown(wait=False)
-            self._executor = _after_streams
+            self._executor = _shared_thread

@@ -54,6 +54,7 @@ INSTALLED_APPS = [
     "chatproject.accounts",
     "agents",
     "conversations",
+    "conversations.publishing",
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -80,6 +81,9 @@ MIDDLEWARE = [
     "allauth.account.middleware.AccountMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
+
+# In place of MIDDLEWARE, for calls to the chat APIs that bring no cookie.
+API_MIDDLEWARE = ["conversations.api.middleware.json_errors", "conversations.api.middleware.without_cookies"]
 
 # No inline script or style, and nothing from another origin: even a remote image could carry a chat away.
 CONTENT_SECURITY_POLICY = {
@@ -124,7 +128,7 @@ DATABASE_OPTIONS = {
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
     },
     "django.db.backends.postgresql": {
-        "pool": {"min_size": 1, "max_size": env.number("DATABASE_POOL_SIZE", 12), "timeout": 10},
+        "pool": {"min_size": 1, "max_size": env.number("DATABASE_POOL_SIZE", 16), "timeout": 10},
         "connect_timeout": 5,
     },
 }
@@ -134,7 +138,7 @@ _database["CONN_HEALTH_CHECKS"] = True  # pooled connections are dead after Post
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 # Holds the counts of failed logins. At Django's 300 entries, guesses at other names would push one out.
-_cache: dict[str, object] = {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "MAX_ENTRIES": 50_000}
+_cache: dict[str, object] = {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "max_entries": 50_000}
 CACHES = {"default": _cache}
 
 REDIS_URL = env.text("REDIS_URL")

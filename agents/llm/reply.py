@@ -25,6 +25,7 @@ class Reply(ABC):
     def __init__(self) -> None:
         self.meter = Meter()
         self.frames = 0
+        self.has_spoken = False  # any text or reasoning has been taken
         self.finished = False  # the model said why it stopped; usage may still follow
         self.closed = False  # nothing more follows
         self._cut_by: Literal["output_limit", "content_filter"] | None = None
@@ -73,6 +74,7 @@ class Reply(ABC):
                 text, self._half_pairs[kind] = text[:-1], text[-1]
             if text:
                 events.append(kind(whole_text(text)))
+                self.has_spoken = True
                 self._has_text = self._has_text or (kind is Text and not text.isspace())
         self._pieces.clear()
         return events

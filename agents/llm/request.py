@@ -12,6 +12,7 @@ from agents.llm.client import Client, network_failures
 from agents.llm.endpoints import Endpoint
 from agents.llm.errors import Cause, Failure
 from agents.llm.history import tidy
+from agents.llm.pacing import Pacer
 from agents.llm.parameters import output_limit, request_parameters
 from agents.llm.presets import Quirks
 from agents.llm.reply import Reply
@@ -72,7 +73,7 @@ class Request:
         with closing(Silence(self.llm.timeout_seconds)) as silence:
             with silence:
                 response = await client.send(self.endpoint, self.quirks.key_header, reply.route, body)
-            chunks = response.aiter_bytes()
+            chunks, pacer = response.aiter_bytes(), Pacer(response, self.llm.timeout_seconds)
             try:
                 with network_failures(Cause.BROKEN):
                     while True:
@@ -84,10 +85,13 @@ class Request:
                             return
                         if reply.frames > frames:  # comments and keep-alives are not progress
                             _note_progress(silence, reply)
+                        if reply.has_spoken and not (reply.finished or reply.closed):  # the first token never waits
+                            pacer.rest(len(data))
             except Failure:
                 if not (reply.finished or reply.closed):  # after that, only the usage can be lost
                     raise
             finally:
+                pacer.close()
                 await response.aclose()
 
 

@@ -1,6 +1,8 @@
 from collections.abc import Awaitable, Callable
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.middleware.security import SecurityMiddleware
+from django.utils import translation
 from django.utils.decorators import async_only_middleware
 
 from conversations.api.errors import error_body
@@ -28,5 +30,18 @@ def json_errors(get_response: View) -> View:
         return JsonResponse(
             error_body(request, response.status_code, cause), status=response.status_code, headers=allow
         )
+
+    return middleware
+
+
+@async_only_middleware
+def without_cookies(get_response: View) -> View:
+    """What Django's security, common and locale middleware do for an API call, without their trips to a thread."""
+    security = SecurityMiddleware(get_response)
+
+    async def middleware(request: HttpRequest) -> HttpResponse:
+        request.get_host()  # checks ALLOWED_HOSTS
+        translation.activate(translation.get_language_from_request(request))
+        return security.process_response(request, security.process_request(request) or await get_response(request))
 
     return middleware

@@ -19,6 +19,8 @@ Membership = User.groups.through
 
 
 def budgets_covering(user_id: int, agent_id: int | None) -> tuple[Budget, ...]:
+    if not Budget.objects.exists():  # a fifth of the cost of the query below
+        return ()
     groups = Membership.objects.filter(user=user_id).values("group")
     return tuple(
         Budget.objects.filter(

@@ -18,6 +18,7 @@ from conversations.models import SentPiece, SentRequest
 _LISTS = ("messages", "input", "tools")
 _SHORTEST_RUN, _LONGEST_RUN = 3, 24
 _NAMES_PER_QUERY = 500
+_FEW_PIECES = 60  # asking for all at once is then cheaper than walking down
 
 
 class Tree:
@@ -83,12 +84,14 @@ def store(session_id: int, message_id: int, number: int, tree: Tree) -> None:
     """A piece that is there has all its children there too, so the search stops at it."""
     pieces = SentPiece.objects.filter(session=session_id)
     new: set[str] = set()
-    level = {tree.root}
+    level = set(tree.contents) if len(tree.contents) < _FEW_PIECES else {tree.root}
+    known: set[str] = set()
     while level:
+        known |= level
         for names in _batches(level.copy()):
             level -= set(pieces.filter(digest__in=names).values_list("digest", flat=True))
         new |= level
-        level = {child for name in level for child in tree.children[name]} - new
+        level = {child for name in level for child in tree.children[name]} - known
     SentPiece.objects.bulk_create(
         [SentPiece(session_id=session_id, digest=name, content=tree.contents[name]) for name in new], _NAMES_PER_QUERY
     )

@@ -81,4 +81,4 @@ def test_open_streams_hold_no_database_connections(api, agent, owner, provider, 
     streams = [api.chat(agent).send() for _ in range(25)]
     assert [stream.until("delta")["content"] for stream in streams] == ["open"] * 25
     if connection.vendor == "postgresql":
-        assert connection.pool.get_stats()["pool_size"] < 12
+        assert connection.pool.get_stats()["pool_size"] < settings.DATABASES["default"]["OPTIONS"]["pool"]["max_size"]

@@ -1,0 +1,48 @@
+"""Reading providers' streams in batches once a process has many of them.
+
+Waking up for a token costs far more than parsing it. So after each read the socket is left alone for a
+moment, and tokens gather in the kernel. Everything downstream then handles one batch in place of many tokens.
+"""
+
+import asyncio
+from typing import Any, ClassVar
+
+import httpx2
+
+# The pause grows with the number of streams, so a quiet server stays smooth and a busy one keeps up.
+PAUSE_SECONDS_PER_STREAM = 0.0007
+SHORTEST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.01, 0.3
+FULL_READ_BYTES = 16 * 1024  # the transport's largest piece; more is waiting behind it
+
+
+class Pacer:
+    _open: ClassVar[set["Pacer"]] = set()
+
+    def __init__(self, response: httpx2.Response, timeout_seconds: float) -> None:
+        # The SDK's transport has no public way to the socket. A test notices if this path changes.
+        stream: Any = response.stream
+        self._response = stream._stream._aiohttp_response
+        self._longest = min(LONGEST_PAUSE_SECONDS, timeout_seconds / 4)  # our own pause is not the provider's silence
+        self._loop = asyncio.get_running_loop()
+        self._paused: tuple[asyncio.Transport, asyncio.TimerHandle] | None = None
+        self._open.add(self)
+
+    def rest(self, read_bytes: int) -> None:
+        seconds = min(len(self._open) * PAUSE_SECONDS_PER_STREAM, self._longest)
+        if seconds < SHORTEST_PAUSE_SECONDS or read_bytes >= FULL_READ_BYTES or self._paused:
+            return
+        # A response that has arrived whole has given its connection back, perhaps to another request.
+        if (connection := self._response.connection) and (transport := connection.transport):
+            transport.pause_reading()
+            self._paused = transport, self._loop.call_later(seconds, self._resume)
+
+    def close(self) -> None:
+        self._open.discard(self)
+        self._resume()
+
+    def _resume(self) -> None:
+        if self._paused:
+            (transport, timer), self._paused = self._paused, None
+            timer.cancel()
+            if not transport.is_closing():
+                transport.resume_reading()
