@@ -44,8 +44,10 @@ def route(django: Application) -> Application:
 class _ProgramHandler(ASGIHandler):
     """Django with only API_MIDDLEWARE. The rest is about cookies and pages, and costs a dozen trips to a thread."""
 
+    _view_middleware = _template_response_middleware = _exception_middleware = ()
+    _get_response_async: Callable[..., Any]
+
     def load_middleware(self, is_async: bool = False) -> None:
-        self._view_middleware = self._template_response_middleware = self._exception_middleware = []
         handler = convert_exception_to_response(self._get_response_async)
         for middleware in reversed(settings.API_MIDDLEWARE):
             handler = convert_exception_to_response(import_string(middleware)(handler))

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import os
 import socket
 import sys
 from collections.abc import Callable
@@ -10,6 +11,9 @@ from typing import Any
 
 from django.conf import settings
 from twisted.internet import asyncioreactor
+
+# Tabs send nothing over the WebSocket, so its native extension would only cost memory.
+os.environ.setdefault("AUTOBAHN_USE_NVX", "0")
 
 if sys.platform != "win32":
     import uvloop
@@ -132,9 +136,18 @@ class ChatServer(Server):
             logger.info("Waiting up to %s s for %s replies", settings.SHUTDOWN_GRACE_SECONDS, len(process.turns))
         try:
             await process.close(settings.SHUTDOWN_GRACE_SECONDS)
-            await asyncio.sleep(0.1)  # for the last frames to leave
+            await asyncio.sleep(0.1)  # for the last frames to be written
+            await self._hang_up()
         finally:
             self.stop()
+
+    async def _hang_up(self) -> None:
+        """Django winds a request down when its client leaves, but not when Daphne cancels it."""
+        for protocol in list(self.connections):
+            if protocol.transport:
+                protocol.transport.loseConnection()
+        if requests := [task for each in self.connections.values() if (task := each.get("application_instance"))]:
+            await asyncio.wait(requests, timeout=1)
 
     def kill_all_applications(self) -> Any:
         # Daphne assumes that each connection has an application, which one still sending its request has not.

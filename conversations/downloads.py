@@ -1,6 +1,6 @@
 """What the routes that hand a user their own files have in common."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from functools import wraps
 from typing import Any
 
@@ -14,7 +14,7 @@ from conversations.api.auth import TokenOrCookie
 from conversations.attachments.names import safe_name
 from conversations.refusals import NotFound
 
-View = Callable[..., Awaitable[HttpResponseBase]]
+View = Callable[..., Any]
 
 
 def download_view(view: View) -> View:

@@ -10,8 +10,8 @@ from typing import Any, ClassVar
 import httpx2
 
 # The pause grows with the number of streams, so a quiet server stays smooth and a busy one keeps up.
-PAUSE_SECONDS_PER_STREAM = 0.0007
-SHORTEST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.01, 0.3
+PAUSE_SECONDS_PER_STREAM = 0.0008
+SHORTEST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.01, 0.35
 FULL_READ_BYTES = 16 * 1024  # the transport's largest piece; more is waiting behind it
 
 

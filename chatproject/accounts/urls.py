@@ -1,14 +1,24 @@
+from collections.abc import Callable
+
 from django.contrib.auth.views import LogoutView
+from django.http import HttpRequest, HttpResponse
 from django.urls import path
+from django.utils.module_loading import import_string
 from django.views.generic import RedirectView
 
-from chatproject.accounts import oidc, views
+from chatproject.accounts import views
+
+
+def _oidc(view: str) -> Callable[[HttpRequest], HttpResponse]:
+    """Imported at first use: its libraries take 7 MB, and most installations have no provider."""
+    return lambda request: import_string(f"chatproject.accounts.oidc.{view}")(request)
+
 
 urlpatterns = [
     path("login", views.LoginView.as_view(), name="login"),
     path("login", views.LoginView.as_view(), name="account_login"),  # what allauth calls it
-    path("login/oidc", oidc.start, name="oidc_start"),
-    path("login/oidc/callback", oidc.callback, name="oidc_callback"),
+    path("login/oidc", _oidc("start"), name="oidc_start"),
+    path("login/oidc/callback", _oidc("callback"), name="oidc_callback"),
     path("logout", LogoutView.as_view(), name="logout"),
     path("password/forgot", views.forgot_password, name="password_forgot"),
     path("password/set", views.set_password, name="password_set"),

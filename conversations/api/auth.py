@@ -24,7 +24,9 @@ class TokenOrCookie(HttpBearer):
         if token := bearer_token(request.headers.get("Authorization", "")):
             return await self.authenticate(request, token)
         user = await logged_in_user(request) if request.COOKIES else None
-        if user and await asyncio.to_thread(check_csrf, request):  # it parses an upload
+        if not user:
+            return None
+        if await asyncio.to_thread(check_csrf, request):  # off the loop, since it parses an upload
             raise HttpError(403, "A call with a login cookie needs Django's CSRF token in the X-CSRFToken header.")
         return user
 

@@ -56,6 +56,7 @@ class Turn(models.Model):
     agent = models.ForeignKey("agents.Agent", models.SET_NULL, null=True, related_name="turns", verbose_name=_("agent"))
     session = models.ForeignKey("Session", models.SET_NULL, null=True, related_name="turns", editable=False)
     message = models.OneToOneField("Message", models.SET_NULL, null=True, related_name="turn", editable=False)
+    agent_version = models.CharField(_("version"), max_length=20, blank=True)  # the one that began it
     source = models.CharField(_("source"), max_length=20, choices=Source)
     llm = models.CharField(_("LLM config"), max_length=100)
     status = models.CharField(_("status"), max_length=20, choices=Status, default=Status.RUNNING)

@@ -86,8 +86,7 @@ async def mcp_application(scope: Scope, receive: Receive, send: Send) -> None:
         return await JSONResponse({"error": "This host is not in ALLOWED_HOSTS."}, 400)(scope, receive, send)
     if origin and not is_our_origin(origin, host):
         return await JSONResponse({"error": "Pages of other sites cannot call this."}, 403)(scope, receive, send)
-    token = bearer_token(headers.get("authorization", ""))
-    if not (user := token and await query(APIToken.objects.user_for, token)):
+    if not (user := await query(APIToken.objects.user_for, bearer_token(headers.get("authorization", "")))):
         return await JSONResponse({"error": UNAUTHENTICATED}, 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
     # One manager per request, because Daphne has no lifespan events to keep one alive.
     manager = StreamableHTTPSessionManager(_server, stateless=True)

@@ -10,8 +10,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from django.utils.translation import gettext as _
-
 from agents.background import spawn_in_language
 from agents.database import query, transact
 from agents.llm.types import Exchange
@@ -20,7 +18,6 @@ from agents.snapshots import AgentSnapshot
 from chatproject.accounts.models import User
 from conversations.bus import announce_session
 from conversations.models import Message, Session, Source, Status, Turn
-from conversations.refusals import ShuttingDown
 from conversations.turns import preparing
 from conversations.turns.following import Reader
 from conversations.turns.job import Ending, Job, ToolOpener
@@ -44,7 +41,7 @@ async def send_scripted(
     question: Question,
     approve: frozenset[str],
     version: AgentVersion | None,
-    open_tools: ToolOpener,
+    open_tools: ToolOpener | None,
 ) -> Reader:
     """A script may choose the version that answers, and bring tools of its own."""
 
@@ -86,8 +83,7 @@ async def run_stateless(
 
 async def _start(prepare: Callable[[], Job | Message], stop_with: asyncio.Task | None = None) -> Reader:
     process = this_process()
-    if not process.is_accepting:
-        raise ShuttingDown(_("The server is restarting. Try again in a moment."))
+    process.check_accepting()
 
     async def prepare_and_run() -> Reader:
         job = await transact(prepare)

@@ -3,7 +3,6 @@
 import logging
 from typing import Any
 
-from django.core.files.base import ContentFile
 from django.db import DatabaseError
 
 from agents.calls import Hooks
@@ -43,11 +42,11 @@ class TurnHooks(Hooks):
             return ()
 
     def _keep(self, file: ResultFile) -> FileRef:
-        kept = Attachment.objects.create(
+        kept = Attachment.objects.create_with_file(
+            file.data,
             user_id=self.job.user_id,
             session_id=self.job.session_id,
             name=file.name[:255],
             media_type=file.media_type[:100],
-            file=ContentFile(file.data, "result"),
         )
         return FileRef(str(kept.pk), kept.name, kept.media_type)

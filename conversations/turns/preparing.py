@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
-from agents.llm.types import Exchange
+from agents.llm.types import Exchange, UserMessage
 from agents.models import Agent, AgentVersion
 from agents.parts import ApprovalDecided, Continued
 from agents.reply import Reply
@@ -55,7 +55,9 @@ def prepare_message(
         message.attachments.update(session=session)
     if not session.title:
         session.title = Truncator(" ".join((content[:1000] or attachments[0].name).split())).chars(TITLE_CHARS)
-    return _new_reply(session, agent, message.pk, source)
+    job = _new_reply(session, agent, message.pk, source)
+    # A chat's opening message is its whole history.
+    return job if parent_id or attachments else replace(job, history=((UserMessage(content),),))
 
 
 def prepare_regeneration(user: User, session_id: int, message_id: int, source: str) -> Job:
@@ -99,7 +101,7 @@ def prepare_stateless(
     """A turn that stores no conversation. Limits and usage still apply, and nobody is there to approve a call."""
     _lock_user(user)
     check_turn_limits(user, source)
-    turn = Turn.objects.create(user=user, agent_id=agent_id, source=source, llm=agent.llm.name, owner=uuid.uuid4())
+    turn = _new_turn(agent, user=user, agent_id=agent_id, source=source)
     return _job(turn, agent, history=history, approve=frozenset())
 
 
@@ -178,8 +180,9 @@ def _branch_off(replaced: Message) -> int | None:
 
 
 def _attachments(user: User, question: Question, edited: Message | None) -> list[Attachment]:
-    unsent = list(Attachment.objects.filter(user=user, session=None, pk__in=question.attachment_ids))
-    if len(unsent) < len(set(question.attachment_ids)):
+    ids = set(question.attachment_ids)
+    unsent = list(Attachment.objects.filter(user=user, session=None, pk__in=ids)) if ids else []
+    if len(unsent) < len(ids):
         raise Refusal(_("An attachment is no longer there. Attach it again."))
     return [*(edited.attachments.all() if edited else ()), *unsent]
 
@@ -187,17 +190,15 @@ def _attachments(user: User, question: Question, edited: Message | None) -> list
 def _new_reply(session: Session, agent: AgentSnapshot, parent_id: int | None, source: str) -> Job:
     versions = [agent.version] if agent.version else []
     message = session.messages.create(parent_id=parent_id, role=Message.Role.ASSISTANT, agent_versions=versions)
-    turn = Turn.objects.create(
-        user_id=session.user_id,
-        agent_id=session.agent_id,
-        session=session,
-        message=message,
-        source=source,
-        llm=agent.llm.name,
-        owner=uuid.uuid4(),
+    turn = _new_turn(
+        agent, user_id=session.user_id, agent_id=session.agent_id, session=session, message=message, source=source
     )
     _touch(session)
     return _job(turn, agent)
+
+
+def _new_turn(agent: AgentSnapshot, /, **fields: Any) -> Turn:
+    return Turn.objects.create(llm=agent.llm.name, agent_version=agent.version or "", owner=uuid.uuid4(), **fields)
 
 
 def _resume(session: Session, agent: AgentSnapshot, message: Message) -> Job:

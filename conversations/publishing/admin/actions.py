@@ -22,7 +22,6 @@ from agents.versions.state import Behaviour, digest
 from conversations.models import Session
 from conversations.publishing.admin.forms import RunForm
 from conversations.publishing.models import Run, StoredScript
-from conversations.publishing.runs import plan_run, start_in_background
 from conversations.refusals import Conflict, Refusal
 from conversations.turns.choosing import snapshot_of_version
 
@@ -52,6 +51,9 @@ def _action(act: Callable[..., HttpResponse | None]) -> Callable[..., HttpRespon
 
 @_action
 def run(request: Any, agent: Agent, only: StoredScript | None = None) -> None:
+    # Here, since it brings in both SDKs, and every command loads the admin.
+    from conversations.publishing.runs import plan_run, start_in_background
+
     _require_access(request, agent)
     scripts = [only] if only else list(StoredScript.objects.filter(agent=agent))
     form = RunForm(scripts, {"repeat": 1} if only else request.POST)
