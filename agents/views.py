@@ -1,6 +1,6 @@
 """Connecting one's own account at an MCP service."""
 
-from typing import cast
+from typing import TYPE_CHECKING, cast
 from urllib.parse import quote, urlsplit
 
 from django.contrib import messages
@@ -16,9 +16,12 @@ from django.views.decorators.http import require_GET, require_POST
 from agents.database import query
 from agents.models import MCPService
 from agents.snapshots import ServiceSnapshot
-from agents.tools import oauth
+from agents.tools.on_demand import imported
 from agents.tools.sign_ins import connectable_by
 from chatproject.accounts.models import User
+
+if TYPE_CHECKING:
+    from agents.tools.oauth import SignInError
 
 ISSUER_PLACEHOLDER = "{issuer_hash}"
 
@@ -27,7 +30,7 @@ ISSUER_PLACEHOLDER = "{issuer_hash}"
 @login_required
 @never_cache
 async def oauth_connect(request: HttpRequest, service_id: int) -> HttpResponse:
-    user = cast(User, await request.auser())
+    user, oauth = cast(User, await request.auser()), await imported("agents.tools.oauth")
     service = await query(_connectable, user, service_id)
     callback = request.build_absolute_uri(reverse("oauth_callback", args=[service_id, ISSUER_PLACEHOLDER]))
     try:
@@ -49,7 +52,7 @@ async def oauth_connect(request: HttpRequest, service_id: int) -> HttpResponse:
 @login_required
 @never_cache
 async def oauth_callback(request: HttpRequest, service_id: int, issuer_hash: str) -> HttpResponse:
-    user = cast(User, await request.auser())
+    user, oauth = cast(User, await request.auser()), await imported("agents.tools.oauth")
     service = await query(_connectable, user, service_id)
     try:
         next_url = await oauth.finish_sign_in(
@@ -64,7 +67,7 @@ async def oauth_callback(request: HttpRequest, service_id: int, issuer_hash: str
 @require_POST
 @login_required
 async def oauth_disconnect(request: HttpRequest, service_id: int) -> HttpResponse:
-    user = cast(User, await request.auser())
+    user, oauth = cast(User, await request.auser()), await imported("agents.tools.oauth")
     service = _snapshot(await query(MCPService.objects.filter(pk=service_id, oauth_records__user=user).first))
     try:
         await oauth.sign_out(service, user.pk)
@@ -89,6 +92,6 @@ def _next_url(request: HttpRequest) -> str:
     return wanted if url_has_allowed_host_and_scheme(wanted, {request.get_host()}, request.is_secure()) else "/"
 
 
-def _failed(request: HttpRequest, service: ServiceSnapshot, error: oauth.SignInError) -> HttpResponse:
+def _failed(request: HttpRequest, service: ServiceSnapshot, error: "SignInError") -> HttpResponse:
     messages.error(request, f"{service.name}: {error}")
     return HttpResponseRedirect(error.next_url or _next_url(request))

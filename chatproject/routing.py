@@ -15,8 +15,8 @@ from django.db import connections
 from django.urls import path, re_path
 from django.utils.module_loading import import_string
 
+from agents.tools.on_demand import imported
 from conversations.consumers import SessionEventsConsumer
-from conversations.programs.mcp_server import mcp_application
 
 Application = Callable[[Any, Any, Any], Awaitable[None]]
 
@@ -30,7 +30,7 @@ def route(django: Application) -> Application:
 
     async def http(scope: Any, receive: Any, send: Any) -> None:
         if scope["path"].rstrip("/") == "/mcp":
-            await mcp_application(scope, receive, send)
+            await (await imported("conversations.programs.mcp_server")).mcp_application(scope, receive, send)
         elif scope["path"].startswith(_ASYNC_APIS) and not any(name == b"cookie" for name, _ in scope["headers"]):
             async with ThreadSensitiveContext(executor=_shared_thread):
                 await for_programs(scope, receive, send)

@@ -107,3 +107,11 @@ def api(server, owner):
 @pytest.fixture
 def chat(api, agent):
     return api.chat(agent)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks the tests that are worth running again on PostgreSQL."""
+    for item in items:
+        if item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames):
+            item.add_marker("uses_database")

@@ -10,8 +10,9 @@ from typing import Any, ClassVar
 import httpx2
 
 # The pause grows with the number of streams, so a quiet server stays smooth and a busy one keeps up.
-PAUSE_SECONDS_PER_STREAM = 0.0008
-SHORTEST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.01, 0.35
+PAUSE_SECONDS_PER_STREAM = 0.0009
+LONGEST_PAUSE_SECONDS = 0.35
+TICK_SECONDS = 0.025  # pauses end together on these, since each waking of the process has its own cost
 FULL_READ_BYTES = 16 * 1024  # the transport's largest piece; more is waiting behind it
 
 
@@ -29,12 +30,13 @@ class Pacer:
 
     def rest(self, read_bytes: int) -> None:
         seconds = min(len(self._open) * PAUSE_SECONDS_PER_STREAM, self._longest)
-        if seconds < SHORTEST_PAUSE_SECONDS or read_bytes >= FULL_READ_BYTES or self._paused:
+        if seconds < TICK_SECONDS or read_bytes >= FULL_READ_BYTES or self._paused:
             return
         # A response that has arrived whole has given its connection back, perhaps to another request.
         if (connection := self._response.connection) and (transport := connection.transport):
             transport.pause_reading()
-            self._paused = transport, self._loop.call_later(seconds, self._resume)
+            due = self._loop.time() + seconds
+            self._paused = transport, self._loop.call_at(due - due % TICK_SECONDS, self._resume)
 
     def close(self) -> None:
         self._open.discard(self)

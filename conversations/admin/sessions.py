@@ -9,6 +9,7 @@ from django.core.paginator import Paginator
 from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from conversations.admin.base import ReadOnly
@@ -26,7 +27,7 @@ def may_read(request: HttpRequest, session: Session) -> bool:
 def log_reading(request: HttpRequest, session: Session) -> None:
     """Shown in the session's history."""
     if request.user.pk and session.user_id != request.user.pk:
-        LogEntry.objects.log_actions(request.user.pk, [session], CHANGE, "Read this conversation.")
+        LogEntry.objects.log_actions(request.user.pk, [session], CHANGE, gettext("Read this conversation."))
 
 
 @admin.register(Session)

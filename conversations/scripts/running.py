@@ -11,6 +11,7 @@ from agents.background import spawn
 from agents.models import AgentVersion
 from agents.parts import Notice
 from agents.reply import Reply
+from agents.tools import on_demand
 from chatproject.accounts.models import User
 from conversations.models import Status
 from conversations.notices import notice_text
@@ -80,7 +81,7 @@ async def _attempt(trial: Trial, user: User) -> Attempt:
 async def _run_turn(trial: Trial, turn: ScriptTurn, user: User, session_id: int) -> TurnResult:
     script, began = trial.script, time.monotonic()
     recorded = RecordedTools([*(turn.recorded or ()), *(script.recorded or ())]) if script.is_recorded else None
-    question, open_tools = Question(content=turn.say), recorded.open if recorded else None
+    question, open_tools = Question(content=turn.say), recorded.open if recorded else on_demand.open_tools
     try:
         reader = await send_scripted(user, session_id, question, frozenset(turn.approve), trial.version, open_tools)
     except ShuttingDown:

@@ -41,7 +41,7 @@ async def send_scripted(
     question: Question,
     approve: frozenset[str],
     version: AgentVersion | None,
-    open_tools: ToolOpener | None,
+    open_tools: ToolOpener,
 ) -> Reader:
     """A script may choose the version that answers, and bring tools of its own."""
 

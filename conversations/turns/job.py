@@ -11,6 +11,7 @@ from agents.llm.types import Exchange
 from agents.parts import Part
 from agents.reply import Reply
 from agents.snapshots import AgentSnapshot, ServiceSnapshot
+from agents.tools import on_demand
 from conversations.models import Budget, Status
 
 ToolOpener = Callable[[Sequence[ServiceSnapshot], int], Awaitable[Tools]]
@@ -32,7 +33,7 @@ class Job:
     history: tuple[Exchange, ...] | None = None  # None: the session's current branch
     # With nobody there to ask, these tools are approved and all others denied. None asks the user.
     approve: frozenset[str] | None = None
-    open_tools: ToolOpener | None = None  # None: the real ones
+    open_tools: ToolOpener = on_demand.open_tools
 
 
 @dataclass(frozen=True)

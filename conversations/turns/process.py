@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from agents.background import per_loop, spawn
 from agents.database import DatabaseThreads
 from agents.llm import client as llm_client
-from agents.tools import pool as tool_pool
+from agents.tools.on_demand import close_connections
 from conversations import metrics
 from conversations.bus import bus
 from conversations.refusals import ShuttingDown
@@ -72,7 +72,7 @@ class Process:
         await self.drain(seconds)
         for timer in self._timers:
             timer.cancel()
-        await asyncio.gather(tool_pool.close(), llm_client.close(), bus().close())
+        await asyncio.gather(close_connections(), llm_client.close(), bus().close())
 
     async def _keep_readers_alive(self) -> None:
         while True:

@@ -16,7 +16,6 @@ from agents.database import query, transact
 from agents.llm.types import LLMError
 from agents.loop import Finished, Sent, generate_with_tools
 from agents.parts import ApprovalRequested, Notice, QuestionAsked, RoundStarted, ToolEnded, ToolStarted
-from agents.tools.toolbox import open_toolbox
 from conversations.bus import Payload, announce_session, bus
 from conversations.history import load_history
 from conversations.models import Status
@@ -111,7 +110,7 @@ class RunningTurn:
     async def _generate(self) -> Ending:
         job = self.job
         history = job.history or await query(load_history, job)
-        tools = await (job.open_tools or open_toolbox)(job.agent.services, job.user_id)
+        tools = await job.open_tools(job.agent.services, job.user_id)
         async with aclosing(generate_with_tools(job.agent, history, job.reply, tools, TurnHooks(job))) as events:
             async for event in events:
                 if isinstance(event, Finished):
