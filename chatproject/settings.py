@@ -201,6 +201,7 @@ EMAIL_TIMEOUT = 10
 
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]  # each in its own words, for those who read no other
+LOCALE_PATHS = [PACKAGE_DIR / "locale"]  # the admin's scripts read no other app's catalogue
 TIME_ZONE = env.text("TIME_ZONE", "UTC")
 
 STATIC_URL = "static/"

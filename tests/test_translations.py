@@ -1,5 +1,6 @@
 """The Chinese catalogue is complete and committed in compiled form. `scripts/translate` updates it."""
 
+import ast
 import gettext
 import os
 import re
@@ -65,6 +66,20 @@ def test_translations_keep_their_placeholders(domain):
 
     catalogue = compiled(settings.BASE_DIR, domain)
     assert [text for key, text in catalogue.items() if placeholders(text) != placeholders(english(key))] == []
+
+
+def test_no_text_is_marked_inside_an_f_string():
+    """Older versions of xgettext do not look there, so the text would stay English unnoticed."""
+    paths = [
+        path for app in ("agents", "chatproject", "conversations") for path in (settings.BASE_DIR / app).rglob("*.py")
+    ]
+    hidden = [
+        f"{path}:{node.lineno}"
+        for path in paths
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.FormattedValue) and re.search(r"(\b_|gettext\w*)\(", ast.unparse(node.value))
+    ]
+    assert hidden == []
 
 
 def test_our_wording_wins_over_that_of_django_and_allauth():

@@ -68,7 +68,7 @@ def _explain_error(error: BaseException, service: ServiceSnapshot) -> str:
 def _explain_status(status: int, service: ServiceSnapshot) -> str:
     answered = _("The service answered HTTP %(status)d.") % {"status": status}
     if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-        return f"{answered} {_('Check the credentials in its headers, or whether it needs OAuth.')}"
+        return answered + " " + _("Check the credentials in its headers, or whether it needs OAuth.")
     if status in (
         HTTPStatus.BAD_REQUEST,
         HTTPStatus.NOT_FOUND,
@@ -76,5 +76,5 @@ def _explain_status(status: int, service: ServiceSnapshot) -> str:
         HTTPStatus.NOT_ACCEPTABLE,
     ):
         other = "SSE" if service.protocol == "http" else "Streamable HTTP"
-        return f"{answered} {_('Check the address, or try the protocol %(other)s.') % {'other': other}}"
+        return answered + " " + _("Check the address, or try the protocol %(other)s.") % {"other": other}
     return answered

@@ -51,7 +51,8 @@ def as_lines(value: Any) -> list[str]:
         case Ref():
             return [value.name]
         case ServiceChoice():
-            return [f"{value.service.name}: {', '.join(value.tools) or _('all tools')}"]
+            tools = ", ".join(value.tools) or _("all tools")
+            return [f"{value.service.name}: {tools}"]
         case Audience():
             return [_("Everyone")] if value.everyone else as_lines(value.groups) or [_("Only superusers")]
         case tuple():

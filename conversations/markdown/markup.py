@@ -94,9 +94,10 @@ def tag_html(token: Token) -> str:
 def code_html(token: Token, budget: Budget, coloured: bool) -> str:
     code, label = token.content.removesuffix("\n"), token.info.strip()
     language = label.split()[0].partition(":")[0] if label else ""
+    copy = escape(_("Copy"))
     return (
         f'<div class="code-block"><div class="code-header"><span>{escape(label)}</span>'
-        f'<button class="code-copy">{escape(_("Copy"))}</button></div>'
+        f'<button class="code-copy">{copy}</button></div>'
         f'<pre tabindex="0"><code>{highlight(code, language, budget) if coloured else escape(code)}</code></pre></div>'
     )
 

@@ -12,7 +12,7 @@ from django.utils import translation
 from agents.parts import Part, Reasoning, Text
 from agents.reply import merged
 from conversations.markdown import MarkdownStream
-from conversations.pages.blocks import Block, Layout, Writing, render_block
+from conversations.pages.blocks import Layout, Writing, render_block
 from conversations.streaming import KEEP_ALIVE, frame
 from conversations.turns.following import Reader
 
@@ -37,6 +37,10 @@ class LiveReply:
         self._shown = 0
 
     def edits(self, parts: list[Part]) -> list[Edit]:
+        with translation.override(self._language):
+            return self._edits(parts)
+
+    def _edits(self, parts: list[Part]) -> list[Edit]:
         edits: list[Edit] = []
         redrawn: dict[int, Edit] = {}
         for part in merged(parts):
@@ -50,23 +54,19 @@ class LiveReply:
             elif place not in redrawn:
                 edits.append(redrawn.setdefault(place, {"block": place}))
         for place, edit in redrawn.items():
-            edit["html"] = self._render(self._layout.blocks[place])
+            edit["html"] = render_block(self._layout.blocks[place], self._context)
         return edits
 
     def _write(self, place: int, part: Text | Reasoning) -> Iterator[Edit]:
         if not self._markdown:
             self._markdown = MarkdownStream()
-            yield {"block": place, "html": self._render(Writing(part.kind))}
+            yield {"block": place, "html": render_block(Writing(part.kind), self._context)}
         if patches := self._markdown.feed(part.text):
             yield {"block": place, "patches": patches}
 
     def _finish_writing(self) -> list[Edit]:
         markdown, self._markdown = self._markdown, None
         return [{"block": self._shown - 1, "patches": markdown.finish()}] if markdown else []
-
-    def _render(self, block: Block) -> str:
-        with translation.override(self._language):
-            return render_block(block, self._context)
 
 
 async def live_frames(reader: Reader, reply: LiveReply) -> AsyncGenerator[bytes, None]:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from asgiref.sync import sync_to_async
 from django.utils.translation import gettext as _
 
 from agents.background import spawn
@@ -99,7 +100,7 @@ async def _run_turn(trial: Trial, turn: ScriptTurn, user: User, session_id: int)
         calls=[CallResult.of(call) for call in reply.calls.values()],
         seconds=round(seconds, 3),
         tokens=tokens_of(reply),
-        failures=failures + await asyncio.to_thread(unmet, turn.expect, reply, seconds),
+        failures=failures + await sync_to_async(unmet, thread_sensitive=False)(turn.expect, reply, seconds),
     )
 
 

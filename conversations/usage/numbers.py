@@ -3,6 +3,7 @@
 from decimal import Decimal
 
 from django.utils.formats import number_format
+from django.utils.translation import gettext as _
 
 
 def whole(number: float | Decimal) -> str:
@@ -24,8 +25,8 @@ def amount(cost: Decimal) -> str:
 
 def duration(milliseconds: float) -> str:
     if milliseconds < 1000:
-        return f"{whole(milliseconds)} ms"
-    return f"{number_format(round(milliseconds / 1000, 1), 1)} s"
+        return _("%(number)s ms") % {"number": whole(milliseconds)}
+    return _("%(number)s s") % {"number": number_format(round(milliseconds / 1000, 1), 1)}
 
 
 def percent(part: int, of: int) -> str:

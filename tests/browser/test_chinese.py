@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from chatproject.accounts.models import User
+from conversations.publishing.models import StoredScript
 from tests.browser.steps import button, ended, link, reply, send
 from tests.conftest import PASSWORD
 from tests.support.provider import calls, fails, finish, says
@@ -59,6 +60,20 @@ def test_the_account_page_and_every_list_and_form_of_the_admin_are_in_chinese(pa
     found = {}
     for address in ["/account", "/admin/", *addresses]:
         assert page.goto(address).ok
-        page.locator(".selector").evaluate_all("all => all.forEach(each => each.remove())")  # Django's own script
+        page.locator("select[multiple]").evaluate_all("all => all.forEach(each => each.remove())")  # names, as stored
         found[address] = english_in(page)
     assert {address: phrases for address, phrases in found.items() if phrases} == {}
+
+
+def test_text_that_is_worded_in_other_threads_is_in_chinese(page, log_in, agent, provider, gate):
+    provider.will(says("```python\nx = 1\n```\n\n好", gate))
+    log_in(page, User.objects.create_superuser("root")).goto("/")
+    send(page)
+    expect(page.locator(".code-copy")).to_have_text("复制")
+    gate.set()
+
+    StoredScript.objects.create(agent=agent, name="退货", text="turns: [{say: Hi, expect: {contains: 三十天}}]")
+    page.goto(f"/admin/agents/agent/{agent.pk}/change/")
+    link(page, "测试与发布").click()
+    button(page, "运行脚本").click()
+    expect(page.locator(".failure")).to_contain_text("回复包含“三十天”")
