@@ -105,6 +105,8 @@ def axe():
     def check(page):
         for theme in ("dark", "light"):
             page.emulate_media(color_scheme=theme, reduced_motion="reduce")
+            # The admin's links fade to the new theme's colour.
+            page.wait_for_function("() => !document.getAnimations().some(each => each instanceof CSSTransition)")
             found = Axe().run(page).response["violations"]
             serious = [each for each in found if each["impact"] in ("serious", "critical")]
             assert [(theme, each["id"], [node["html"] for node in each["nodes"]]) for each in serious] == []
