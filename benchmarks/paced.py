@@ -13,6 +13,8 @@ CHUNK = (
     b'"choices":[{"index":0,"delta":%s,"finish_reason":%s}]}\n\n'
 )
 CALL = b'{"tool_calls":[{"index":0,"id":"c","function":{"name":"add","arguments":"{\\"a\\":1,\\"b\\":2}"}}]}'
+# Paragraphs of 40 words, one of them bold, so that the page has Markdown to render.
+SHAPES = [rb"at%dus.\n\n", *[b"at%dus "] * 19, b"**at%dus** ", *[b"at%dus "] * 19]
 PHASES = 4  # streams are spread over a token's interval, as real ones would be
 
 
@@ -54,7 +56,9 @@ class PacedProvider:
         writer.close()
 
     def _write(self, streams, writer, left):
-        token = chunked(CHUNK % (b'{"content":"at%dus "}' % (time.monotonic() * 1e6), b"null"))
+        token = chunked(
+            CHUNK % (b'{"content":"%s"}' % (SHAPES[left % len(SHAPES)] % (time.monotonic() * 1e6)), b"null")
+        )
         streams[writer] = left - 1
         if left == 1 or writer.is_closing():
             del streams[writer]

@@ -39,12 +39,12 @@ class MarkdownStream:
     def feed(self, text: str) -> list[Patch]:
         self._received.append(text)
         self._credit_seconds += CREDIT_SECONDS_PER_FEED + len(text) * CREDIT_SECONDS_PER_CHARACTER
-        text = self._release(text)
+        text, self._held = self._split(text)
         if not text:
             return []
-        before, self._recent = self._recent, (self._recent + text)[-LOOK_BACK_CHARACTERS:]
+        literal = self._literal(text)
+        self._recent = (self._recent + text)[-LOOK_BACK_CHARACTERS:]
         self._open.unparsed.append(text)
-        literal = self._open.appender.literal(text, before) if self._open.appender else None
         if literal is not None:
             return self._open.append(literal)
         if self._credit_seconds < 0:
@@ -55,6 +55,11 @@ class MarkdownStream:
         self._credit_seconds -= thread_time() - started
         return patches
 
+    def needs_parse(self, text: str) -> bool:
+        """Whether feeding this text can be slow."""
+        ready = self._split(text)[0]
+        return bool(ready) and self._literal(ready) is None
+
     def finish(self) -> list[Patch]:
         """Render the whole text, and mend what only the whole can tell, such as links defined further down."""
         text = normalise("".join(self._received))
@@ -63,16 +68,18 @@ class MarkdownStream:
         replaced = [Patch(replace=i, html=final[i]) for i in range(kept) if final[i] != self._finished[i]]
         return replaced + diff("".join(self._finished[kept:]) + self._open.shown_html(), "".join(final[kept:]))
 
-    def _release(self, text: str) -> str:
-        """Hold back an ending that shows nothing yet, or that would flicker between meanings."""
+    def _literal(self, text: str) -> str | None:
+        return self._open.appender.literal(text, self._recent) if self._open.appender else None
+
+    def _split(self, text: str) -> tuple[str, str]:
+        """What is ready, and an ending to hold back: one that shows nothing yet, or would flicker between meanings."""
         text = self._held + text
         start, newline, line = text.rpartition("\n")
         undecided = (newline or self._recent == "\n") and UNDECIDED_LINE.fullmatch(line)
         ready = (start if undecided else text).rstrip(" \t\r\n")
         if len(text) - len(ready) > MAX_HELD_CHARACTERS:
             ready = text.removesuffix("\r")
-        self._held = text[len(ready) :]
-        return normalise(ready)
+        return normalise(ready), text[len(ready) :]
 
 
 class OpenBlock:

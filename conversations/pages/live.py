@@ -17,9 +17,10 @@ from conversations.streaming import KEEP_ALIVE, frame
 from conversations.turns.following import Reader
 
 # Text still seems to flow at this pace. The pause grows with the time that a frame took, and so with the load.
-MIN_PAUSE_SECONDS = 0.08
+MIN_PAUSE_SECONDS = 0.05
 MAX_PAUSE_SECONDS = 0.5
-PAUSE_PER_RENDER_SECOND = 20
+PAUSE_PER_RENDER_SECOND = 10
+QUICK_CHARACTERS = 2000
 
 Edit = dict[str, Any]
 
@@ -36,7 +37,18 @@ class LiveReply:
         self._markdown: MarkdownStream | None = None  # of the last block
         self._shown = 0
 
-    def edits(self, parts: list[Part]) -> list[Edit]:
+    async def edits(self, parts: list[Part]) -> list[Edit]:
+        if self._only_adds_words(parts):  # most updates do, and the trip to a thread would cost more than they
+            return self._edits(parts)
+        return await asyncio.get_running_loop().run_in_executor(_renderers, self._translated_edits, parts)
+
+    def _only_adds_words(self, parts: list[Part]) -> bool:
+        match parts, self._layout.blocks[-1:]:
+            case [Text() | Reasoning() as part], [Writing() as last] if self._markdown and last.kind == part.kind:
+                return len(part.text) < QUICK_CHARACTERS and not self._markdown.needs_parse(part.text)
+        return False
+
+    def _translated_edits(self, parts: list[Part]) -> list[Edit]:
         with translation.override(self._language):
             return self._edits(parts)
 
@@ -72,7 +84,6 @@ class LiveReply:
 async def live_frames(reader: Reader, reply: LiveReply) -> AsyncGenerator[bytes, None]:
     """Always from the reply's start. When it ends, the page fetches the saved message."""
     yield frame({"message": reader.message_id})
-    loop = asyncio.get_running_loop()
     async with aclosing(reader.updates) as updates:
         async for update in updates:
             if update.ending:
@@ -81,7 +92,7 @@ async def live_frames(reader: Reader, reply: LiveReply) -> AsyncGenerator[bytes,
                 yield KEEP_ALIVE
             else:
                 started = monotonic()
-                edits = await loop.run_in_executor(_renderers, reply.edits, update.parts)
+                edits = await reply.edits(update.parts)
                 pause = (monotonic() - started) * PAUSE_PER_RENDER_SECOND
                 if edits:
                     yield frame({"edits": edits})

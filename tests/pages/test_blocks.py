@@ -27,10 +27,10 @@ def test_a_service_that_needs_an_account_offers_to_connect_and_come_back():
     assert "&lt;Wiki&gt;" in html and 'formaction="/oauth/7/connect"' in html and 'value="/chats/1/"' in html
 
 
-def test_a_finished_paragraph_is_not_sent_again():
+async def test_a_finished_paragraph_is_not_sent_again():
     live = LiveReply(CONTEXT, "en")
-    assert "First" in str(live.edits([Text("First.\n\nSecond")]))
-    later = str(live.edits([Text(" goes **on**")]) + live.edits([Notice("output_limit")]))
+    assert "First" in str(await live.edits([Text("First.\n\nSecond")]))
+    later = str(await live.edits([Text(" goes **on**")]) + await live.edits([Notice("output_limit")]))
     assert "goes" in later and "output limit" in later and "First" not in later
 
 

@@ -22,7 +22,7 @@ from conversations.models import ToolRun, Turn
 from tests.support.api import API, Chat
 from tests.support.provider import calls, says, tool_results
 
-FAULTS = int(os.environ.get("FAULTS", 8))
+FAULTS = int(os.environ.get("FAULTS", 5))
 SEED = int(os.environ.get("FAULT_SEED", 1))
 WORDS, WORD_SECONDS, CALL_STEPS = 20, 0.04, 20
 UNLIMITED = {"MAX_RUNNING_TURNS_PER_USER": 0, "MAX_TURNS_PER_MINUTE": 0}

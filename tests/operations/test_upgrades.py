@@ -1,0 +1,50 @@
+"""What each released version stored still opens, whole. A fixture is never written again."""
+
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.support.api import API, Chat
+from tests.support.provider import says, tool_results
+from tests.support.servers import manage
+
+FIXTURES = sorted((Path(__file__).parents[1] / "fixtures").glob("*.zip"))
+
+
+def as_known_then(now, then):
+    """`now` without the keys that later versions added."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {key: as_known_then(value, then[key]) for key, value in now.items() if key in then}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return [as_known_then(*pair) for pair in zip(now, then, strict=True)]
+    return now
+
+
+@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.stem)
+def test_a_data_directory_of_a_released_version_opens_whole(fixture, start_server, provider, tmp_path):
+    stored = json.loads(fixture.with_suffix(".json").read_text())
+    env = {"DATA_DIR": tmp_path / "data", "DATABASE_URL": ""}
+    restored = manage("restore", fixture, **env)
+    assert restored.returncode == 0, restored.stderr
+    with closing(sqlite3.connect(tmp_path / "data" / "db.sqlite3")) as database:
+        counts = {table: database.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in stored["rows"]}
+    assert [table for table, count in stored["rows"].items() if counts[table] < count] == []
+
+    server = start_server(**env)
+    api = API(server, token=stored["token"])
+    assert as_known_then(api.get("/export").json()["sessions"], stored["export"]) == stored["export"]
+    messages = {id: Chat(api, id, server.url).messages() for id in stored["messages"]}
+    assert as_known_then(messages, stored["messages"]) == stored["messages"]
+    assert {url: api.get(url).text for url in stored["files"]} == stored["files"]
+
+    # The waiting call runs only if the encrypted service, its pinned tool and the reply's parts all still fit.
+    llm = {"name": "main", "base_url": provider.url, "model": "scripted"}
+    (config := tmp_path / "config.json").write_text(json.dumps({"llms": [llm]}))
+    assert manage("load_config", config, **env).returncode == 0
+    provider.will(says("Done."))
+    chat = Chat(api, stored["waiting"], server.url)
+    assert chat.decide(chat.reply()["meta"]["pending_approvals"][0]["call_id"]).ending == "complete"
+    assert "391" in tool_results(provider.requests[-1])[0]
