@@ -1,19 +1,16 @@
 """The endpoint that OPENAI_BASE_URL and OPENAI_API_KEY name. Only the first run looks at them."""
 
 import asyncio
-import json
 import os
 import re
-from contextlib import aclosing
 
-from agents.llm.client import Client, network_failures, read_up_to
 from agents.llm.endpoints import Endpoint, checked_api_key, checked_base_url
-from agents.llm.errors import Cause, Failure
-from agents.llm.presets import PRESETS, quirks_of
+from agents.llm.errors import Failure
+from agents.llm.model_list import listed_models
+from agents.llm.presets import PRESETS
 from agents.models import LLMConfig
 
 LIST_SECONDS = 20
-_LIST_BYTES = 8 * 2**20
 # A model list does not say what each model is for, so its name has to.
 _NOT_FOR_CHAT = re.compile(
     r"embed|rerank|bge-|minilm|whisper|tts|audio|transcribe|realtime|dall-e|image|sora|moderation|davinci|babbage", re.I
@@ -31,7 +28,12 @@ def find() -> Endpoint | None:
 
 def suggest_model(endpoint: Endpoint) -> str:
     """OPENAI_MODEL, else a chat model that the endpoint lists. Raises ValueError if it lists none."""
-    return os.environ.get("OPENAI_MODEL", "").strip() or choose_model(asyncio.run(_listed_models(endpoint)))
+    if named := os.environ.get("OPENAI_MODEL", "").strip():
+        return named
+    try:
+        return choose_model(asyncio.run(listed_models(endpoint, "custom", LIST_SECONDS)))
+    except Failure as failure:
+        raise ValueError(f"Listing its models failed: {endpoint.redact(failure.said)[:300]!r}.") from None
 
 
 def choose_model(names: list[str]) -> str:
@@ -57,23 +59,3 @@ def llm_config(endpoint: Endpoint, model: str) -> LLMConfig:
 def _small_gpt_version(name: str) -> list[int]:
     match = _SMALL_GPT.fullmatch(name)
     return [int(number) for number in match.groups("0")] if match else []
-
-
-async def _listed_models(endpoint: Endpoint) -> list[str]:
-    key_header = quirks_of("custom", endpoint.base_url).key_header
-    try:
-        async with (
-            asyncio.timeout(LIST_SECONDS),
-            aclosing(Client()) as client,
-            aclosing(await client.send(endpoint, key_header, "models")) as response,
-        ):
-            with network_failures(Cause.BROKEN):
-                listed = json.loads(await read_up_to(response, _LIST_BYTES))
-        models = listed if isinstance(listed, list) else listed["data"] or []
-        return [model["id"].removeprefix("models/") for model in models]  # Gemini's prefix
-    except TimeoutError:
-        raise ValueError(f"It did not answer in {LIST_SECONDS} seconds.") from None
-    except Failure as failure:
-        raise ValueError(f"Listing its models failed: {endpoint.redact(failure.said)[:300]!r}.") from None
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise ValueError("Its reply is not a list of models. A base URL often ends in /v1.") from None

@@ -16,7 +16,7 @@ from agents.llm.fitting import fit
 from agents.llm.history import without_images
 from agents.llm.parameters import prompt_budget
 from agents.llm.presets import LOCAL, quirks_of
-from agents.llm.refusals import corrected
+from agents.llm.refusals import Memory, corrected
 from agents.llm.request import Request
 from agents.llm.tokens import estimate_prompt_tokens
 from agents.llm.types import ModelEvent, Prompt, Sending
@@ -54,13 +54,17 @@ async def _local_endpoint(llm: LLMSnapshot) -> Endpoint:
 
 
 class Attempts:
-    def __init__(self, llm: LLMSnapshot, endpoint: Endpoint, prompt: Prompt, patient: bool = True) -> None:
+    def __init__(self, llm: LLMSnapshot, endpoint: Endpoint, prompt: Prompt, is_probe: bool = False) -> None:
+        """A probe waits out no trouble, and meets each refusal afresh so that it can name it."""
         self._whole = prompt if llm.vision else without_images(prompt)
-        self._backoff = list(BACKOFF_SECONDS) if patient else []
-        self.request = Request(llm, endpoint, quirks_of(llm.provider, endpoint.base_url), self._whole)
+        self._backoff = [] if is_probe else list(BACKOFF_SECONDS)
+        self._memory = Memory(llm, bool(prompt.tools))
+        preset = quirks_of(llm.provider, endpoint.base_url)
+        self.request = Request(llm, endpoint, preset if is_probe else self._memory.recall(preset), self._whole)
 
     async def stream(self, client: Client) -> AsyncGenerator[ModelEvent, None]:
         self._fit_to_context()
+        first_guess = self.request.quirks
         for requests_left in reversed(range(_MAX_REQUESTS)):
             started = False
             try:
@@ -68,6 +72,8 @@ class Attempts:
                     async for event in events:
                         if not started and not isinstance(event, Sending):
                             started = True
+                            if self.request.quirks is not first_guess:
+                                self._memory.keep(self.request.quirks)
                             if self.request.prompt != self._whole:
                                 yield Notice("history_shortened")
                         yield event

@@ -58,11 +58,13 @@ class PartialCall:
             return bool(self.pieces)
         if not (arguments.lstrip().startswith("{") and self.is_whole()):
             return False
-        return self.arguments != "{}" and not (call_id and arguments == self.arguments)
+        return self.arguments != "{}" and not (call_id and arguments in ("{}", self.arguments))
 
     def add(self, call_id: str, name: str, arguments: str) -> None:
         self.id = self.id or call_id
         self.name = name if name.startswith(self.name) else self.name + name
+        if arguments == "{}" and self.is_whole():
+            return  # a placeholder came last
         if arguments.startswith("{") and self.is_whole() and self.arguments in ("{}", arguments):
             self.pieces, self.braces = [], Braces()  # a placeholder came first, or the whole is repeated at the end
         if arguments and (self.pieces or not arguments.isspace()):

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from agents.llm.chat_calls import CallFragments
+from agents.llm.chat_calls import CallFragments, PartialCall
 from agents.llm.errors import Cause, Failure, stream_failure
 from agents.llm.reply import Reply
 from agents.llm.types import RequestedCall
@@ -21,6 +21,7 @@ class ChatReply(Reply):
     def __init__(self) -> None:
         super().__init__()
         self._fragments = CallFragments()
+        self._has_messages = False
         self._reasoning_field = ""
         self._details: list[tuple[dict[str, Any], list[str]]] = []  # each with the pieces of its text
         self._extra_content: Any = None
@@ -33,15 +34,22 @@ class ChatReply(Reply):
         choice = frame["choices"][0]
         if delta := choice.get("delta"):
             self._read_delta(delta)
-        elif self.frames == 1 and (message := choice.get("message")):  # the server ignored `stream`
-            self._read_delta(message)
-            self.finished = True
+        elif message := choice.get("message"):
+            self._read_message(message, is_chunk=frame.get("object") == "chat.completion.chunk")
         if usage := choice.get("usage"):  # Kimi
             self._count(usage, "prompt_tokens", "completion_tokens")
         if error := choice.get("error"):
             raise stream_failure(error)
-        if reason := choice.get("finish_reason"):
+        if (reason := choice.get("finish_reason")) and reason != "null":  # some servers spell it out
             self._finish(reason.lower())
+            self.may_go_on = bool(delta and (delta.get("content") or delta.get("tool_calls")))
+
+    def _read_message(self, message: dict[str, Any], is_chunk: bool) -> None:
+        """The server ignored `stream`, or gave its deltas this name. After real deltas, it only repeats them."""
+        if self._has_messages or not (self.has_spoken or self._pieces or self._fragments.calls):
+            self._has_messages = True
+            self._read_delta(message)
+            self.finished = self.finished or not is_chunk
 
     def _read_delta(self, delta: dict[str, Any]) -> None:
         content = delta.get("content")
@@ -116,20 +124,16 @@ class ChatReply(Reply):
         elif reason.partition(":")[0] in _CONTENT_FILTER:
             self._cut_by = "content_filter"
 
-    def _calls(self) -> list[RequestedCall]:
+    def _calls(self) -> list[tuple[str, RequestedCall]]:
         calls = [call for call in self._fragments.calls if call.name or call.pieces]
         # Some servers never give a reason, but a gateway also sends [DONE] when its upstream breaks off.
         if not self.finished and not all(call.is_whole() for call in calls):
             raise Failure(Cause.BROKEN, "The stream ended in the middle of a tool call.")
-        return [
-            requested_call(
-                call.name,
-                call.arguments,
-                # A reasoning block can name the call that it belongs to.
-                {"extra_content": call.extra_content, "call_id": call.id if self._details else ""},
-            )
-            for call in calls
-        ]
+        return [(call.id, requested_call(call.name, call.arguments, self._call_echo(call))) for call in calls]
+
+    def _call_echo(self, call: PartialCall) -> dict[str, Any]:
+        # A reasoning block can name the call that it belongs to.
+        return {"extra_content": call.extra_content, "call_id": call.id if self._details else ""}
 
     def _echo(self) -> dict[str, Any]:
         details = [

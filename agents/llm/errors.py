@@ -31,6 +31,7 @@ class Cause(Enum):
     SETUP = auto()
     TOO_LONG = auto()
     FILTERED = auto()
+    TOOLS = auto()
     REFUSED = auto()
     OVERSIZED = auto()
 
@@ -38,14 +39,21 @@ class Cause(Enum):
 # Silence is not here: the user has already waited out one whole timeout.
 WORTH_RETRYING = {Cause.UNREACHABLE, Cause.OVERLOADED, Cause.RATE_LIMITED, Cause.BROKEN, Cause.EMPTY}
 # The model is up and objects to this chat, which is no reason to send it to another provider.
-NO_FALLBACK = {Cause.TOO_LONG, Cause.FILTERED, Cause.REFUSED, Cause.OVERSIZED}
+NO_FALLBACK = {Cause.TOO_LONG, Cause.FILTERED, Cause.TOOLS, Cause.REFUSED, Cause.OVERSIZED}
 # The provider took the request, so it probably charges for the prompt.
 _AFTER_STARTING = {Cause.BROKEN, Cause.EMPTY, Cause.SILENT, Cause.OVERSIZED}
 
 _TOO_LONG = re.compile(
     r"context[ _-]?(length|window|size|limit)|(prompt|input|messages?|request)( is| was)? too (long|large)"
     r"|maximum (model|prompt|input) length|too large for model|too many (input )?tokens(?!,? (per|please wait))"
-    r"|input token count|(model|input) token limit|range of input length|reduce the length|string_above_max_length",
+    r"|input token count|(model|input) token limit|range of input length|reduce the length|string_above_max_length"
+    r"|array too long",
+    re.IGNORECASE,
+)
+_TOOLS = re.compile(
+    r"\b(tools|functions)\W{0,4}(array too long|maximum number)|maximum (number of )?tools|too many (tools|functions)"
+    r"|at most \d+ (tools|function)|(not|that) support (tools\b|tool use|function calling)|enable-auto-tool-choice"
+    r"|invalid schema for function|\.input_schema",
     re.IGNORECASE,
 )
 _QUOTA = re.compile(r"insufficient[_ ](quota|balance|credits)|credit balance|exceeded_current_quota|arrearage", re.I)
@@ -111,7 +119,8 @@ def _cause(status: int, said: str) -> Cause:
     """Wording decides before the status only where providers give that status to several causes."""
     if status == 403 and "flagged" in said:  # OpenRouter's moderation
         return Cause.FILTERED
-    for pattern, cause in ((_QUOTA, Cause.QUOTA), (_WRONG_API, Cause.WRONG_API), (_NO_MODEL, Cause.ADDRESS)):
+    first = (_QUOTA, Cause.QUOTA), (_WRONG_API, Cause.WRONG_API), (_NO_MODEL, Cause.ADDRESS), (_TOOLS, Cause.TOOLS)
+    for pattern, cause in first:
         if pattern.search(said):
             return cause
     if status in _BY_STATUS:
@@ -158,6 +167,7 @@ def _advice(cause: Cause) -> str:
         Cause.SETUP: _("The model is not set up correctly. Ask an administrator to test it."),
         Cause.TOO_LONG: _("This is too long for the model. Send a shorter message, or start a new chat."),
         Cause.FILTERED: _("The provider's content filter refused this chat. Reword it, or start a new chat."),
+        Cause.TOOLS: _("The model cannot take this agent's tools. Ask an administrator for fewer, or another model."),
         Cause.REFUSED: _("The model's provider refused the request. Try a new chat, or tell an administrator."),
         Cause.OVERSIZED: _("The model sent more than this server accepts. Ask for less at a time."),
     }[cause]

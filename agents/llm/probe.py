@@ -1,7 +1,6 @@
 """A quick test of an LLM config, for staff."""
 
 import asyncio
-import json
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
@@ -11,10 +10,10 @@ from difflib import get_close_matches
 from django.utils.translation import gettext as _
 
 from agents.llm.attempts import Attempts, endpoint_of, failure_of
-from agents.llm.client import Client, network_failures, read_up_to
+from agents.llm.client import Client
 from agents.llm.endpoints import Endpoint
 from agents.llm.errors import Cause, Failure, RoundFailed
-from agents.llm.presets import quirks_of
+from agents.llm.model_list import listed_models
 from agents.llm.rounds import as_round_failure
 from agents.llm.types import (
     AnsweredCall,
@@ -27,12 +26,10 @@ from agents.llm.types import (
     ToolSpec,
     UserMessage,
 )
-from agents.llm.values import whole_text
 from agents.parts import Reasoning, Text
 from agents.snapshots import LLMSnapshot
 
 STEP_SECONDS = 60
-_MODEL_LIST_BYTES = 8 * 2**20
 _QUESTION = UserMessage("What is 17 plus 25? Use the add tool.")
 _ADD = ToolSpec(
     "add",
@@ -84,29 +81,13 @@ class _Checks:
         return Step(title, False, f"{_hint(failed.cause)} {failed.detail}".strip())
 
     async def list_models(self) -> tuple[bool, str]:
-        try:
-            async with asyncio.timeout(self.llm.timeout_seconds):
-                names = await self._model_names()
-        except TimeoutError:
-            raise Failure(Cause.SILENT, f"Nothing came for {self.llm.timeout_seconds:g} seconds.") from None
+        names = await listed_models(self.endpoint, self.llm.provider, self.llm.timeout_seconds)
         if self.llm.model in names:
             return True, _("Models listed: %(count)d, this one among them.") % {"count": len(names)}
         # Aliases and Azure's deployments are not listed, so only the next step can tell.
         nearest = self.endpoint.redact(", ".join(get_close_matches(self.llm.model, names, n=5, cutoff=0)))
         detail = _("Models listed: %(count)d, but none by this name. The nearest: %(names)s")
         return True, detail % {"count": len(names), "names": nearest or "-"}
-
-    async def _model_names(self) -> list[str]:
-        key_header = quirks_of(self.llm.provider, self.endpoint.base_url).key_header
-        async with aclosing(await self.client.send(self.endpoint, key_header, "models")) as response:
-            with network_failures(Cause.BROKEN):
-                text = await read_up_to(response, _MODEL_LIST_BYTES)
-        try:
-            listed = json.loads(text)
-            models = listed if isinstance(listed, list) else listed["data"] or []
-            return [whole_text(model["id"].removeprefix("models/")[:200]) for model in models]  # Gemini's prefix
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            raise Failure(Cause.ADDRESS, "The reply is not a list of models.") from None
 
     async def stream_reply(self) -> tuple[bool, str]:
         attempts = self._attempts(Prompt(system="Be brief.", exchanges=((UserMessage("Say hello."),),)))
@@ -144,7 +125,7 @@ class _Checks:
         return True, _("The model called the tool and accepted its result.")
 
     def _attempts(self, prompt: Prompt) -> Attempts:
-        return Attempts(self.llm, self.endpoint, prompt, patient=False)
+        return Attempts(self.llm, self.endpoint, prompt, is_probe=True)
 
 
 def _hint(cause: Cause) -> str:
@@ -158,6 +139,7 @@ def _hint(cause: Cause) -> str:
         Cause.RATE_LIMITED: _("The provider is limiting the rate of requests."),
         Cause.OVERLOADED: _("The server reports an error of its own."),
         Cause.SILENT: _("The server did not answer in time."),
+        Cause.TOOLS: _("This model takes no tools. It can chat, in an agent without MCP services."),
         Cause.REFUSED: _("The request was refused. Check the model's name, the API and the parameters."),
     }.get(cause, "")
 

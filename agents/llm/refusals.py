@@ -1,11 +1,14 @@
 """Learning a server's quirks from the way it refuses a request."""
 
+import json
 import re
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from agents.llm.presets import Quirks
+from agents.snapshots import LLMSnapshot
 
 # A reply means the same without these. Limits, routing and privacy parameters are never dropped.
 _OUR_FIELDS = ("stream_options", "include", "reasoning_content", "reasoning_details", "reasoning", "extra_content")
@@ -20,6 +23,28 @@ _UNSUPPORTED = re.compile(
 _MISSING = re.compile(r"missing|must be passed back")
 _STALE_ECHO = re.compile(r"signature|thinking|encrypted.content|item .{0,100}(not found|required)")
 _NO_SYSTEM_ROLE = re.compile(r"(system (role|messages?)|developer instruction).{0,30} not |not support 'system'")
+
+# Refusing one of these says something about the model. Other refusals may be due to one chat's history.
+_PARAMETERS = frozenset({"stream_options", "include", *_TUNING, *_HINTS})
+_REMEMBERED_SECONDS = 3600  # servers get upgraded
+_lessons: dict[str, tuple[float, Quirks]] = {}
+
+
+class Memory:
+    """The parameters that one config's server refused lately, so that each round need not find out again."""
+
+    def __init__(self, llm: LLMSnapshot, has_tools: bool) -> None:
+        # Some models refuse a parameter only beside tools.
+        self._key = json.dumps([llm.name, llm.base_url, llm.api, llm.model, llm.parameters, has_tools])
+
+    def recall(self, quirks: Quirks) -> Quirks:
+        until, learnt = _lessons.get(self._key, (0, quirks))
+        if until <= time.monotonic():
+            return quirks
+        return replace(quirks, refuses=quirks.refuses | (learnt.refuses & _PARAMETERS), renames=learnt.renames)
+
+    def keep(self, accepted: Quirks) -> None:
+        _lessons[self._key] = time.monotonic() + _REMEMBERED_SECONDS, accepted
 
 
 def corrected(quirks: Quirks, body: dict[str, Any], said: str) -> Quirks | None:

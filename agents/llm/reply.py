@@ -1,5 +1,6 @@
 """What the two APIs share in turning a stream into events."""
 
+import json
 from abc import ABC, abstractmethod
 from itertools import groupby
 from operator import itemgetter
@@ -27,6 +28,7 @@ class Reply(ABC):
         self.frames = 0
         self.has_spoken = False  # any text or reasoning has been taken
         self.finished = False  # the model said why it stopped; usage may still follow
+        self.may_go_on = False  # it said so beside some output, as some servers do with every chunk
         self.closed = False  # nothing more follows
         self._cut_by: Literal["output_limit", "content_filter"] | None = None
         self._decoder = FrameDecoder()
@@ -40,7 +42,8 @@ class Reply(ABC):
     def _read(self, frame: dict[str, Any]) -> None: ...
 
     @abstractmethod
-    def _calls(self) -> list[RequestedCall]: ...
+    def _calls(self) -> list[tuple[str, RequestedCall]]:
+        """Each with the provider's id for it, which may be empty."""
 
     @abstractmethod
     def _echo(self) -> dict[str, Any]: ...
@@ -82,7 +85,7 @@ class Reply(ABC):
     def completed(self, llm: str, model: str, origin: str) -> Completed:
         if not (self.finished or self.closed):
             raise Failure(Cause.BROKEN, "The stream ended before the model had finished.")
-        calls = () if self._cut_by else tuple(self._calls())
+        calls = () if self._cut_by else _without_repeats(self._calls())
         if not (self._has_text or calls or self._cut_by):
             raise Failure(Cause.EMPTY, "The model finished with no text and no tool call.")
         return Completed(
@@ -119,6 +122,14 @@ class Reply(ABC):
             completion = total - prompt
         self.meter.prompt_tokens = prompt or self.meter.prompt_tokens
         self.meter.completion_tokens = completion or self.meter.completion_tokens
+
+
+def _without_repeats(calls: list[tuple[str, RequestedCall]]) -> tuple[RequestedCall, ...]:
+    """Some servers send their calls again at the end. Others give all calls one id, so that alone proves nothing."""
+    distinct: dict[object, RequestedCall] = {}
+    for position, (call_id, call) in enumerate(calls):
+        distinct.setdefault((call_id or position, call.name, json.dumps(call.arguments, sort_keys=True)), call)
+    return tuple(distinct.values())
 
 
 def _tokens(value: Any) -> int:

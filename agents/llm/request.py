@@ -97,5 +97,5 @@ class Request:
 
 def _note_progress(silence: Silence, reply: Reply) -> None:
     silence.restart()
-    if reply.finished or reply.closed:
+    if reply.closed or (reply.finished and not reply.may_go_on):
         silence.shorten(_HANG_UP_WAIT_SECONDS if reply.closed else _USAGE_WAIT_SECONDS)

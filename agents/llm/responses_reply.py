@@ -75,11 +75,11 @@ class ResponsesReply(Reply):
             for item in output:
                 self._add_item(item)
 
-    def _calls(self) -> list[RequestedCall]:
+    def _calls(self) -> list[tuple[str, RequestedCall]]:
         if not self.finished or self._unfinished_calls > 0:
             raise Failure(Cause.BROKEN, "The stream ended before the response was complete.")
         return [
-            requested_call(str(item.get("name") or ""), _as_text(item.get("arguments")), echo)
+            (_text(item, "call_id"), requested_call(_text(item, "name"), _text(item, "arguments"), echo))
             for item, echo in self._with_echoes()
             if item["type"] == "function_call" and item.get("status") != "incomplete"
         ]
@@ -105,5 +105,6 @@ class ResponsesReply(Reply):
         return result
 
 
-def _as_text(arguments: Any) -> str:
-    return arguments if isinstance(arguments, str) else json.dumps(arguments)
+def _text(item: dict[str, Any], name: str) -> str:
+    value = item.get(name)
+    return value if isinstance(value, str) else "" if value is None else json.dumps(value)

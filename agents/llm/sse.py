@@ -10,7 +10,7 @@ from agents.llm.errors import Cause, Failure
 
 DONE: dict[str, Any] = {}  # stands for `data: [DONE]`; compare by identity
 
-_KEEP_ALIVES = {b"", b"ping", b"keep-alive", b"keepalive"}
+_KEEP_ALIVES = {b"", b"ping", b"keep-alive", b"keepalive", b"heartbeat", b"null"}
 _parse = json.JSONDecoder(strict=False).decode
 
 
@@ -20,7 +20,7 @@ class FrameDecoder:
         self._data = bytearray()  # of an event whose JSON spans lines
         self._unframed = bytearray()  # a reply that is no stream, or an error written straight into one
         self._after_cr = False
-        self._is_error = False
+        self._event = b""  # its name
         self._any_frame = False
         # One frame can hold a whole reply, with each character as a six-byte escape.
         self._max_bytes = settings.MAX_REPLY_CHARS * 8 + 2**20
@@ -58,7 +58,7 @@ class FrameDecoder:
         if name == b"error":  # older llama.cpp
             return {"error": _json(value) or value.decode(errors="replace")}
         if name == b"event":
-            self._is_error = value.strip() == b"error"
+            self._event = value.strip()
         elif name not in (b"", b"id", b"retry"):
             if not self._unframed and (frame := _json(line)) is not None:
                 return frame
@@ -67,10 +67,10 @@ class FrameDecoder:
 
     def _read_data(self, value: bytes) -> dict[str, Any] | None:
         """A line that is whole JSON counts at once, because some servers leave out the blank line after it."""
-        if not self._data and not self._is_error:
+        if not self._data and self._event != b"error":
             if value == b"[DONE]":
                 return DONE
-            if value in _KEEP_ALIVES:
+            if value in _KEEP_ALIVES or (self._event and self._event in _KEEP_ALIVES and value[:1] != b"{"):
                 return None
             if (frame := _json(value)) is not None:
                 return frame
@@ -78,10 +78,10 @@ class FrameDecoder:
         return None
 
     def _end_event(self) -> dict[str, Any] | None:
-        if not self._data and not self._is_error:
+        is_error, self._event = self._event == b"error", b""
+        if not self._data and not is_error:
             return None
-        data, is_error = self._data, self._is_error
-        self._data, self._is_error = bytearray(), False
+        data, self._data = self._data, bytearray()
         frame = _json(data)
         if is_error:
             return {"error": frame or data.decode(errors="replace") or "no reason given"}

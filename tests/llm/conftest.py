@@ -1,11 +1,17 @@
 import pytest
 
-from agents.llm import attempts, client
+from agents.llm import attempts, client, refusals
 
 
 @pytest.fixture(autouse=True)
 def short_backoff(monkeypatch):
     monkeypatch.setattr(attempts, "BACKOFF_SECONDS", (0.001, 0.001))
+
+
+@pytest.fixture(autouse=True)
+def forgotten_refusals(monkeypatch):
+    """A later test's provider can get the same port."""
+    monkeypatch.setattr(refusals, "_lessons", {})
 
 
 @pytest.fixture(autouse=True)

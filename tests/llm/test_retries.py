@@ -37,6 +37,10 @@ async def test_trouble_before_the_first_token_is_retried(provider, trouble):
         (fails(400, "To use function tools, use /v1/responses."), 1, "Responses API"),
         (fails(400, "blocked", code="content_filter"), 1, "content filter"),
         (fails(403, "Your input was flagged"), 1, "content filter"),
+        (fails(400, "Invalid 'tools': array too long. Expected an array with maximum length 128"), 1, "fewer"),
+        (fails(400, "gemma3:4b does not support tools"), 1, "agent's tools"),
+        (fails(404, "No endpoints found that support tool use."), 1, "agent's tools"),
+        (fails(400, "Invalid 'messages': array too long."), 1, "too long"),
         (fails(400, "nonsense"), 1, "refused the request"),
     ],
 )
@@ -74,6 +78,16 @@ async def test_a_refused_optional_parameter_is_dropped_alone(provider, name, mes
     provider.will(refusing(name, message))
     assert (await ask(snapshot(provider, parameters={"temperature": 0.2, "top_p": 1}))).text == "ok"
     assert provider.requests[0].keys() - provider.requests[1].keys() == {name}
+
+
+async def test_a_refusal_is_remembered_for_that_config_once_the_corrected_request_is_taken(provider):
+    llm = snapshot(provider, parameters={"top_k": 3})
+    provider.will(fails(400, "Unsupported: top_k"))
+    await failure(llm)
+    provider.will(refusing("top_k", "Unsupported: top_k"))
+    for asked in (llm, llm, replace(llm, model="other")):
+        await ask(asked)
+    assert ["top_k" in request for request in provider.requests] == [True, False, True, False, False, True, False]
 
 
 async def test_a_validators_list_of_errors_is_understood_and_its_copy_of_the_input_is_not_kept(provider):

@@ -16,6 +16,10 @@ def raw(text):
     return b"data: %s\n\n" % json.dumps(delta(content=text), ensure_ascii=False).encode()
 
 
+def as_message(text):
+    return {"object": "chat.completion.chunk", "choices": [{"message": {"content": text}}]}
+
+
 SHAPES = {
     "chunks without choices": ([{"choices": []}, {"choices": None}, YES, {"choices": [{}]}, *finish()], "Yes", ""),
     "no done marker": ([YES, STOP], "Yes", ""),
@@ -23,6 +27,9 @@ SHAPES = {
     "cut after the finish": ([YES, STOP, CUT], "Yes", ""),
     "junk after done": ([YES, *finish(), b"data: {oops\n\n"], "Yes", ""),
     "keep-alives": (says(b": hi\n\n", "Y", b"data:\n\n", b"data: ping\n\n", b"id: 4\nretry: 5\n\n", "es"), "Yes", ""),
+    "named keep-alives": (says("Y", b"event: ping\ndata: 10:00\n\n", b"data: null\n\n", "es"), "Yes", ""),
+    "messages for deltas": ([as_message("Y"), as_message("es"), *finish()], "Yes", ""),
+    "a message after deltas": (says("Yes", as_message("Yes")), "Yes", ""),
     "carriage returns": ([wire(YES).replace(b"\n", b"\r"), wire(STOP).replace(b"\n", b"\r\n")], "Yes", ""),
     "no blank lines": ([wire(YES, STOP).replace(b"\n\n", b"\n").strip()], "Yes", ""),
     "byte order mark": ([b"\xef\xbb\xbf" + wire(YES), STOP], "Yes", ""),
@@ -57,6 +64,7 @@ BROKEN = {
     "out of resources": [HALF, *finish("insufficient_system_resource")],
     "aborted": [HALF, *finish("abort")],
     "ends early": [HALF],
+    "ends after a reason of 'null'": [HALF, finish("null")[0]],
     "connection cut": [HALF, 0.05, CUT],
     "bad JSON": [HALF, b'data: {"choices": [\n\n', *finish()],
     "bad shape": [HALF, delta(content={"a": 1}), *finish()],
@@ -122,6 +130,13 @@ async def test_usage_is_the_last_real_figure(provider, frames, expected):
 
 async def test_a_server_that_stays_on_the_line_after_done_holds_nothing_up(provider):
     provider.will([*says("Yes"), threading.Event()])
+    assert (await ask(snapshot(provider))).text == "Yes"
+
+
+async def test_a_finish_reason_on_every_chunk_does_not_end_the_reply_at_the_first_pause(provider, monkeypatch):
+    monkeypatch.setattr("agents.llm.request._USAGE_WAIT_SECONDS", 0.01)
+    first, second = ({"choices": [{"delta": {"content": text}, "finish_reason": "stop"}]} for text in ("Y", "es"))
+    provider.will([first, 0.1, second, DONE])
     assert (await ask(snapshot(provider))).text == "Yes"
 
 

@@ -7,6 +7,7 @@ from tests.support.provider import DONE, Response, delta, finish
 
 ONE, TWO = '{"a": 1}', '{"a": 2}'
 FIRST, SECOND = ("add", {"a": 1}), ("add", {"a": 2})
+BOTH = ("x", "add", ONE), ("y", "add", TWO)
 NESTED = '{"a": {"b": {}}}'
 
 SHAPES = {
@@ -25,7 +26,18 @@ SHAPES = {
     "name in pieces": ([fragment(0, "x", "a"), fragment(0, None, "dd", ONE)], [FIRST]),
     "name comes last": ([fragment(0, "x", None, ONE), fragment(0, None, "add")], [FIRST]),
     "placeholder first": ([fragment(0, "x", "add", "{}"), fragment(0, None, None, ONE)], [FIRST]),
+    "placeholder last": ([fragment(0, "x", "add", ONE), fragment(0, "x", "add", "{}")], [FIRST]),
     "repeated at the end": ([fragment(0, "x", "add", ONE), fragment(0, "x", "add", ONE)], [FIRST]),
+    "repeated under a new index": ([fragment(0, "x", "add", ONE), fragment(1, "x", "add", ONE)], [FIRST]),
+    "repeated with other spaces": ([fragment(0, "x", "add", '{"a":1}'), fragment(0, "x", "add", ONE)], [FIRST]),
+    "all repeated without an index": (
+        [
+            fragment(index, *call)
+            for indexes in ((0, 1), (None, None))
+            for index, call in zip(indexes, BOTH, strict=True)
+        ],
+        [FIRST, SECOND],
+    ),
     "empty fragment": ([fragment(0, "x", "add", ONE), fragment(1)], [FIRST]),
     "object": ([fragment(0, "x", "add", {"a": 1})], [FIRST]),
     "encoded twice": ([fragment(0, "x", "add", '"{\\"a\\": 1}"')], [FIRST]),
