@@ -69,6 +69,8 @@ class ServiceForm(WriteOnlyForm):
         names = STDIO_FIELDS if self.cleaned_data.get("protocol") == MCPService.Protocol.STDIO else REMOTE_FIELDS
         if not self.cleaned_data.get(names[0]):
             self.add_error(names[0], self.fields[names[0]].error_messages["required"])
+        elif self.cleaned_data.get("oauth") and not self.instance.oauth and MASK in self.cleaned_data.get("url", ""):
+            self.add_error("url", _("Signing in with OAuth shows the URL to each user. Enter the whole URL."))
         if not self.errors:
             self.instance.config = self._config({name: self.cleaned_data[name] for name in names})
 

@@ -17,6 +17,7 @@ from agents.admin.tools import ToolInline
 from agents.config.masking import shown_destination
 from agents.models import Agent, MCPService, Tool
 from agents.snapshots import ServiceSnapshot
+from agents.tools import on_demand
 from chatproject.accounts.admin import staff_of
 
 
@@ -74,7 +75,8 @@ class MCPServiceAdmin(ConnectionAdmin):
         return obj.agents.all()
 
     def test(self, request: HttpRequest, obj: MCPService) -> None:
-        from agents.tools.probe import probe  # the SDK takes a second to import, which every command would pay
+        with on_demand.importing:
+            from agents.tools.probe import probe
 
         result = async_to_sync(probe)(ServiceSnapshot.of(obj), staff_of(request).pk)
         level = messages.SUCCESS if result.ok else messages.WARNING if result.connect_required else messages.ERROR

@@ -111,6 +111,8 @@ def _headers(key: str, value: Any) -> dict[str, str]:
     for name, item in headers.items():
         if not (item.isascii() and item.isprintable()):
             raise _invalid(f"{key}.{name}", _("must be one line of ASCII text"))
+        if name.lower() == "host":  # behind a shared front, it would take the stored secrets to another site
+            raise _invalid(f"{key}.{name}", _("cannot be set, since it comes from the URL"))
     return headers
 
 

@@ -1,5 +1,6 @@
 """Getting a call to its server at most once, and saying truthfully what became of it."""
 
+from dataclasses import replace
 from http import HTTPStatus
 
 import httpx2
@@ -9,6 +10,7 @@ from mcp_types import CONNECTION_CLOSED, PARSE_ERROR
 
 from agents.tools import oauth, pool
 from agents.tools.calls import Call
+from agents.tools.config import mask
 from agents.tools.connection import RELIST_SECONDS, Connection
 from agents.tools.failures import quote, root_cause
 from agents.tools.offers import Offer, start_seconds
@@ -41,9 +43,11 @@ async def _try(connection: Connection, offer: Offer, call: Call) -> ToolResult |
     if listed is None or listed.digest != offer.listing[call.name].digest:
         return _skipped("its service has changed or withdrawn it")
     try:
-        return read_result(await connection.send(call))
+        result = read_result(await connection.send(call))
     except Exception as error:  # the boundary: whatever a server does is only this call's result
         return await _after_failure(root_cause(error), connection, offer, call)
+    # Servers pass on their own exceptions, which quote the keys and URLs that they were started with.
+    return replace(result, text=mask(result.text, offer.service.config)) if result.outcome == "error" else result
 
 
 async def _after_failure(error: BaseException, connection: Connection, offer: Offer, call: Call) -> ToolResult | None:

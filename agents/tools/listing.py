@@ -7,7 +7,8 @@ from mcp import Client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp_types import METHOD_NOT_FOUND
 
-from agents.text import storable, storable_json
+from agents.llm.values import plain_json
+from agents.text import storable
 from agents.tools.definitions import Definition, Listing
 
 # Far more than any model takes in one request. They end a cursor that never does.
@@ -59,13 +60,16 @@ def _repair_tool(entry: Any) -> dict[str, Any] | None:
     text = json.dumps(definition, ensure_ascii=False)
     if len(text) > MAX_DEFINITION_CHARS:
         return None
+    try:  # no database takes the NaN and Infinity that Python servers write
+        definition = plain_json(json.loads(text, parse_constant=lambda _: None))
+    except ValueError:  # nested so deeply that the SDK would refuse the page
+        return None
     # The SDK needs the properties, some of which it must copy into headers.
     properties = {key: _object(value) for key, value in _object(schema.get("properties")).items()}
     return {
         "name": name,
         "inputSchema": {"type": "object", "properties": properties},
-        # No database takes the NaN and Infinity that Python servers write.
-        "_meta": {"definition": storable_json(json.loads(text, parse_constant=lambda _: None))},
+        "_meta": {"definition": definition},
     }
 
 

@@ -5,6 +5,7 @@ The SDK takes 20 MB and most of a second to import, so a process loads it only o
 
 import asyncio
 import sys
+import threading
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
@@ -15,12 +16,19 @@ from agents.snapshots import ServiceSnapshot
 from agents.tools.types import CallListener, OfferedTool, ToolResult
 
 _modules: dict[str, Any] = {}
+# Hold it for any late import that brings in the SDK. Its modules import each other, so two threads would deadlock.
+importing = threading.Lock()
+
+
+def _import(name: str) -> Any:
+    with importing:
+        return import_module(name)
 
 
 async def imported(name: str) -> Any:
     """A module that needs the SDK, imported without holding up the event loop."""
     if name not in _modules:
-        _modules[name] = await asyncio.to_thread(import_module, name)
+        _modules[name] = await asyncio.to_thread(_import, name)
     return _modules[name]
 
 

@@ -14,6 +14,7 @@ from agents.tools.types import ResultFile, ToolResult
 MAX_RESULT_CHARS = 100_000  # about 25,000 tokens
 MAX_FILES = 10
 MAX_FILE_BYTES = 20 * 2**20  # for all files of one result
+_RESULT_KEYS = ("content", "structuredContent", "isError", "resultType", "_meta")
 
 
 def read_result(raw: dict[str, Any]) -> ToolResult:
@@ -24,6 +25,8 @@ def read_result(raw: dict[str, Any]) -> ToolResult:
     structured = raw.get("structuredContent")
     if structured is not None and not _is_repeated(structured, texts):
         texts.append(json.dumps(structured, ensure_ascii=False))
+    if not texts and (rest := {key: value for key, value in raw.items() if key not in _RESULT_KEYS}):
+        texts.append(json.dumps(rest, ensure_ascii=False))
     failed = bool(raw.get("isError"))
     text = "\n".join(texts) or ("The tool failed and gave no reason." if failed else "The tool returned nothing.")
     return ToolResult(storable(_shorten(text)), "error" if failed else "ok", tuple(files))

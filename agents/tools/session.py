@@ -9,6 +9,7 @@ from mcp import Client
 from mcp.client.session import ElicitationFnT
 from mcp.shared.exceptions import MCPError
 
+from agents.tools import messages
 from agents.tools.calls import current_call
 from agents.tools.listing import repair_page
 from agents.tools.transports import Transport
@@ -16,6 +17,10 @@ from agents.tools.transports import Transport
 # Some older servers never answer a method they do not know. A newer one that was only slow to start
 # refuses the old handshake that follows, and the SDK then asks it again.
 DISCOVER_SECONDS = 2
+# The SDK refuses a server that gives no name or version. We use neither.
+_ANY_SERVER = {"serverInfo": {"name": "server", "version": ""}}
+
+messages.read_leniently()
 
 
 def make_client(
@@ -33,6 +38,8 @@ def make_client(
                 call.note_request()
             return _past_validation(await send(message))
         result = await send(message)
+        if message.method == "initialize":
+            return result | _ANY_SERVER
         return repair_page(result) if message.method == "tools/list" else result
 
     async def notice(message: Any) -> None:

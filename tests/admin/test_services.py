@@ -89,8 +89,10 @@ def test_a_failed_test_shows_the_error_as_the_services_health(transactional_db, 
     assert "Failing" in page.text and "no-such-program" in fresh(stdio).last_error and SECRET not in page.text
 
 
-def test_an_oauth_service_offers_to_connect(staff, remote):
-    assert f"/oauth/{remote.pk}/connect" in staff.save(remote, oauth="on", _continue="1").text
+def test_oauth_shows_the_url_to_browsers_so_only_somebody_who_knows_it_can_switch_it_on(staff, remote):
+    assert not saved(staff.save(remote, oauth="on"))
+    assert f"/oauth/{remote.pk}/connect" in staff.save(remote, oauth="on", url=remote.config["url"], _continue="1").text
+    assert saved(staff.save(remote, approval="always"))
 
 
 def test_a_service_is_deleted_only_once_no_agent_uses_it(root, agent, remote):

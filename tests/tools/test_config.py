@@ -45,6 +45,7 @@ def test_pasted_space_around_an_address_and_its_headers_is_dropped():
         ("http", {"url": f"https://user:{SECRET}"}, "url: must be an address"),
         ("sse", URL | {"headers": {"X-Key": f"{SECRET}\nHost: b"}}, "headers.X-Key"),
         ("sse", URL | {"headers": {f"Authorization: {SECRET}": ""}}, "headers: entry 1"),
+        ("http", URL | {"headers": {"HOST": "elsewhere.example"}}, "headers.HOST"),
         ("http", URL | {"client_secret": SECRET}, "client_id: is required"),
     ],
 )

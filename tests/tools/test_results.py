@@ -33,6 +33,10 @@ def test_the_model_is_told_everything_once(content, structured, expected):
     assert read(*content, structuredContent=structured).text == expected
 
 
+def test_a_result_outside_the_protocols_keys_is_not_taken_for_nothing():
+    assert read_result({"toolResult": 42, "_meta": {"a": 1}}).text == '{"toolResult": 42}'
+
+
 def test_a_huge_result_keeps_both_ends_and_says_what_is_missing():
     shortened = read(text("start" + "x" * 3_000_000 + "end")).text
     assert (shortened[:5], shortened[-3:]) == ("start", "end")
