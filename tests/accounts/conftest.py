@@ -8,7 +8,8 @@ from tests.admin.conftest import root, staff_with  # noqa: F401
 @pytest.fixture(autouse=True)
 def fresh_counts(settings):
     """In memory, since tests that run side by side would share their counts in Redis."""
-    settings.CACHES = {"default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"}}
+    in_memory = {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "LOCATION": ""}
+    settings.CACHES = {"default": settings.CACHES["default"] | in_memory}
     cache.clear()
 
 

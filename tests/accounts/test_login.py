@@ -1,4 +1,5 @@
 import pytest
+from django.core.cache import cache
 from django.test import Client
 
 from chatproject.accounts.cache import RedisOrLocalCache
@@ -50,6 +51,7 @@ def test_the_command_line_account_cannot_log_in_even_with_a_password():
 
 def test_guesses_at_an_account_are_throttled_across_addresses(stranger):
     guess_passwords()
+    cache.set_many({f"another-name-{number}": 1 for number in range(1000)})  # must not push it out
     assert THROTTLED in log_in().text
     assert is_in(log_in("stranger"))
 
