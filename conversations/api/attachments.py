@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field
 
 from conversations.api.auth import APIRequest
 from conversations.api.schemas import REFUSALS
-from conversations.attachments.uploads import discard_upload, store_upload
-from conversations.models import Attachment
+from conversations.attachments.uploads import discard_upload, sees_images, store_upload
+from conversations.models import Attachment, Session
 from conversations.sessions import usable_agent
 
 router = Router(tags=["Attachments"])
@@ -21,7 +21,7 @@ class AttachmentOut(BaseModel):
     media_type: str
     is_image: bool
     url: str
-    warning: str = Field(description="What the model cannot read of this file, if anything. Show it to the user")
+    warning: str = Field(description="What may not have been read right, if anything. Show it to the user")
 
     @classmethod
     def of(cls, attachment: Attachment) -> "AttachmentOut":
@@ -33,10 +33,12 @@ def upload_attachment(
     request: APIRequest,
     file: File[UploadedFile],
     agent: Annotated[str, Form(description="The slug of the agent that the file is for")],
+    session: Annotated[int | None, Form(description="Its session, if that is a chat with the agent's draft")] = None,
 ) -> Status:
     """Store one file. Put its id in the `attachments` of a message."""
-    sees_images = usable_agent(request.auth, agent).llm.vision
-    return Status(201, AttachmentOut.of(store_upload(request.auth, file, sees_images)))
+    user = request.auth
+    chat = Session.objects.get_owned(user, session) if session else None
+    return Status(201, AttachmentOut.of(store_upload(user, file, sees_images(user, usable_agent(user, agent), chat))))
 
 
 @router.delete("/{uuid:attachment_id}", response={204: None, **REFUSALS})

@@ -12,18 +12,25 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from agents.models import Agent
 from chatproject.accounts.models import User
 from conversations.attachments.causes import refusal
 from conversations.attachments.isolation import read_isolated
 from conversations.attachments.names import safe_name
 from conversations.attachments.results import Content, Unreadable
-from conversations.models import Attachment
+from conversations.models import Attachment, Session
 from conversations.refusals import Conflict
+from conversations.turns.choosing import snapshot_for
 
 MAX_UNSENT = 40  # two messages' worth
 STALE_AFTER = timedelta(days=7)  # a draft outlasts a long weekend
 # A user cannot remove the files of a draft that they have lost, so at the limit these make room.
 EXPENDABLE_AFTER = timedelta(hours=1)
+
+
+def sees_images(user: User, agent: Agent, session: Session | None) -> bool:
+    """Of the model that will answer, which in a chat with the draft is the draft's."""
+    return (snapshot_for(user, session, agent, None) if session and session.uses_draft else agent).llm.vision
 
 
 def store_upload(user: User, uploaded_file: File, llm_sees_images: bool) -> Attachment:
@@ -66,6 +73,7 @@ def _keep(user: User, name: str, original: File, content: Content) -> Attachment
             media_type=content.media_type,
             text=content.text,
             unread_pages=content.unread_pages,
+            guessed_words=content.guessed_words,
         )
 
 

@@ -150,6 +150,7 @@ export class Composer {
     const body = new FormData();
     body.set("file", file);
     body.set("agent", this.#form.elements.agent.value);
+    if (page.session) body.set("session", page.session);
     try {
       const { maxBytes, tooLarge, uploads } = this.#form.dataset;
       if (file.size > maxBytes) throw new Problem(`${file.name}: ${tooLarge}`);

@@ -5,6 +5,8 @@ from django.test.utils import CaptureQueriesContext
 from agents.models import Agent, LLMConfig
 from conversations.models import Session, Source, Turn
 from conversations.turns.preparing import Question, prepare_message
+from tests.attachments.conftest import stored_files  # noqa: F401
+from tests.attachments.samples import png
 from tests.scripts.conftest import chat_command
 from tests.support.api import API, Chat
 from tests.support.provider import calls, says
@@ -63,6 +65,15 @@ def test_a_draft_whose_model_was_deleted_says_so(draft_chat, staff, agent, llm):
     staff.save(agent, llm=other.pk)
     other.delete()
     assert draft_chat.send().refusal == (409, "Draft cannot be used. Its LLM config “other” has been deleted.")
+
+
+def test_an_image_is_judged_by_the_model_that_will_answer(draft_chat, chat, staff, agent, llm):
+    def upload(**fields):
+        form, files = {"agent": agent.slug, **fields}, {"file": ("a.png", png())}
+        return draft_chat.api.post("/api/attachments", data=form, files=files).status_code
+
+    staff.save(agent, llm=LLMConfig.objects.create(name="eyes", base_url=llm.base_url, model="m", vision=True).pk)
+    assert (upload(session=draft_chat.id), upload(), upload(session=chat.id)) == (201, 400, 404)
 
 
 def test_starting_an_ordinary_turn_reads_no_version(staff, agent, owner):
