@@ -25,34 +25,37 @@ def siblings(messages: list[Message]) -> dict[int | None, list[int]]:
     return children
 
 
+def message_of(session: Session, message_id: int) -> Message:
+    """On any branch."""
+    if not (message := session.messages.filter(pk=message_id).first()):
+        raise NotFound(_("There is no such message in this chat."))
+    return message
+
+
 async def switch_branch(user: User, session_id: int, message_id: int) -> None:
-    """Show a sibling of a current message in its place, followed by the newest branch below it."""
+    """Show the newest of the branches that a message is on."""
     await transact(_switch, user, session_id, message_id)
     announce_session(user.pk, session_id)
 
 
 def _switch(user: User, session_id: int, message_id: int) -> None:
     session, latest = lock_session(user, session_id)
-    wanted = session.messages.filter(pk=message_id).first()
-    shown = wanted and session.messages.current().filter(parent=wanted.parent_id).first()
-    if not shown:
-        raise NotFound(_("That message is not in this chat's current branch."))
-    if shown == wanted:
+    if message_of(session, message_id).is_current:
         return
     refuse_if_running(latest)
     if latest and latest.status == Status.AWAITING_APPROVAL:
         raise Conflict(_("A tool call is waiting for you. Approve or deny it first."))
     abandon(latest)
-    session.messages.filter(is_current=True, pk__gte=shown.pk).update(is_current=False)
+    session.messages.filter(is_current=True).update(is_current=False)
     session.messages.filter(pk__in=_newest_branch(session, message_id)).update(is_current=True)
 
 
-def _newest_branch(session: Session, root_id: int) -> list[int]:
-    parents: dict[int, int | None] = {root_id: None}
-    for pk, parent_id in session.messages.filter(pk__gt=root_id).order_by("pk").values_list("pk", "parent"):
-        if parent_id in parents:
-            parents[pk] = parent_id
-    branch = [max(parents)]
+def _newest_branch(session: Session, message_id: int) -> list[int]:
+    parents, below = dict(session.messages.order_by("pk").values_list("pk", "parent")), {message_id}
+    for pk, parent_id in parents.items():
+        if parent_id in below:
+            below.add(pk)
+    branch = [max(below)]
     while above := parents[branch[-1]]:
         branch.append(above)
     return branch

@@ -26,7 +26,8 @@ CHARS_BEFORE, CHARS_AFTER = 30, 120
 class Hit:
     session: Session
     message_id: int | None  # None where only the title matches
-    snippet: str  # plain text
+    snippet: str = ""  # plain text
+    is_hidden: bool = False  # the message is on another branch than the user sees
 
 
 def search_sessions(user: User, text: str, limit: int = 30, offset: int = 0) -> list[Hit]:
@@ -35,9 +36,14 @@ def search_sessions(user: User, text: str, limit: int = 30, offset: int = 0) -> 
         return []
     sessions = Session.objects.listed_for(user).select_related("agent").annotate(match=_latest_match(words))
     page = list(sessions.filter(_has_all("title", words) | Q(match__isnull=False))[offset : offset + limit])
-    matches = Message.objects.filter(pk__in=[session.match for session in page]).values_list("pk", "content")
-    snippets = {pk: _snippet(content, words) for pk, content in matches}
-    return [Hit(session, session.match, snippets.get(session.match, "")) for session in page]
+    matches = Message.objects.only("content", "is_current").in_bulk([each.match for each in page if each.match])
+    return [_hit(session, matches.get(session.match), words) for session in page]
+
+
+def _hit(session: Session, message: Message | None, words: list[str]) -> Hit:
+    if not message:
+        return Hit(session, None)
+    return Hit(session, message.pk, _snippet(message.content, words), not message.is_current)
 
 
 def _words(text: str) -> list[str]:

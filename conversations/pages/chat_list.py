@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from chatproject.accounts.models import User
 from conversations.models import Session, Status, Turn
-from conversations.search import search_sessions
+from conversations.search import Hit, search_sessions
 
 PAGE_SIZE = 40
 MAX_ROWS = 1000  # in one response
@@ -21,8 +21,7 @@ MAX_ROWS = 1000  # in one response
 class Row:
     session: Session
     heading: str = ""
-    snippet: str = ""
-    message_id: int | None = None  # where the snippet is from
+    hit: Hit | None = None
     status: str = ""  # of a reply that is running or waiting
 
 
@@ -46,7 +45,7 @@ def recent_chats(user: User, zone: tzinfo, offset: int = 0, limit: int = PAGE_SI
 
 def matching_chats(user: User, search: str, offset: int, limit: int) -> ChatList:
     hits = search_sessions(user, search, limit + 1, offset)
-    rows = [Row(hit.session, snippet=hit.snippet, message_id=hit.message_id) for hit in hits[:limit]]
+    rows = [Row(hit.session, hit=hit) for hit in hits[:limit]]
     return ChatList(rows, offset + limit if len(hits) > limit else None, search)
 
 

@@ -2,7 +2,7 @@
 
 import { Composer, forgetDrafts, submitOnEnter } from "./composer.js";
 import { announce, clearProblem, closeDialog, openDialog, showProblem } from "./dialogs.js";
-import { copyText, handleCopyClick } from "./markdown.js";
+import { copyText } from "./markdown.js";
 import { Problem, listen, page, request } from "./server.js";
 import { refreshList } from "./sidebar.js";
 import { Transcript } from "./transcript.js";
@@ -68,7 +68,8 @@ function refocus(place, button) {
 }
 
 async function copy(button) {
-  if (!(await copyText(button.dataset.copy))) return;
+  const text = button.dataset.copy ?? button.closest(".code-block").querySelector("code").textContent;
+  if (!(await copyText(text))) return;
   announce(page.copied);
   button.classList.add("copied");
   setTimeout(() => button.classList.remove("copied"), COPIED_MILLISECONDS);
@@ -92,11 +93,10 @@ document.addEventListener("submit", (event) => {
 });
 
 document.addEventListener("click", (event) => {
-  handleCopyClick(event);
   // By a double click's second half, Send may have become Stop, and Approve that of the next call.
   if (event.detail > 1 && event.target.closest("button:not(.branches *)")?.form) event.preventDefault();
-  const control = event.target.closest("[data-copy], a[data-dialog]");
-  if (control?.matches("[data-copy]")) copy(control);
+  const control = event.target.closest("[data-copy], .code-copy, a[data-dialog]");
+  if (control?.matches("[data-copy], .code-copy")) copy(control);
   else if (control) {
     event.preventDefault();
     request(control.href).then((answer) => show(answer, control), showProblem);

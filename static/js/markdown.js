@@ -1,6 +1,4 @@
-// The browser's half of conversations/markdown: patches for live replies, and the copy buttons.
-
-const COPIED_MILLISECONDS = 1500;
+// The browser's half of conversations/markdown: patches for live replies, and copying.
 
 /** Apply patches from one MarkdownStream, in order, to a container that started empty and holds nothing else. */
 export function applyPatches(container, patches) {
@@ -31,14 +29,6 @@ function cutText(node, length) {
 function appendText(element, text) {
   if (element.lastChild instanceof Text) element.lastChild.appendData(text);
   else element.append(text);
-}
-
-/** Listen for clicks with this on any ancestor of rendered Markdown. */
-export async function handleCopyClick(event) {
-  const button = event.target.closest(".markdown .code-copy");
-  if (!button || !(await copyText(button.closest(".code-block").querySelector("code").textContent))) return;
-  button.classList.add("copied");
-  setTimeout(() => button.classList.remove("copied"), COPIED_MILLISECONDS);
 }
 
 /** Resolves to whether the text reached the clipboard. Call it from a click or a key press. */

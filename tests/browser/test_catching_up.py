@@ -3,7 +3,7 @@ import threading
 from playwright.sync_api import expect
 
 from tests.browser.steps import button, ended, open_chat, reply, send
-from tests.support.provider import says
+from tests.support.provider import calls, says
 from tests.support.waiting import eventually
 
 
@@ -20,6 +20,21 @@ def test_another_tab_follows_what_happens_elsewhere(page, api, chat, provider, g
     api.delete(chat.url)
     expect(page.get_by_text("Your chats will appear here.")).to_be_visible()
     expect(page).to_have_url("/")
+
+
+def test_a_cold_page_with_every_kind_of_block_and_a_running_reply_takes_15_requests(page, chat, provider, workbench):
+    provider.will(
+        calls(("add", {"a": 1, "b": 2})), says("$x^2$\n\n```python\nprint(1)\n```\n\nDone", threading.Event())
+    )
+    chat.send()
+    eventually(lambda: len(provider.requests) == 2)
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("websocket", lambda socket: requests.append(socket.url))
+    with page.expect_response("**/messages?*"), page.expect_response("**/stream"):
+        open_chat(page, chat)
+    expect(reply(page).locator(".call, math, .code-block .code-copy")).to_have_count(3)
+    assert len(requests) <= 15, requests
 
 
 def test_a_broken_stream_is_taken_up_again_without_doubling_text(page, chat, provider, gate, console):

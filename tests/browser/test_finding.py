@@ -59,12 +59,18 @@ def test_long_lists_and_chats_load_in_pages(page, owner, agent, provider):
     expect(page.locator("#chat-list h2")).to_have_text(["Today"])
 
 
-def test_a_search_leads_to_the_message_however_far_back(page, owner, agent, axe):
+def test_a_search_leads_to_the_message_however_far_back_and_on_any_branch(page, owner, agent, axe):
     stored_chat(owner, agent, title="Other")
-    stored_chat(owner, agent, 20, title="Trip").messages.filter(content="Question 2").update(content="周末去杭州玩")
+    trip = stored_chat(owner, agent, 20, title="Trip")
+    trip.messages.filter(content="Question 2").update(content="周末去杭州玩")
     page.goto("/")
     page.get_by_role("searchbox").fill("杭州")
     expect(page.locator(".chat-row")).to_have_text(["Trip周末去杭州玩"])
     axe(page)
     page.locator(".chat-row").click()
     expect(page.locator(".bubble", has_text="杭州")).to_be_in_viewport()
+    trip.messages.filter(pk__gte=trip.messages.get(content="Question 3").pk).update(is_current=False)
+    page.get_by_role("searchbox").fill("Answer 4")
+    page.locator(".chat-row", has_text="Answer 14").click()
+    button(page, "Show this version").click()
+    expect(page.locator(".reply", has_text="Answer 14")).to_be_in_viewport()

@@ -39,7 +39,7 @@ def test_switching_brings_back_a_whole_branch_and_the_model_sees_only_that(visit
     assert [each["content"] for each in provider.requests[-1]["messages"][1:]] == contents(chat)[:-1]
 
 
-def test_switching_leads_to_the_newest_branch_below_and_not_into_a_hidden_one(visitor, url, chat, provider):
+def test_switching_leads_to_the_newest_branch_below_however_deeply_it_is_hidden(visitor, url, chat, provider):
     provider.will(says("old"), says("new"), says("other"))
     chat.ask("First")
     question, old = (message["id"] for message in chat.messages())
@@ -47,9 +47,14 @@ def test_switching_leads_to_the_newest_branch_below_and_not_into_a_hidden_one(vi
     chat.settled()
     visitor.post(f"{url}messages/{question}/edit", data={"content": "Edited"})
     chat.settled()
-    assert visitor.post(f"{url}messages/{old}/switch").status_code == 404
     visitor.post(f"{url}messages/{question}/switch")
     assert contents(chat) == ["First", "new"]
+    visitor.post(f"{url}messages/{question}/edit", data={"content": "Again"})
+    chat.settled()
+    assert visitor.get(f"{url}messages/{old}/switch").status_code == 200
+    assert contents(chat)[0] == "Again"
+    assert visitor.post(f"{url}messages/{old}/switch").headers["Location"] == f"{url}#message-{old}"
+    assert contents(chat) == ["First", "old"]
 
 
 def test_no_switch_leaves_a_running_or_waiting_reply_behind(visitor, url, chat, provider, gate, workbench, ledger):

@@ -14,8 +14,8 @@ from django.utils.translation import gettext as _
 
 from agents.database import query, transact
 from agents.models import Agent
-from conversations.attachments.uploads import store_upload
-from conversations.branches import changes_from, switch_branch
+from conversations.attachments.uploads import sees_images, store_upload
+from conversations.branches import changes_from, message_of, switch_branch
 from conversations.models import Attachment, Message, Session, Source
 from conversations.pages.http import PageRequest, dialog, done, is_scripted, page_view, typed
 from conversations.pages.question_forms import QuestionForm
@@ -42,13 +42,13 @@ async def start(request: PageRequest) -> HttpResponse:
 @page_view("POST")
 async def send(request: PageRequest, session_id: int) -> HttpResponse:
     session = await query(Session.objects.select_related("agent__llm").get_owned, request.user, session_id)
-    async with _question(request, session.agent) as question:
+    async with _question(request, session.agent, session) as question:
         await actions.send_message(request.user, session_id, question, Source.PAGE)
     return done(request, session_id)
 
 
 @asynccontextmanager
-async def _question(request: PageRequest, agent: Agent) -> AsyncIterator[Question]:
+async def _question(request: PageRequest, agent: Agent, session: Session | None = None) -> AsyncIterator[Question]:
     """The script uploads files beforehand and sends their ids. A plain form sends the files themselves."""
     files, stored = request.FILES.getlist("files"), []
     try:
@@ -59,7 +59,8 @@ async def _question(request: PageRequest, agent: Agent) -> AsyncIterator[Questio
         raise TooLarge(_("A message can have at most %(limit)s attachments.") % {"limit": MAX_ATTACHMENTS})
     try:
         for file in files:
-            stored.append((await sync_to_async(store_upload)(request.user, file, agent.llm.vision)).pk)
+            vision = await query(sees_images, request.user, agent, session)
+            stored.append((await sync_to_async(store_upload)(request.user, file, vision)).pk)
         yield Question(content=typed(request, "content"), attachment_ids=ids + stored)
     except Refusal:
         await transact(Attachment.objects.filter(pk__in=stored).delete)
@@ -99,10 +100,21 @@ def _replacement(request: PageRequest, session_id: int, message_id: int, role: s
     return {"session": session, "message": message, "changes": changes, "seen": seen, "is_confirmed": is_confirmed}
 
 
-@page_view("POST")
+@page_view("GET", "POST")
 async def switch(request: PageRequest, session_id: int, message_id: int) -> HttpResponse:
+    if request.method != "POST":
+        return await sync_to_async(_switch_dialog)(request, session_id, message_id)
     await switch_branch(request.user, session_id, message_id)
-    return done(request, session_id)
+    return (
+        JsonResponse({})
+        if is_scripted(request)
+        else redirect(f"{reverse('chat', args=[session_id])}#message-{message_id}")
+    )
+
+
+def _switch_dialog(request: PageRequest, session_id: int, message_id: int) -> HttpResponse:
+    session = Session.objects.get_owned(request.user, session_id)
+    return dialog(request, "switch", {"session": session, "message": message_of(session, message_id)})
 
 
 @page_view("POST")
