@@ -17,7 +17,7 @@ from django.views.decorators.http import require_POST, require_safe
 from agents.admin.agents import AgentAdmin
 from agents.models import Agent, AgentVersion
 from agents.versions import changes
-from conversations.publishing.admin import actions, pages
+from conversations.publishing.admin import actions, moving, pages
 
 admin.site.unregister(Agent)
 
@@ -43,7 +43,13 @@ class PublishingAgentAdmin(AgentAdmin):
             path(f"<int:agent_id>/{route}", self._for_editors(view), name=f"agents_agent_{name}")
             for name, (route, view) in views.items()
         ]
-        return own + super().get_urls()
+        move = path("change-model/", self.admin_site.admin_view(self.move_view), name="agents_agent_move")
+        return [move, *own, *super().get_urls()]
+
+    def move_view(self, request: HttpRequest) -> HttpResponse:
+        if not self.has_change_permission(request):
+            raise PermissionDenied
+        return self._in_admin(request, moving.move(request))
 
     def _for_editors(self, view: Callable[..., HttpResponse]) -> Any:
         def guarded(request: HttpRequest, agent_id: int, **arguments: int) -> HttpResponse:
