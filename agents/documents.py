@@ -48,10 +48,6 @@ def _with_json_types(value: Any) -> Any:
 FreeForm = Annotated[Any, BeforeValidator(_with_json_types)]
 
 
-def read_document(path: str | Path, model: type[M]) -> M:
-    return Document.read(path).validate(model)
-
-
 def parse_document(content: bytes | str, model: type[M], name: str) -> M:
     return Document(content, name).validate(model)
 

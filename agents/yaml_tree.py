@@ -42,10 +42,10 @@ class Tree:
     """Raises Refusal or yaml.YAMLError."""
 
     def __init__(self, text: str) -> None:
-        text = _BLANK_LINE_WITH_TAB.sub("", text)
+        text = _BLANK_LINE_WITH_TAB.sub("", text.removeprefix("\ufeff"))  # the parser's positions do not count it
         text = _SURROGATE_ESCAPE.sub(lambda match: _STAND_IN if match[0] == "\\" else match[0], text)
         text = _VARIABLE.sub(rf"${_STAND_IN}_\1{_STAND_IN}_", text)
-        self._events = yaml.parse(text, yaml.CSafeLoader)
+        self._text, self._events = text, yaml.parse(text, yaml.CSafeLoader)
         self._anchors: dict[str, Any] = {}
         self._values = self._chars = 0
         self.lines: dict[KeyPath, int] = {}
@@ -91,8 +91,16 @@ class Tree:
                 raise Refusal(_line(event), (*path, key), cause)
             self._count(key, _line(event), len(path))
             self.lines[*path, key] = _line(event)
-            mapping[key] = self._value(next(self._events), (*path, key))
+            value = next(self._events)
+            if self._lacks_colon(event, value):
+                cause = _("Write “key: value”, with a space after the colon. Put a value with a comma in quotes.")
+                raise Refusal(_line(event), path, cause)
+            mapping[key] = self._value(value, (*path, key))
         return self._merged(mapping, path)
+
+    def _lacks_colon(self, key: Any, value: Any) -> bool:
+        """YAML reads both {top_p:0.5} and {top_p: 0,5} as holding a key without a value."""
+        return getattr(value, "value", None) == "" and ":" not in self._text[key.end_mark.index : value.end_mark.index]
 
     def _merged(self, mapping: dict[str, Any], path: KeyPath) -> dict[str, Any]:
         sources = mapping.pop("<<", [])

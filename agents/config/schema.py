@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, FiniteFloat, StringConstraints
 
 from agents.documents import FreeForm
+from agents.yaml_tree import Unquoted
 
 _VARIABLE = re.compile(r"\$\$\{|\$\{([^{}]*)\}")
 
@@ -19,8 +20,8 @@ def _variable(match: re.Match[str]) -> str:
     name = match[1].strip()
     if not re.fullmatch(r"[A-Za-z_]\w*", name):
         raise ValueError(_("Write a variable as ${NAME}, or $${ for those two characters themselves."))
-    if name not in os.environ:
-        raise ValueError(_("The environment variable %s is not set.") % name)
+    if not os.environ.get(name):  # an empty one would wipe the stored secret
+        raise ValueError(_("The environment variable %s is not set, or is empty.") % name)
     return os.environ[name]
 
 
@@ -32,10 +33,15 @@ def _as_list(value: Any) -> Any:
     return [] if value is None else [value] if isinstance(value, str) else value
 
 
+def _as_names(value: Any) -> Any:
+    """`one, two` is neither split nor taken for one name: it is refused for not being a list."""
+    return value if isinstance(value, Unquoted) and "," in value else _as_list(value)
+
+
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Keyword = Annotated[Name, AfterValidator(str.lower)]
 Policy = Annotated[Literal["ask", "allow", "off"], BeforeValidator(lambda value: str(value).strip().lower())]
-Names = Annotated[list[Name], BeforeValidator(_as_list)]
+Names = Annotated[list[Name], BeforeValidator(_as_names)]
 Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 Price = Annotated[Decimal, Field(ge=0, lt=10**6), AfterValidator(Decimal.normalize)]  # trailing zeros are no precision
 Expanded = Annotated[str, AfterValidator(_expand)]
@@ -89,7 +95,7 @@ class AgentEntry(BaseModel):
     name: Name | None = None
     description: Text = ""
     system_prompt: Text = ""
-    suggested_prompts: Names = []
+    suggested_prompts: Annotated[list[Name], BeforeValidator(_as_list)] = []
     llm: Name
     mcp_services: Names = []
     tools: dict[Name, Annotated[Names, Field(min_length=1)]] | None = None

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
-from agents.documents import MAX_BYTES, DocumentError, FreeForm, parse_document, read_document
+from agents.documents import MAX_BYTES, Document, DocumentError, FreeForm, parse_document
 
 
 class Expect(BaseModel):
@@ -149,7 +149,7 @@ def test_deep_nesting_is_refused_also_when_aliases_build_it():
 def test_a_huge_or_missing_file_is_refused_by_name(tmp_path):
     path = tmp_path / "big.yaml"
     with pytest.raises(DocumentError, match=r"big\.yaml: No such file"):
-        read_document(path, Script)
+        Document.read(path)
     path.write_bytes(b"#" * (MAX_BYTES + 1))
     with pytest.raises(DocumentError, match=r"big\.yaml: The file is larger than 5 MB"):
-        read_document(path, Script)
+        Document.read(path)

@@ -69,11 +69,16 @@ def test_variables_are_expanded_once_and_never_in_prompts(load, monkeypatch):
         (config(agent={"groups": ["fine", "x" * 200]}), "groups: .*150 characters"),
         (config(agent={"tools": {"other": ["add"]}}), "“other” is not one of"),
         (config(agent={"tools": {"clock": []}}), "at least 1 item"),
+        ("llms: [{name: a, model: m, parameters: {top_p:0.5}}]", "parameters: .*space after the colon"),
+        ("llms: [{name: a, model: m, parameters: {top_p: 0,5}}]", "parameters: .*a comma in quotes"),
+        ("llms: [{name: a, model: m, api_key: '${EMPTY}'}]", "EMPTY is not set, or is empty"),
+        ("agents:\n- slug: a\n  llm: main\n  groups: sales, support", "groups: Expected a list"),
         ({"llms": [LLM, LLM]}, r"llms\[1\].name: “main” is in this list twice"),
         ({"llms": [LLM | {"default": True}, LLM | {"name": "b", "default": True}]}, "already the default"),
     ],
 )
-def test_a_mistake_is_named_and_nothing_is_stored(load, broken, expected):
+def test_a_mistake_is_named_and_nothing_is_stored(load, monkeypatch, broken, expected):
+    monkeypatch.setenv("EMPTY", "")
     with pytest.raises(CommandError, match=expected):
         load(broken)
     assert not any(model.objects.exists() for model in (LLMConfig, MCPService, Agent, Tool, Group))

@@ -21,7 +21,7 @@ async def test_faulty_tools_are_repaired_or_left_out_and_the_rest_stay(unruly):
         tool("claims", read_only="false"),
         tool("halved", read_only=False, description="half of an emoji: \ud83d"),
     ]
-    unruly.will(tools=[*unusable, *odd, tool("fine"), tool("fine", read_only=False)])
+    unruly.will(tools=[*unusable, *odd, tool("fine"), tool("fine", read_only=False)], info={"name": "no version"})
     toolbox = await toolbox_of(await add_service(unruly.config))
     assert names(toolbox) == ["bare", "untyped", "infinite", "claims", "halved", "fine"]
     assert [offered.name for offered in toolbox.tools if offered.read_only] == ["fine"]

@@ -84,7 +84,7 @@ def handle(request):
     if plan().get("frozen") == os.getpid():
         return
     if method == "initialize":
-        info = {"name": "unruly"}  # a version is required
+        info = plan().get("info", {"name": "unruly", "version": "1"})
         reply = {"result": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}}
     elif method == "tools/list":
         reply = {"result": page(params.get("cursor"))}
