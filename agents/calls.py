@@ -23,7 +23,7 @@ from agents.parts import (
     ToolRequested,
     ToolStarted,
 )
-from agents.reply import Call, Reply
+from agents.reply import NOT_RUN, Call, Reply
 from agents.tools.types import CallListener, OfferedTool, ResultFile, ToolResult
 
 NO_LONGER_OFFERED = "This tool is no longer available, so the call was not run."
@@ -117,7 +117,8 @@ class CallRunner:
                 yield from ([call] for call in calls)
 
     async def _run(self, batch: list[Call]) -> AsyncGenerator[Part, None]:
-        tasks = []
+        tasks: list[asyncio.Task[None]] = []
+        unsent: Call | None = None  # on record as started, while the consumer commits that
         try:
             for call in batch:
                 tool = self._tool_for(call)
@@ -126,11 +127,15 @@ class CallRunner:
                 elif not tool:
                     yield self.reply.add(ToolEnded(call.id, call.request.problem or NO_LONGER_OFFERED, "skipped"))
                 else:
+                    unsent = call
                     yield self.reply.add(ToolStarted(call.id))
+                    unsent = None
                     tasks.append(asyncio.create_task(self._call(call, tool)))
             while any(not call.end for call in batch):
                 yield self.reply.add(await self._news.get())
         finally:
+            if unsent:
+                self.reply.add(ToolEnded(unsent.id, NOT_RUN, "skipped"))
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)

@@ -12,10 +12,13 @@ from typing import ParamSpec, TypeVar
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
-from django.db import connection, transaction
+from django.db import InterfaceError, InternalError, OperationalError, connection, transaction
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+# Errors that a later try can get past. PostgreSQL's hanging up on a stalled transaction is an InternalError.
+OUTAGES = (OperationalError, InterfaceError, InternalError)
 
 _IS_SQLITE = settings.DATABASES["default"]["ENGINE"] == "django.db.backends.sqlite3"
 # SQLite makes waiting writers sleep and poll, which is slow and unfair. Ours queue here instead.

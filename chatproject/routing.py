@@ -29,7 +29,9 @@ def route(django: Application) -> Application:
     for_programs = _ProgramHandler()
 
     async def http(scope: Any, receive: Any, send: Any) -> None:
-        if scope["path"].rstrip("/") == "/mcp":
+        if scope["path"].endswith("/") and scope["path"].startswith(("/mcp", *_ASYNC_APIS)):
+            scope = scope | {"path": scope["path"].rstrip("/")}  # clients differ, and a redirect would lose the body
+        if scope["path"] == "/mcp":
             await (await imported("conversations.programs.mcp_server")).mcp_application(scope, receive, send)
         elif scope["path"].startswith(_ASYNC_APIS) and not any(name == b"cookie" for name, _ in scope["headers"]):
             async with ThreadSensitiveContext(executor=_shared_thread):

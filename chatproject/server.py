@@ -66,6 +66,7 @@ class BoundedRequest(WebRequest):
         if self._refused or size <= settings.MAX_REQUEST_BYTES:
             return
         self._refused = True
+        self.requestHeaders.removeHeader(b"Expect")  # or Twisted would go on to invite the body
         body = json.dumps({"error": f"The request is larger than {settings.MAX_REQUEST_BYTES:,} bytes."}).encode()
         head = b"HTTP/1.1 413 Content Too Large\r\nContent-Type: application/json\r\nConnection: close\r\n"
         self.transport.write(head + b"Content-Length: %d\r\n\r\n%s" % (len(body), body))

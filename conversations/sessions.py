@@ -12,7 +12,7 @@ from chatproject.accounts.models import User
 from conversations.bus import announce_session
 from conversations.models import Message, Session, Status, Turn
 from conversations.refusals import NotFound, Refusal
-from conversations.turns.preparing import abandon, lock_session
+from conversations.turns.locking import lock_session, lock_user
 from conversations.turns.recovery import interrupt_abandoned
 from conversations.turns.relay import signal_stop
 
@@ -39,6 +39,7 @@ async def update_session(
     user: User, session_id: int, *, title: str | None = None, is_pinned: bool | None = None
 ) -> Session:
     def update() -> Session:
+        lock_user(user)
         session = Session.objects.select_related("agent").get_owned(user, session_id)
         if title is not None:
             if not title.strip():
@@ -62,17 +63,14 @@ def _checked_title(title: str) -> str:
 
 
 async def delete_session(user: User, session_id: int) -> None:
-    if owner := await transact(lambda: erase(*lock_session(user, session_id))):
+    if owner := await transact(erase, user, session_id):
         signal_stop(owner)
     announce_session(user.pk, session_id, "deleted")
 
 
-def erase(session: Session, latest: Message | None) -> uuid.UUID | None:
-    """Delete a locked session with all its text, and return the owner of its running turn. Usage stays."""
-    if latest and latest.status == Status.AWAITING_APPROVAL:
-        abandon(latest)
-    # This also locks the turns, so that no checkpoint slips in. A provider's error can quote the chat.
-    session.turns.update(stop_requested=True, error_detail="")
+def erase(user: User, session_id: int) -> uuid.UUID | None:
+    """Call it in a transaction. Returns the owner of the session's running turn."""
+    session, latest = lock_session(user, session_id)
     session.delete()
     return latest.turn.owner if latest else None
 

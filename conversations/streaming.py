@@ -3,6 +3,7 @@
 import json
 from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import aclosing
+from time import monotonic
 from typing import Any
 
 from django.http import HttpRequest, StreamingHttpResponse
@@ -11,6 +12,7 @@ from conversations.turns.following import Reader
 from conversations.turns.job import Update
 
 KEEP_ALIVE = b": keep-alive\n\n"
+SILENCE_SECONDS = 2  # a shorter gap gets no comment, so a brisk reply is nothing but frames
 
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 # Clients that split text into lines by Unicode's rules would break a frame at these.
@@ -42,9 +44,12 @@ class EventStream(StreamingHttpResponse):
 async def frames_of(
     reader: Reader, translate: Callable[[Update], Iterable[dict[str, Any] | str]], first: dict[str, Any] | None = None
 ) -> AsyncGenerator[bytes, None]:
-    """A turn in some wire format. An update that the format has no words for still keeps the connection alive."""
-    # Daphne holds the headers back until the body begins.
-    yield frame(first) if first else KEEP_ALIVE
+    """A turn in some wire format. While it is silent, or the format has no words for it, comments go out."""
+    yield frame(first) if first else b""  # Daphne holds the headers back until the body begins
+    last_sent = monotonic()
     async with aclosing(reader.updates) as updates:
         async for update in updates:
-            yield b"".join(map(frame, translate(update))) or KEEP_ALIVE
+            frames, now = b"".join(map(frame, translate(update))), monotonic()
+            if frames or now - last_sent >= SILENCE_SECONDS:
+                last_sent = now
+                yield frames or KEEP_ALIVE

@@ -13,15 +13,14 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from conversations.admin.base import ReadOnly
-from conversations.models import Message, Session
+from conversations.models import Message, Session, Turn
 from conversations.sessions import erase
-from conversations.turns.preparing import lock_session
 
 MESSAGES_PER_PAGE = 50
 
 
-def may_read(request: HttpRequest, session: Session) -> bool:
-    return session.user_id == request.user.pk or request.user.has_perm("conversations.read_conversations")
+def may_read(request: HttpRequest, record: Session | Turn) -> bool:
+    return record.user_id == request.user.pk or request.user.has_perm("conversations.read_conversations")
 
 
 def log_reading(request: HttpRequest, session: Session) -> None:
@@ -56,7 +55,7 @@ class SessionAdmin(ReadOnly, admin.ModelAdmin):
 
     @transaction.atomic
     def delete_model(self, request: HttpRequest, obj: Session) -> None:
-        erase(*lock_session(obj.user, obj.pk))
+        erase(obj.user, obj.pk)
 
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Session]) -> None:
         for session in queryset:

@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.contrib import admin
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext
@@ -9,7 +9,9 @@ from django.utils.translation import gettext_lazy as _
 
 from conversations.admin import rounds
 from conversations.admin.base import ReadOnly
+from conversations.admin.sessions import log_reading, may_read
 from conversations.models import Round, ToolRun, Turn
+from conversations.turns.recovery import interrupt_abandoned
 from conversations.usage import numbers
 
 
@@ -61,6 +63,20 @@ class TurnAdmin(ReadOnly, admin.ModelAdmin):
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False  # not even for superusers: its reply and the sums of usage rest on it
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        interrupt_abandoned(Turn.objects.all())
+        return super().changelist_view(request, extra_context)
+
+    def get_exclude(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        """A provider's error can quote the chat."""
+        return [] if obj and may_read(request, obj) else ["error_detail"]
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        turn = context["original"]
+        if turn.error_detail and turn.session and may_read(request, turn):
+            log_reading(request, turn.session)
+        return super().render_change_form(request, context, *args, **kwargs)
 
     def get_urls(self) -> list[URLPattern]:
         view = self.admin_site.admin_view

@@ -5,18 +5,18 @@ from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig
-from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.parser import Parser
 from ninja.renderers import JSONRenderer
 
+from agents.database import OUTAGES
 from conversations.api.auth import UNAUTHENTICATED, TokenOrCookie
 from conversations.api.errors import error_body
 from conversations.refusals import Refusal
 
-EXPECTED = (Refusal, HttpError, ValidationError, RequestDataTooBig, OperationalError, InterfaceError)
+EXPECTED = (Refusal, HttpError, ValidationError, RequestDataTooBig, *OUTAGES)
 
 
 class ObjectParser(Parser):
@@ -54,10 +54,10 @@ def _explain(error: Exception) -> tuple[int, str]:
             return error.status, str(error)
         case AuthenticationError():
             return 401, UNAUTHENTICATED
+        case HttpError() if error.__cause__:
+            return error.status_code, f"The body is not usable JSON: {error.__cause__}"
         case HttpError():
-            return error.status_code, f"The body is not usable JSON: {error.__cause__}" if error.__cause__ else str(
-                error
-            )
+            return error.status_code, str(error)
         case ValidationError():
             return 400, "; ".join(f"{_place(each['loc'])}: {each['msg']}" for each in error.errors[:5])
         case RequestDataTooBig():

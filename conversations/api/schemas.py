@@ -4,8 +4,9 @@ import uuid
 from datetime import datetime
 from typing import Any
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, StrictBool
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, field_validator
 
+from agents.llm.values import plain_json
 from conversations.models import Message, Session, Status
 
 
@@ -18,7 +19,7 @@ STREAM = {"responses": {200: {"description": "A stream of events", "content": {"
 
 
 class NewSession(BaseModel):
-    agent: str = Field(description="The agent's slug")
+    agent: str = Field(min_length=1, description="The agent's slug")
     title: str | None = None
 
 
@@ -91,13 +92,19 @@ class QuestionAnswer(BaseModel):
     question_id: str
     values: dict[str, Any] | None = Field(description="The filled-in form, or null to decline")
 
+    @field_validator("values")
+    @classmethod
+    def _storable(cls, values: Any) -> Any:
+        return plain_json(values)
+
 
 class ChatRequest(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     prompt: str | None = Field(None, description="Required")
     model: str | None = Field(None, description="An LLM config's name")
-    system_message: str | None = Field(None, validation_alias=AliasChoices("systemMessage", "system_message"))
+    systemMessage: str | None = None
+    system_message: str | None = Field(None, description="Another name for `systemMessage`")
 
 
 class ChatReply(BaseModel):

@@ -21,7 +21,7 @@ from conversations.turns.questions import answer_question
 router = Router(tags=["Agent sessions"])
 
 Limit = Annotated[int, Query(ge=1, le=500)]
-Number = Annotated[int, Query(ge=0, lt=2**31)]
+Number = Annotated[int, Query(ge=0, lt=2**62)]
 
 
 @router.post("", response={201: SessionOut, **REFUSALS})

@@ -87,7 +87,10 @@ class Message(models.Model):
 
     def saved_parts(self) -> list[Part]:
         parts = load_parts(self.parts)
-        return parts + self.checkpoints.parts_after(extent(parts))
+        if newer := self.checkpoints.parts_after(extent(parts)):
+            return parts + newer
+        # The turn may have ended since this row was read, which moves its checkpoints into the row.
+        return load_parts(Message.objects.filter(pk=self.pk).values_list("parts", flat=True).first() or self.parts)
 
     def store(self, parts: list[Part]) -> None:
         """Replace what is saved, checkpoints included, with `parts`."""

@@ -1,8 +1,11 @@
 from datetime import timedelta
+from typing import Any
 
 from django.conf import settings
 from django.db import models
 from django.db.models.functions import Now
+from django.db.models.signals import post_save, pre_delete
+from django.dispatch import receiver
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
@@ -45,6 +48,10 @@ class TurnQuerySet(models.QuerySet["Turn"]):
 
     def abandoned(self) -> "TurnQuerySet":
         return self.filter(status=Status.RUNNING, heartbeat_at__lt=Now() - HEARTBEAT_TIMEOUT)
+
+    def stop_waiting(self) -> None:
+        """End those that await approval. In a reply that has ended, a call that waited reads as denied."""
+        self.filter(status=Status.AWAITING_APPROVAL).update(status=Status.STOPPED)
 
 
 class Turn(models.Model):
@@ -95,6 +102,20 @@ class Turn(models.Model):
 
     def __str__(self) -> str:
         return f"#{self.pk}"
+
+
+@receiver(pre_delete, sender="conversations.Session")
+def _end_with_chat(instance: Any, **kwargs: Any) -> None:
+    """A chat also goes with its user. Usage stays, but not a provider's error, which can quote the chat."""
+    instance.turns.update(stop_requested=True, error_detail="")  # this locks them, so no checkpoint slips in
+    instance.turns.stop_waiting()
+
+
+@receiver(post_save, sender=settings.AUTH_USER_MODEL)
+def _end_with_user(instance: Any, created: bool, **kwargs: Any) -> None:
+    """A running turn finds out at its next write. One that waits makes none."""
+    if not instance.is_active and not created:
+        instance.turns.stop_waiting()
 
 
 class ToolRun(models.Model):

@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from django.utils.translation import gettext as _
 
@@ -12,7 +13,7 @@ from agents.parts import Part
 from agents.reply import Reply
 from agents.snapshots import AgentSnapshot, ServiceSnapshot
 from agents.tools import on_demand
-from conversations.models import Budget, Status
+from conversations.models import Budget, Status, Turn
 
 ToolOpener = Callable[[Sequence[ServiceSnapshot], int], Awaitable[Tools]]
 
@@ -23,6 +24,7 @@ class Job:
 
     turn_id: int
     owner: uuid.UUID
+    started_at: datetime  # tells this attempt from a later one once it has given up its token
     user_id: int
     agent: AgentSnapshot
     source: str
@@ -42,6 +44,10 @@ class Ending:
     error: str = ""
     detail: str = ""  # for staff
 
+    @classmethod
+    def of(cls, turn: Turn) -> "Ending":
+        return cls(turn.status, turn.error, turn.error_detail)
+
     @property
     def is_error(self) -> bool:
         return self.status in (Status.FAILED, Status.INTERRUPTED)
@@ -49,6 +55,8 @@ class Ending:
     @property
     def failure(self) -> str:
         """Why a caller that cannot continue a reply has no whole answer. Blank if it has one."""
+        if self.status == Status.INTERRUPTED:
+            return _("The server stopped before this reply was finished.")
         return _("The reply was stopped.") if self.status == Status.STOPPED else self.error
 
 

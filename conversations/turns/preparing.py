@@ -3,27 +3,22 @@
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
-from django.db import connection
-from django.db.models.functions import Now
-from django.utils import timezone
-from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
 from agents.llm.types import Exchange, UserMessage
 from agents.models import Agent, AgentVersion
 from agents.parts import ApprovalDecided, Continued
-from agents.reply import Reply
 from agents.snapshots import AgentSnapshot
 from chatproject.accounts.models import User
-from conversations.models import Attachment, Message, Session, Source, Status, Turn
+from conversations.models import Attachment, Message, Session, Status, Turn
 from conversations.refusals import Conflict, NotFound, Refusal
+from conversations.turns import attempts
 from conversations.turns.choosing import snapshot_for
 from conversations.turns.job import Job
-from conversations.turns.limits import RATE_WINDOW, check_turn_limits, checked_text
+from conversations.turns.limits import check_turn_limits, checked_text
+from conversations.turns.locking import abandon, disowned, lock_session, lock_user, refuse_if_running
 from conversations.turns.recovery import latest_reply
-from conversations.usage.budgets import budgets_covering, check_budgets, within_budgets
 
 TITLE_CHARS = 60
 
@@ -53,9 +48,9 @@ def prepare_message(
     if attachments:
         message.attachments.set(attachments)
         message.attachments.update(session=session)
-    if not session.title:
-        session.title = Truncator(" ".join((content[:1000] or attachments[0].name).split())).chars(TITLE_CHARS)
-    job = _new_reply(session, agent, message.pk, source)
+    if not latest and session.title in ("", _("New chat")):  # a client can send back the title that it was shown
+        session.title = _title_from(content or attachments[0].name)
+    job = attempts.new_reply(session, agent, message.pk, source)
     # A chat's opening message is its whole history.
     return job if parent_id or attachments else replace(job, history=((UserMessage(content),),))
 
@@ -65,7 +60,7 @@ def prepare_regeneration(user: User, session_id: int, message_id: int, source: s
     agent = _admit(user, session, latest, source)
     replaced = _on_branch(session, message_id, Message.Role.ASSISTANT)
     abandon(latest)
-    return _new_reply(session, agent, _branch_off(replaced), source)
+    return attempts.new_reply(session, agent, _branch_off(replaced), source)
 
 
 def prepare_continuation(user: User, session_id: int) -> Job:
@@ -74,9 +69,9 @@ def prepare_continuation(user: User, session_id: int) -> Job:
         refuse_if_running(latest)
         raise Conflict(_("There is no unfinished reply to continue."))
     agent = _admit(user, session, latest, latest.turn.source)
-    latest = _disowned(latest)
+    latest = disowned(latest)
     latest.reply.add(Continued())
-    return _resume(session, agent, latest)
+    return attempts.resume(session, agent, latest)
 
 
 def prepare_decision(user: User, session_id: int, call_id: str, approve: bool) -> Job | Message:
@@ -90,7 +85,7 @@ def prepare_decision(user: User, session_id: int, call_id: str, approve: bool) -
     agent = _admit(user, session, latest, latest.turn.source)
     latest.reply.add(ApprovalDecided(call_id, approve))
     if not latest.reply.waiting_calls:
-        return _resume(session, agent, latest)
+        return attempts.resume(session, agent, latest)
     latest.store(latest.reply.parts)
     return latest
 
@@ -99,10 +94,9 @@ def prepare_stateless(
     user: User, agent: AgentSnapshot, history: tuple[Exchange, ...], source: str, agent_id: int | None = None
 ) -> Job:
     """A turn that stores no conversation. Limits and usage still apply, and nobody is there to approve a call."""
-    _lock_user(user)
+    lock_user(user)
     check_turn_limits(user, source)
-    turn = _new_turn(agent, user=user, agent_id=agent_id, source=source)
-    return _job(turn, agent, history=history, approve=frozenset())
+    return replace(attempts.new_stateless(user, agent, agent_id, source), history=history, approve=frozenset())
 
 
 def prepare_stop(user: User, session_id: int) -> uuid.UUID | None:
@@ -116,42 +110,6 @@ def prepare_stop(user: User, session_id: int) -> uuid.UUID | None:
     return None
 
 
-def lock_session(user: User, session_id: int) -> tuple[Session, Message | None]:
-    """The session and its latest reply, which no other request changes until this transaction ends."""
-    _lock_user(user)
-    session = Session.objects.get_owned(user, session_id)
-    return session, latest_reply(session)
-
-
-def refuse_if_running(latest: Message | None) -> None:
-    if latest and latest.status == Status.RUNNING:
-        raise Conflict(_("A reply is still running in this chat. Wait for it, or stop it."))
-
-
-def abandon(latest: Message | None) -> None:
-    """Close the reply that the user moves on from: deny its waiting calls, and shut a stalled owner out."""
-    if latest and latest.status == Status.AWAITING_APPROVAL:
-        latest.reply.close_calls()
-        latest.store(latest.reply.parts)
-        Turn.objects.filter(message=latest).update(status=Status.STOPPED)
-    elif latest:
-        _disowned(latest)
-
-
-def _disowned(latest: Message) -> Message:
-    """Take an interrupted reply from its owner for good, and return it as that owner left it."""
-    if not latest.turn.owner:
-        return latest
-    if not Turn.objects.filter(message=latest, status=Status.INTERRUPTED).update(owner=None):
-        raise Conflict(_("That reply has just picked up again."))
-    return Message.objects.select_related("turn").get(pk=latest.pk)
-
-
-def _lock_user(user: User) -> None:
-    if connection.features.has_select_for_update:  # SQLite's transactions already run one at a time
-        User.objects.select_for_update(no_key=True).filter(pk=user.pk).exists()
-
-
 def _admit(
     user: User, session: Session, latest: Message | None, source: str, version: AgentVersion | None = None
 ) -> AgentSnapshot:
@@ -161,6 +119,11 @@ def _admit(
     refuse_if_running(latest)
     check_turn_limits(user, source)
     return snapshot_for(user, session, agent, version)
+
+
+def _title_from(text: str) -> str:
+    title = " ".join(text[:1000].split())
+    return title if len(title) <= TITLE_CHARS else f"{title[: TITLE_CHARS - 1]}…"
 
 
 def _on_branch(session: Session, message_id: int, role: str) -> Message:
@@ -185,58 +148,3 @@ def _attachments(user: User, question: Question, edited: Message | None) -> list
     if len(unsent) < len(ids):
         raise Refusal(_("An attachment is no longer there. Attach it again."))
     return [*(edited.attachments.all() if edited else ()), *unsent]
-
-
-def _new_reply(session: Session, agent: AgentSnapshot, parent_id: int | None, source: str) -> Job:
-    versions = [agent.version] if agent.version else []
-    message = session.messages.create(parent_id=parent_id, role=Message.Role.ASSISTANT, agent_versions=versions)
-    turn = _new_turn(
-        agent, user_id=session.user_id, agent_id=session.agent_id, session=session, message=message, source=source
-    )
-    _touch(session)
-    return _job(turn, agent)
-
-
-def _new_turn(agent: AgentSnapshot, /, **fields: Any) -> Turn:
-    return Turn.objects.create(llm=agent.llm.name, agent_version=agent.version or "", owner=uuid.uuid4(), **fields)
-
-
-def _resume(session: Session, agent: AgentSnapshot, message: Message) -> Job:
-    turn, now = message.turn, timezone.now()
-    if turn.source == Source.SCRIPT:  # its recordings are gone, so it would go on with real tools
-        raise Conflict(_("A scripted chat cannot be continued."))
-    if agent.version and [agent.version] != message.agent_versions[-1:]:
-        message.agent_versions.append(agent.version)
-        message.save(update_fields=["agent_versions"])
-    turn.recent_starts = turn.recent_starts + 1 if turn.started_at > now - RATE_WINDOW else 1
-    turn.status, turn.error, turn.error_detail, turn.stop_requested = Status.RUNNING, "", "", False
-    turn.owner, turn.started_at, turn.heartbeat_at = uuid.uuid4(), now, Now()
-    turn.save()
-    message.store(message.reply.parts)
-    _touch(session)
-    return _job(turn, agent, reply=Reply(message.reply.parts))
-
-
-def _touch(session: Session) -> None:
-    session.updated_at = timezone.now()
-    session.save(update_fields=["title", "updated_at"])
-
-
-def _job(turn: Turn, agent: AgentSnapshot, **details: Any) -> Job:
-    """A budget that is used up refuses here, which undoes the whole transaction."""
-    assert turn.owner and turn.user_id
-    budgets = budgets_covering(turn.user_id, turn.agent_id)
-    job = Job(
-        turn_id=turn.pk,
-        owner=turn.owner,
-        user_id=turn.user_id,
-        agent=replace(agent, llm=within_budgets(budgets, agent.llm)),
-        budgets=budgets,
-        source=turn.source,
-        session_id=turn.session_id,
-        message_id=turn.message_id,
-        **details,
-    )
-    if not job.reply.open_calls:  # deciding a call costs nothing, and the round after it is checked
-        check_budgets(budgets, job.user_id, agent.llm)
-    return job

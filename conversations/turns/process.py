@@ -6,11 +6,10 @@ import time
 import uuid
 from functools import partial
 
-from django.db import InterfaceError, OperationalError
 from django.utils.translation import gettext as _
 
 from agents.background import per_loop, spawn
-from agents.database import DatabaseThreads
+from agents.database import OUTAGES, DatabaseThreads
 from agents.llm import client as llm_client
 from agents.tools.on_demand import close_connections
 from conversations import metrics
@@ -89,11 +88,10 @@ class Process:
 
     async def _checkpoint(self, turns: list[RunningTurn]) -> None:
         """One transaction for all. No error ends the checkpoints, and one bad turn holds up no other."""
-        counts = [turn.feed.shown for turn in turns]
-        batch = [turn.unsaved(count) for turn, count in zip(turns, counts, strict=True)]
+        batch = [turn.writer.unsaved(turn.feed.shown) for turn in turns]
         try:
             verdicts = await _checkpoint_thread.transact(save_progress, batch)
-        except (OperationalError, InterfaceError) as error:
+        except OUTAGES as error:
             if not self._database_is_down:
                 logger.warning("Replies are kept in memory until the database answers again: %s", error)
             self._database_is_down = True
@@ -105,8 +103,9 @@ class Process:
                 await self._checkpoint([turn])
         else:
             self._database_is_down = False
-            for turn, count, saved, verdict in zip(turns, counts, batch, verdicts, strict=True):
-                turn.note_saved(count, saved, verdict)
+            for turn, saved, verdict in zip(turns, batch, verdicts, strict=True):
+                turn.writer.note_saved(saved)
+                turn.heed(verdict)
 
 
 async def _wait(tasks: list[asyncio.Task], seconds: float) -> None:

@@ -3,45 +3,41 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
 from contextlib import aclosing
-from typing import Any, TypeVar
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError
 from django.utils.translation import gettext as _
 
 from agents.background import spawn_in_language
-from agents.database import query, transact
+from agents.database import query
 from agents.llm.types import LLMError
 from agents.loop import Finished, Sent, generate_with_tools
 from agents.parts import ApprovalRequested, Notice, QuestionAsked, RoundStarted, ToolEnded, ToolStarted
 from conversations.bus import Payload, announce_session, bus
 from conversations.history import load_history
 from conversations.models import Status
-from conversations.positions import extent
 from conversations.refusals import Refusal
 from conversations.turns.feed import Feed
 from conversations.turns.hooks import TurnHooks
 from conversations.turns.job import Ending, Job
 from conversations.turns.recovery import interrupted, local_owners
 from conversations.turns.relay import Relay, control_topic
-from conversations.turns.saving import Unsaved, Verdict, save_ending, save_progress
+from conversations.turns.saving import Verdict
+from conversations.turns.writer import Writer
 from conversations.usage.keeping import RequestKeeper
 
 logger = logging.getLogger(__name__)
 
-T = TypeVar("T")
-OUTAGE_SECONDS = 600  # how long a turn waits for the database to come back
+OUT_OF_TIME = Ending(Status.TRUNCATED)
 
 
 class RunningTurn:
     def __init__(self, job: Job) -> None:
         self.job = job
         self.feed = Feed(job.reply)
+        self.writer = Writer(job)
         self._relay = Relay(job.owner, self.feed)
         self._requests = RequestKeeper(job)
-        self._saved_count, self._saved_extent = len(job.reply.parts), extent(job.reply.parts)
         self._forced: Ending | None = None
         self._work: asyncio.Task[Ending] | None = None
         local_owners.add(job.owner)
@@ -54,12 +50,7 @@ class RunningTurn:
             if self._work:
                 self._work.cancel()
 
-    def unsaved(self, count: int) -> Unsaved:
-        return Unsaved(self.job, self._saved_extent, self.job.reply.parts[self._saved_count : count])
-
-    def note_saved(self, count: int, saved: Unsaved, verdict: Verdict) -> None:
-        if count > self._saved_count:
-            self._saved_count, self._saved_extent = count, saved.end
+    def heed(self, verdict: Verdict) -> None:
         if verdict != "go_on":
             self.halt(Ending(Status.STOPPED) if verdict == "stop" else interrupted())
 
@@ -89,7 +80,7 @@ class RunningTurn:
             return self._forced
         # A task of its own, so that halting it cannot cut the commit that follows.
         self._work = asyncio.create_task(self._generate())
-        timer = asyncio.get_running_loop().call_later(settings.MAX_TURN_SECONDS or 10**8, self._time_is_up)
+        timer = asyncio.get_running_loop().call_later(settings.MAX_TURN_SECONDS or 10**8, self.halt, OUT_OF_TIME)
         await asyncio.wait([self._work])
         timer.cancel()
         if self._work.cancelled():
@@ -103,9 +94,6 @@ class RunningTurn:
                 return Ending(Status.FAILED, str(error))
         logger.error("Turn %s failed", self.job.turn_id, exc_info=error)
         return Ending(Status.FAILED, _("Something went wrong on the server. Try again."), type(error).__name__)
-
-    def _time_is_up(self) -> None:
-        self.halt(Ending(Status.TRUNCATED))
 
     async def _generate(self) -> Ending:
         job = self.job
@@ -132,12 +120,11 @@ class RunningTurn:
         self.feed.shown = max(self.feed.shown, count)
 
     async def _save_now(self) -> None:
-        count = len(self.job.reply.parts)
-        unsaved = self.unsaved(count)
-        (verdict,) = await _through_outages(save_progress, [unsaved])
-        self.note_saved(count, unsaved, verdict)
+        self.heed(await self.writer.save())
         if self._forced:
-            raise asyncio.CancelledError  # now, not at the next wait: the loop's next step may be a tool call
+            # Take the cancellation now: the loop's next step may be a tool call, and later it would cut the clean-up.
+            await asyncio.sleep(0)
+            raise asyncio.CancelledError
 
     async def _commit(self, ending: Ending) -> Ending | None:
         await self._requests.finish()
@@ -146,9 +133,9 @@ class RunningTurn:
             ending = self._forced
         if ending.status != Status.AWAITING_APPROVAL:
             reply.close_calls()
-        if ending is self._forced and ending.status == Status.TRUNCATED:
+        if ending is OUT_OF_TIME:
             reply.add(Notice("time_limit"))
-        committed = await _through_outages(save_ending, self.unsaved(len(reply.parts)), ending)
+        committed = await self.writer.end(ending)
         if not committed or committed.status != Status.AWAITING_APPROVAL:
             reply.close_calls()
         return committed
@@ -158,14 +145,3 @@ class RunningTurn:
         fields = {"turn": job.turn_id, "user": job.user_id, "source": job.source, "status": ending.status}
         fields |= job.reply.usage | {"tool_calls": len(job.reply.calls), "seconds": round(seconds, 2)}
         logger.info(" ".join(f"{name}={value}" for name, value in fields.items()))
-
-
-async def _through_outages(write: Callable[..., T], *args: Any) -> T:
-    deadline = time.monotonic() + OUTAGE_SECONDS
-    while True:
-        try:
-            return await transact(write, *args)
-        except (OperationalError, InterfaceError):
-            if time.monotonic() > deadline:
-                raise
-            await asyncio.sleep(0.5)

@@ -24,7 +24,8 @@ METERED_CHARS = 1000
 @dataclass(frozen=True)
 class Unsaved:
     job: Job
-    start: int
+    index: int  # of its first part in the reply
+    start: int  # that part's position
     parts: list[Part]
 
     @property
@@ -59,10 +60,12 @@ def save_ending(unsaved: Unsaved, ending: Ending) -> Ending | None:
     """Commit the whole reply, and return how it ended. None means that the turn is no longer ours."""
     job = unsaved.job
     row = _lock([job]).get(job.owner)
-    if not row:
-        return None
+    if not row:  # perhaps an earlier try did commit, and only the database's answer was lost
+        ended = Turn.objects.filter(pk=job.turn_id, started_at=job.started_at, owner=None).first()
+        return Ending.of(ended) if ended else None
     reply = Reply(job.reply.parts)
-    if ending.status == Status.AWAITING_APPROVAL and _verdict(job, row) == "stop":
+    # Nobody would answer the request for approval, and an error's detail would outlive the chat that it quotes.
+    if row.message_id != job.message_id or (ending.status == Status.AWAITING_APPROVAL and _verdict(job, row) == "stop"):
         ending = Ending(Status.STOPPED)
         reply.close_calls()
     _record_tool_runs(job, unsaved.parts)

@@ -13,8 +13,7 @@ from django.utils import timezone
 from conversations.attachments.uploads import STALE_AFTER
 from conversations.models import Attachment, Session, Status, Turn
 from conversations.refusals import NotFound
-from conversations.sessions import erase
-from conversations.turns.preparing import lock_session
+from conversations.turns.locking import lock_session
 
 BATCH = 200
 
@@ -44,7 +43,7 @@ def _delete_chat(chat: Session, cutoff: datetime) -> int:
         return 0
     if session.updated_at >= cutoff or (latest and latest.status == Status.RUNNING):  # used since it was listed
         return 0
-    erase(session, latest)
+    session.delete()
     return 1
 
 

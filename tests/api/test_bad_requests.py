@@ -32,8 +32,11 @@ def test_a_bad_message_is_refused_with_its_cause_and_stores_nothing(chat, api, b
 
 def test_a_body_that_is_announced_as_too_large_is_refused_before_it_is_sent(server):
     with socket.create_connection(("127.0.0.1", server.port)) as client:
-        client.sendall(b"POST /api/chat HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1000000000\r\n\r\n")
-        assert client.recv(1000).startswith(b"HTTP/1.1 413")
+        head = b"POST /api/chat HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\n"
+        client.sendall(head + b"Content-Length: 1000000000\r\n\r\n")
+        answer = client.recv(1000)
+    assert answer.startswith(b"HTTP/1.1 413")
+    assert b"100 Continue" not in answer
 
 
 def test_a_chunked_body_is_refused_once_it_passes_the_limit(api, settings):

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from django.contrib.auth.models import Group
 
@@ -38,7 +40,7 @@ def test_a_group_grants_an_agent_and_deleting_the_group_closes_it(api, agent, ow
     agent.everyone = False
     agent.save()
     agent.groups.add(group)
-    assert api.post(SESSIONS, json={"agent": "helper"}).status_code == 404
+    assert [api.post(SESSIONS, json={"agent": slug}).status_code for slug in ("helper", "")] == [404, 400]
 
     owner.groups.add(group)
     chat = api.chat(agent)
@@ -67,9 +69,16 @@ def test_a_login_cookie_needs_the_csrf_header(api, agent, owner, client):
 def test_the_first_message_titles_a_session_that_has_no_title(chat, api, provider):
     provider.will(says("ok"))
     assert api.get(chat.url).json()["title"] == "New chat"
+    api.patch(chat.url, json={"title": "New chat", "pinned": True})  # a client sends back what it was shown
     chat.ask("  How do\ntides work? " + "x" * 100)
     chat.ask("And waves?")
     assert api.get(chat.url).json()["title"] == "How do tides work? " + "x" * 40 + "…"
+
+
+def test_a_title_counts_combining_marks_since_the_database_does(chat, api, provider):
+    provider.will(says("ok"))
+    chat.ask("a" + "\u0301" * 900)
+    assert len(api.get(chat.url).json()["title"]) == 60
 
 
 def test_a_title_of_the_users_own_is_kept(chat, api, provider):
@@ -78,6 +87,19 @@ def test_a_title_of_the_users_own_is_kept(chat, api, provider):
     chat.ask()
     assert api.get(chat.url).json()["title"] == "我的 chat"
     assert [api.patch(chat.url, json={"title": title}).status_code for title in (" ", "x" * 201, 7)] == [400] * 3
+
+
+def test_a_change_at_the_same_moment_as_another_loses_neither(api, agent):
+    chats = [api.chat(agent) for _ in range(8)]
+    with ThreadPoolExecutor(2) as pool:
+        for chat in chats:
+            list(pool.map(lambda change, url=chat.url: api.patch(url, json=change), [{"title": "A"}, {"pinned": True}]))
+    assert set(Session.objects.values_list("title", "is_pinned")) == {("A", True)}
+
+
+def test_a_trailing_slash_changes_nothing(api, agent):
+    assert api.post(f"{SESSIONS}/", json={"agent": "helper"}).status_code == 201
+    assert [api.get(path).status_code for path in (f"{SESSIONS}/", "/api/chat/health/", "/v1/models/")] == [200] * 3
 
 
 def test_sessions_are_listed_by_last_use_in_pages(api, agent, provider):

@@ -8,10 +8,14 @@ from tests.support.waiting import eventually
 
 @pytest.mark.parametrize("key", ["systemMessage", "system_message"])
 def test_content_frames_end_in_done(api, llm, provider, key):
-    provider.will(says("It ", "works"))
-    *frames, last = api.open("POST", "/api/chat/stream", {"prompt": "Hi", key: "Be terse.", "extra": 1})
-    assert "".join(frame["content"] for frame in frames) == "It works"
-    assert last == "[DONE]"
+    provider.will(says("It works"))
+    body = {"prompt": "Hi", "systemMessage": None, "system_message": "", "extra": 1} | {key: "Be terse."}
+    frames = api.post("/api/chat/stream", json=body).text.split("\n\n")
+    assert [frame for frame in frames if frame != ": keep-alive"] == [
+        'data: {"content": "It works"}',
+        "data: [DONE]",
+        "",
+    ]
     assert provider.requests[0]["messages"][0] == {"role": "system", "content": "Be terse."}
 
 

@@ -1,4 +1,10 @@
+import asyncio
+
+from agents.reply import Reply
+from conversations import streaming
 from conversations.turns import process
+from conversations.turns.following import Reader
+from conversations.turns.job import Update
 from tests.conftest import API_KEY
 from tests.support.provider import CUT, calls, delta, fails, says, tool_results
 
@@ -36,6 +42,20 @@ def test_text_arrives_while_the_model_is_still_writing(chat, provider, gate):
     assert stream.until("delta")["content"] == "one"
     gate.set()
     assert stream.finish().text == "one two"
+
+
+def test_a_comment_is_sent_only_after_silence(monkeypatch):
+    async def updates():
+        for second, parts in ((0, []), (1, ["word"]), (2, []), (7, []), (7.5, [])):
+            monkeypatch.setattr(streaming, "monotonic", lambda now=second: now)
+            yield Update(parts)
+
+    async def read():
+        reader = Reader(None, Reply(), updates())
+        return b"".join([chunk async for chunk in streaming.frames_of(reader, lambda update: update.parts)])
+
+    monkeypatch.setattr(streaming, "monotonic", lambda: 0)
+    assert asyncio.run(read()) == b"data: word\n\n: keep-alive\n\n"
 
 
 def test_silence_is_filled_with_comments(chat, provider, gate):

@@ -42,9 +42,12 @@ def question(chat, provider, workbench):
     return stream, answer
 
 
-def test_a_tools_question_takes_one_valid_answer(question):
+def test_a_tools_question_takes_one_valid_answer(question, api, chat):
     stream, answer = question
     assert "guests" in answer({"guests": 0}).json()["error"]
+    for odd in ("NaN", "1e999", "[" * 600 + "]" * 600):
+        body = f'{{"question_id": "{stream.events[-1]["question_id"]}", "values": {{"guests": 4, "x": {odd}}}}}'
+        assert api.post(f"{chat.url}/answers", content=body).status_code == 400
     assert answer({"guests": 4}).status_code == 204
     assert answer({"guests": 5}).status_code == 409
     assert stream.until("tool_end")["result"] == "table for 4"

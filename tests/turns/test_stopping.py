@@ -86,3 +86,15 @@ def test_losing_its_chat_or_user_ends_a_turn_before_its_next_call(chat, provider
     assert stream.ending == "stopped"
     assert ledger.read_text() == ""
     assert Turn.objects.get().status == "stopped"
+    assert not ToolRun.objects.filter(outcome="unknown").exists()
+
+
+@pytest.mark.parametrize("end", [delete_by_api, delete_rows, deactivate, delete_user])
+def test_losing_its_chat_or_user_ends_a_wait_for_approval(chat, provider, workbench, ledger, end):
+    provider.will(calls(("book", {"ledger": str(ledger)})))
+    assert chat.ask().ending == "awaiting_approval"
+    Turn.objects.update(error_detail="a provider's quote of the chat")
+    end(chat)
+    turn = Turn.objects.get()
+    assert turn.status == "stopped"
+    assert turn.session or not turn.error_detail

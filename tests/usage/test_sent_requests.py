@@ -62,15 +62,18 @@ def test_a_stateless_turn_stores_no_request(api, llm, provider, staff_with):
 def test_reading_a_round_takes_both_permissions_and_is_logged(chat, provider, staff_with):
     provider.will(fails(400, f"no <b>thanks</b> {API_KEY}"))
     chat.ask("<script>private</script>")
-    assert staff_with("view_turn", "watcher").client.get(round_url()).status_code == 403
+    watcher = staff_with("view_turn", "watcher")
+    assert watcher.client.get(round_url()).status_code == 403
+    assert "thanks" not in watcher.open(Turn.objects.get()).text
     assert staff_with("read_conversations", "reader").client.get(round_url()).status_code == 403
     assert not LogEntry.objects.exists()
     staff = staff_with("view_turn|read_conversations")
-    assert round_url() in staff.open(Turn.objects.get()).text
+    page = staff.open(Turn.objects.get()).text
+    assert round_url() in page and "thanks" in page
     page = staff.client.get(round_url()).text
     assert "&lt;script&gt;private" in page and "Be brief." in page and "no &lt;b&gt;thanks" in page
     assert API_KEY not in page
-    assert LogEntry.objects.values_list("user", "object_id").get() == (staff.user.pk, str(chat.id))
+    assert list(LogEntry.objects.values_list("user", "object_id")) == [(staff.user.pk, str(chat.id))] * 2
     assert staff.client.get(round_url(2)).status_code == 404
 
 

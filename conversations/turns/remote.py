@@ -1,0 +1,110 @@
+"""A running turn as its readers in other processes see it."""
+
+import asyncio
+import uuid
+from collections.abc import AsyncGenerator
+from time import monotonic
+
+from agents.background import wait_at_most
+from agents.database import OUTAGES, query
+from agents.parts import Continued, Part, load_parts
+from agents.reply import Reply
+from conversations.bus import Payload, bus
+from conversations.models import Checkpoint, Message, Status, Turn
+from conversations.models.turn import HEARTBEAT_TIMEOUT
+from conversations.positions import extent, parts_after
+from conversations.turns.feed import KEEP_ALIVE_SECONDS
+from conversations.turns.job import Ending, Update
+from conversations.turns.recovery import interrupt_abandoned, interrupted
+from conversations.turns.relay import control_topic, parts_topic
+
+POLL_SECONDS = 0.5
+
+
+class RemoteFeed:
+    """Follows the turn's checkpoints. What its process relays gets here sooner."""
+
+    def __init__(self, message_id: int, owner: uuid.UUID, reply: Reply) -> None:
+        self._message_id, self._owner, self._reply = message_id, owner, reply
+        self._position = extent(reply.parts)
+        self._patient_until = 0.0
+        self._news = asyncio.Event()
+        self._has_ended = asyncio.Event()
+
+    async def updates(self) -> AsyncGenerator[Update, None]:
+        seen = 0
+        # Tasks of their own, so that relayed text and keep-alives go on while the database is away.
+        tasks = [asyncio.create_task(self._keep_polling()), asyncio.create_task(self._keep_watching())]
+        try:
+            with bus().listening(parts_topic(self._owner), self._hear):
+                while True:
+                    if seen == len(self._reply.parts) and not tasks[0].done():
+                        await wait_at_most(self._news, KEEP_ALIVE_SECONDS)
+                    update = Update(self._reply.parts[seen:], tasks[0].result() if tasks[0].done() else None)
+                    seen = len(self._reply.parts)
+                    self._news.clear()
+                    yield update
+                    if update.ending:
+                        return
+        finally:
+            for task in tasks:
+                task.cancel()
+
+    def _hear(self, message: Payload) -> None:
+        self._take(message["start"], load_parts(message["parts"]))
+        if message["ended"]:
+            self._has_ended.set()
+
+    def _take(self, start: int, parts: list[Part]) -> None:
+        # After a gap, the database or the next relay fills it.
+        if start <= self._position and (new := parts_after(parts, self._position - start)):
+            self._reply.extend(new)
+            self._position += extent(new)
+            self._news.set()
+
+    async def _keep_watching(self) -> None:
+        while True:
+            bus().publish(control_topic(self._owner), {"type": "watch", "position": self._position})
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def _keep_polling(self) -> Ending:
+        try:
+            while True:
+                await wait_at_most(self._has_ended, POLL_SECONDS)
+                self._has_ended.clear()
+                start = self._position
+                try:
+                    update = await query(self._saved_after, start)
+                except OUTAGES:  # the owner could not renew its heartbeat either
+                    self._patient_until = monotonic() + HEARTBEAT_TIMEOUT.total_seconds()
+                    continue
+                self._take(start, update.parts)
+                if update.ending:
+                    return self._closed(update.ending)
+        finally:
+            self._news.set()
+
+    def _closed(self, ending: Ending) -> Ending:
+        if ending.status != Status.AWAITING_APPROVAL:
+            self._reply.close_calls()
+        return ending
+
+    def _saved_after(self, position: int) -> Update:
+        turn = Turn.objects.filter(message=self._message_id)
+        if turn.alive().filter(owner=self._owner).exists():
+            rows = Checkpoint.objects.filter(message=self._message_id)
+            # Rows begin past the reader if the turn was taken back. Its earlier parts are in the message then.
+            if (parts := rows.parts_after(position)) or not rows.filter(start__gt=position).exists():
+                return Update(parts)
+        if monotonic() > self._patient_until:
+            interrupt_abandoned(turn)
+        message = Message.objects.select_related("turn").filter(pk=self._message_id).first()
+        if not message:
+            return Update([], Ending(Status.STOPPED))
+        is_running = message.status == Status.RUNNING
+        saved = message.saved_parts() if is_running else load_parts(message.parts)
+        new = parts_after(saved, position)
+        # The reply went on from a place that the reader had passed, on relayed text that died with its process.
+        if saved.count(Continued()) > (self._reply.parts + new).count(Continued()):
+            return Update([], interrupted())
+        return Update(new, None if is_running else Ending.of(message.turn))
