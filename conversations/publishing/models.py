@@ -7,10 +7,19 @@ from django.utils.translation import gettext_lazy as _
 
 from agents.documents import Document
 from agents.versions.state import digest
+from chatproject.accounts.models import User
 from conversations.models.turn import HEARTBEAT_TIMEOUT
 from conversations.scripts.format import Script
 from conversations.scripts.reading import checked_script
 from conversations.scripts.results import Attempt
+
+READ_CONVERSATIONS = "conversations.read_conversations"
+
+
+class ScriptQuerySet(models.QuerySet["StoredScript"]):
+    def open_to(self, user: User) -> "ScriptQuerySet":
+        """To read, change or run. A run would show its messages."""
+        return self if user.has_perm(READ_CONVERSATIONS) else self.filter(is_private=False)
 
 
 class StoredScript(models.Model):
@@ -19,7 +28,15 @@ class StoredScript(models.Model):
     agent = models.ForeignKey("agents.Agent", models.CASCADE, related_name="scripts", verbose_name=_("agent"))
     name = models.CharField(_("name"), max_length=100)
     text = models.TextField(_("script"))
+    is_private = models.BooleanField(
+        _("private"),
+        default=False,
+        db_default=False,
+        help_text=_("Only staff who may read other people's conversations can open or run it. All staff see its name."),
+    )
     updated_at = models.DateTimeField(_("last changed"), auto_now=True)
+
+    objects = ScriptQuerySet.as_manager()
 
     class Meta:
         verbose_name = _("script")
@@ -77,7 +94,7 @@ class Outcome(models.Model):
     attempt_count = models.PositiveIntegerField(default=0)
     pass_count = models.PositiveIntegerField(default=0)
     stored_attempts = models.JSONField(default=list)
-    # Real tools answered, perhaps from the runner's own accounts, so the replies are as private as a chat.
+    # As private as a chat: the script was, or real tools answered, perhaps from the runner's own accounts.
     is_private = models.BooleanField(default=False)
 
     class Meta:

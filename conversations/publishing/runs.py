@@ -62,11 +62,12 @@ class PlannedRun:
 
     def _store(self, trial: Trial) -> None:
         called = any(turn.calls for attempt in trial.attempts for turn in attempt.turns)
-        Outcome.objects.filter(pk=self.outcomes[trial].pk).update(
+        outcome = self.outcomes[trial]
+        Outcome.objects.filter(pk=outcome.pk).update(
             attempt_count=len(trial.attempts),
             pass_count=trial.result.passes,
             stored_attempts=storable_json([attempt.model_dump(mode="json") for attempt in trial.attempts]),
-            is_private=called and not trial.script.is_recorded,
+            is_private=outcome.is_private or (called and not trial.script.is_recorded),
         )
 
 
@@ -81,7 +82,7 @@ def plan_run(
         for version in versions:
             trial = Trial(name=stored.name, source=agent.slug, script=stored.script, agent=agent.slug, version=version)
             digests = {"script_digest": stored.text_digest, "behaviour_digest": digest(version.behaviour)}
-            outcomes[trial] = Outcome.objects.create(run=run, script=stored, **digests)
+            outcomes[trial] = Outcome.objects.create(run=run, script=stored, is_private=stored.is_private, **digests)
     return PlannedRun(run, user, outcomes)
 
 

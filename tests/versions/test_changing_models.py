@@ -25,6 +25,7 @@ def test_publishing_now_records_the_scripts_that_it_skipped(move, staff, agent):
 
 def test_the_other_button_only_makes_drafts(move, staff, llm):
     assert move(staff, "_draft") == (llm.name, "better")
+    assert move(staff, "_publish") == ("better", None)
 
 
 def test_an_open_draft_is_neither_lost_nor_published(move, staff, agent, llm):

@@ -143,3 +143,21 @@ def test_real_calls_are_approved_by_whoever_runs_the_script_and_read_by_them_alo
     colleague = staff_with("^change_agent$", "colleague")
     for url in (address(agent, "release"), address(agent, "result", Outcome.objects.get().pk)):
         assert ("Private" in staff.client.get(url).text, "Private" in colleague.client.get(url).text) == (True, False)
+
+
+def test_a_script_of_another_persons_chat_is_closed_to_staff_who_may_not_read_chats(
+    transactional_db, staff, staff_with, owner, agent, provider
+):
+    provider.will(calls(("unknown", {"about": "Question 1"})), says("Sorry"))
+    staff.client.post(reverse("admin:script_from_session", args=[stored_chat(owner, agent).pk]))
+    made, editor = StoredScript.objects.get(), staff_with("change_agent$", "editor")
+    chat_command("--scripts-of", "helper", "--user", "staff")
+    result, scripts = address(agent, "result", Outcome.objects.get().pk), "/admin/publishing/storedscript/"
+    for path in (result, f"{scripts}{made.pk}/change/", address(agent, "release")):
+        assert "Question 1" in staff.client.get(path).text
+        assert "Question 1" not in editor.client.get(path, follow=True).text
+    assert made.name not in editor.client.get(scripts, {"q": "Question"}).text
+    press(editor, agent, "run", repeat=1)
+    assert Outcome.objects.count() == 1
+    StoredScript.objects.update(is_private=False)
+    assert "Question 1" not in editor.client.get(result).text

@@ -55,7 +55,7 @@ def run(request: Any, agent: Agent, only: StoredScript | None = None) -> None:
     from conversations.publishing.runs import plan_run, start_in_background
 
     _require_access(request, agent)
-    scripts = [only] if only else list(StoredScript.objects.filter(agent=agent))
+    scripts = [only] if only else list(StoredScript.objects.open_to(request.user).filter(agent=agent))
     form = RunForm(scripts, {"repeat": 1} if only else request.POST)
     if not form.is_valid():
         raise Refusal(" ".join(str(error) for errors in form.errors.values() for error in errors))

@@ -32,7 +32,7 @@ class ScriptForm(forms.ModelForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.initial["seen"] = digest((self.instance.name, self.instance.text))
+        self.initial["seen"] = digest((self.instance.name, self.instance.text, self.instance.is_private))
 
     def clean_text(self) -> str:
         text = self.cleaned_data["text"].replace("\r\n", "\n")  # browsers send CRLF

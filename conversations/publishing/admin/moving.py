@@ -29,6 +29,7 @@ class AgentChoice(forms.ModelMultipleChoiceField):
 class MoveForm(forms.Form):
     agents = AgentChoice(Agent.objects.select_related("llm"), label=_("Agents"), widget=forms.CheckboxSelectMultiple)
     llm = forms.ModelChoiceField(LLMConfig.objects.filter(is_active=True), label=_("New model"))
+    llm.widget.attrs["aria-labelledby"] = "llm-title"
 
 
 def move(request: HttpRequest) -> HttpResponse:
@@ -50,11 +51,13 @@ def move(request: HttpRequest) -> HttpResponse:
 
 
 def _move(request: HttpRequest, agent: Agent, llm: LLMConfig) -> None:
-    """An open draft holds somebody's unfinished changes, so it takes the model and stays a draft."""
+    """A draft that holds other, unfinished changes takes the model and stays a draft."""
     author, earlier, names = author_of(request), agent.open_draft(), {"agent": agent, "llm": llm}
-    behaviour = earlier.behaviour if earlier else Behaviour.published(agent)
+    published = Behaviour.published(agent)
+    behaviour = earlier.behaviour if earlier else published
+    is_unfinished = replace(behaviour, llm=published.llm) != published
     draft = changes.save_draft(agent, author, replace(behaviour, llm=Ref(llm.pk, llm.name)))
-    if draft and (earlier or "_publish" not in request.POST):
+    if draft and (is_unfinished or "_publish" not in request.POST):
         messages.warning(request, _("“%(agent)s” has “%(llm)s” in its draft. Test and publish it.") % names)
         return
     if draft:

@@ -18,21 +18,21 @@ from agents.versions.rows import Rows, VersionError
 from agents.versions.state import Behaviour, digest
 from conversations.publishing.admin.forms import RunForm
 from conversations.publishing.gate import verdicts
-from conversations.publishing.models import Outcome, Run, StoredScript
+from conversations.publishing.models import READ_CONVERSATIONS, Outcome, Run, StoredScript
 from conversations.scripts.results import Failure
 
 VERSIONS_PER_PAGE = 20
 
 
-def release(request: HttpRequest, agent: Agent) -> HttpResponse:
+def release(request: Any, agent: Agent) -> HttpResponse:
     published, draft = _current_version(agent), agent.open_draft()
     context = _scripts_context(request, agent, draft)
     context |= {
-        "run_form": RunForm([script for script, _cells in context["rows"]]),
+        "run_form": RunForm(list(StoredScript.objects.open_to(request.user).filter(agent=agent))),
         "published": published,
         "published_digest": digest(published.behaviour),
         "previous": changes.previous_version(published),
-        "is_open_to_user": Agent.objects.usable_by(request.user).filter(pk=agent.pk).exists(),  # type: ignore[arg-type]
+        "is_open_to_user": Agent.objects.usable_by(request.user).filter(pk=agent.pk).exists(),
     }
     if draft:
         context |= {
@@ -102,7 +102,7 @@ def _why_unusable(version: AgentVersion) -> str:
 
 def _may_read(request: HttpRequest, outcome: Outcome) -> bool:
     is_own = outcome.run.user_id == request.user.pk
-    return not outcome.is_private or is_own or request.user.has_perm("conversations.read_conversations")
+    return not (outcome.is_private or outcome.script.is_private) or is_own or request.user.has_perm(READ_CONVERSATIONS)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from conversations.admin.sessions import log_reading, may_read
 from conversations.models import Feedback, Message, Session, Status
 from conversations.publishing.admin import actions
 from conversations.publishing.admin.forms import ScriptForm
-from conversations.publishing.models import StoredScript
+from conversations.publishing.models import READ_CONVERSATIONS, StoredScript
 from conversations.publishing.transcribing import script_of
 
 MAX_TRANSCRIBED_TURNS = 200  # each is a request to the model on every run
@@ -25,7 +25,6 @@ MAX_TRANSCRIBED_TURNS = 200  # each is a request to the model on every run
 @admin.register(StoredScript)
 class StoredScriptAdmin(admin.ModelAdmin):
     form = ScriptForm
-    fields = ["seen", "agent", "name", "text"]
     list_display = ["name", "agent", "updated_at"]
     list_filter = ["agent"]
     list_select_related = ["agent"]
@@ -37,6 +36,12 @@ class StoredScriptAdmin(admin.ModelAdmin):
 
     has_view_permission = has_add_permission = has_delete_permission = has_change_permission
     has_module_permission = has_change_permission
+
+    def get_queryset(self, request: Any) -> QuerySet[StoredScript]:
+        return StoredScript.objects.open_to(request.user)
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        return ["seen", "agent", "name", "text", *(["is_private"] if request.user.has_perm(READ_CONVERSATIONS) else [])]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
         return ["agent"] if obj else []
@@ -74,7 +79,8 @@ class StoredScriptAdmin(admin.ModelAdmin):
         self._require(request, may_read(request, session))
         log_reading(request, session)
         replies = session.messages.current().filter(role=Message.Role.ASSISTANT).exclude(turn__status=Status.RUNNING)
-        return self._transcribe(request, replies) or redirect("admin:conversations_session_change", pk)
+        made = self._transcribe(request, replies, is_private=session.user_id != request.user.pk)
+        return made or redirect("admin:conversations_session_change", pk)
 
     def from_feedback(self, request: HttpRequest, pk: int) -> HttpResponse:
         self._require(request, request.user.has_perm("conversations.view_feedback"))
@@ -85,12 +91,16 @@ class StoredScriptAdmin(admin.ModelAdmin):
         if not (may_see_source and self.has_change_permission(request)):
             raise PermissionDenied
 
-    def _transcribe(self, request: HttpRequest, replies: QuerySet[Message]) -> HttpResponse | None:
+    def _transcribe(
+        self, request: HttpRequest, replies: QuerySet[Message], is_private: bool = False
+    ) -> HttpResponse | None:
         if not 0 < replies.count() <= MAX_TRANSCRIBED_TURNS:
             messages.error(request, _("A script is made of 1 to %d finished replies.") % MAX_TRANSCRIBED_TURNS)
             return None
         related = replies.select_related("turn", "parent", "feedback", "session")
         stored = script_of(list(related.prefetch_related("parent__attachments")))
+        if is_private:  # its name is shown to everybody, so that must quote nothing
+            stored.is_private, stored.name = True, _("From session %s") % related[0].session_id
         try:
             stored.script  # noqa: B018 - read here for its problems
         except DocumentError as error:
@@ -98,9 +108,7 @@ class StoredScriptAdmin(admin.ModelAdmin):
             return None
         stored.save()
         self.log_addition(request, stored, [{"added": {}}])
-        made = _(
-            "Here is the script. Say under “expect” what a good reply looks like, and take out anything private: "
-            "all staff who may change agents can read it."
-        )
-        messages.success(request, made)
+        messages.success(request, _("Here is the script. Say under “expect” what a good reply looks like."))
+        if not is_private:
+            messages.warning(request, _("All staff who may change agents can read it, so take out anything private."))
         return redirect("admin:publishing_storedscript_change", stored.pk)
