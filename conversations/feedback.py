@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 
 from agents.text import storable
 from chatproject.accounts.models import User
-from conversations.models import Feedback, Message, Status
+from conversations.models import Feedback, Message, Session, Status
 from conversations.refusals import Conflict, NotFound, Refusal, TooLarge
 from conversations.turns.preparing import lock_session
 
@@ -31,7 +31,10 @@ def withdraw_feedback(user: User, session_id: int, message_id: int) -> None:
 
 
 def _own_reply(user: User, session_id: int, message_id: int) -> Message:
-    session, _latest = lock_session(user, session_id)
+    return reply_of(lock_session(user, session_id)[0], message_id)
+
+
+def reply_of(session: Session, message_id: int) -> Message:
     if not (reply := session.messages.filter(pk=message_id, role=Message.Role.ASSISTANT).first()):
         raise NotFound(_("There is no such reply in this chat."))
     return reply

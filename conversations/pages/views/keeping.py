@@ -3,13 +3,11 @@
 from asgiref.sync import sync_to_async
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import redirect
-from django.utils.translation import gettext as _
 
 from agents.database import query, transact
-from conversations.feedback import give_feedback, withdraw_feedback
-from conversations.models import Message, Session
+from conversations.feedback import give_feedback, reply_of, withdraw_feedback
+from conversations.models import Session
 from conversations.pages.http import PageRequest, dialog, done, is_scripted, page_view, typed
-from conversations.refusals import NotFound
 from conversations.sessions import delete_session, update_session
 
 
@@ -59,6 +57,5 @@ async def feedback(request: PageRequest, session_id: int, message_id: int) -> Ht
 
 def _feedback_dialog(request: PageRequest, session_id: int, message_id: int) -> HttpResponse:
     session = Session.objects.get_owned(request.user, session_id)
-    if not (message := session.messages.filter(pk=message_id, role=Message.Role.ASSISTANT).first()):
-        raise NotFound(_("There is no such reply in this chat."))
+    message = reply_of(session, message_id)
     return dialog(request, "feedback", {"session": session, "message": message, "rating": request.GET.get("rating")})
