@@ -23,9 +23,9 @@ class Environment(environ.Env):
     def items(self, name: str) -> list[str]:
         return [item.strip() for item in self.text(name).split(",") if item.strip()]
 
-    def number(self, name: str, default: int) -> int:
-        if not (text := self.text(name, str(default))).isdecimal():
-            raise ImproperlyConfigured(f"{name} must be a whole number in plain digits, such as {default}.")
+    def number(self, name: str, default: int, least: int = 0) -> int:
+        if not (text := self.text(name, str(default))).isdecimal() or int(text) < least:
+            raise ImproperlyConfigured(f"{name} must be a whole number from {least} up, such as {default}.")
         return int(text)
 
     def origin(self, name: str) -> str:

@@ -128,7 +128,7 @@ DATABASE_OPTIONS = {
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
     },
     "django.db.backends.postgresql": {
-        "pool": {"min_size": 1, "max_size": env.number("DATABASE_POOL_SIZE", 16), "timeout": 10},
+        "pool": {"min_size": 1, "max_size": env.number("DATABASE_POOL_SIZE", 16, least=1), "timeout": 10},
         "connect_timeout": 5,
     },
 }
@@ -229,14 +229,14 @@ LOGGING = {
 }
 
 # Limits. The reason for each number is in docs/configuration.md.
-MAX_REQUEST_BYTES = env.number("MAX_REQUEST_BYTES", 25 * 2**20)
-MAX_UPLOAD_BYTES = env.number("MAX_UPLOAD_BYTES", 20 * 2**20)
+MAX_REQUEST_BYTES = env.number("MAX_REQUEST_BYTES", 25 * 2**20, least=1)
+MAX_UPLOAD_BYTES = env.number("MAX_UPLOAD_BYTES", 20 * 2**20, least=1)
 DATA_UPLOAD_MAX_MEMORY_SIZE = 7 * 10**6  # the longest message, with every character as a JSON escape
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000  # the admin's page of a service with the most tools, at four fields each
 MAX_MESSAGE_CHARS = env.number("MAX_MESSAGE_CHARS", 500_000)
-MAX_REPLY_CHARS = env.number("MAX_REPLY_CHARS", 2_000_000)
+MAX_REPLY_CHARS = env.number("MAX_REPLY_CHARS", 2_000_000, least=1)
 MAX_TURN_SECONDS = env.number("MAX_TURN_SECONDS", 3600)
-MAX_CALLS_PER_ROUND = env.number("MAX_CALLS_PER_ROUND", 64)
+MAX_CALLS_PER_ROUND = env.number("MAX_CALLS_PER_ROUND", 64, least=1)
 MAX_READERS_PER_USER = env.number("MAX_READERS_PER_USER", 40)
 MAX_RUNNING_TURNS_PER_USER = env.number("MAX_RUNNING_TURNS_PER_USER", 20)
 MAX_TURNS_PER_MINUTE = env.number("MAX_TURNS_PER_MINUTE", 120)
@@ -244,7 +244,7 @@ SHUTDOWN_GRACE_SECONDS = env.number("SHUTDOWN_GRACE_SECONDS", 15)
 
 RETENTION_DAYS = env.number("RETENTION_DAYS", 0)  # 0 keeps chats for good
 
-MCP_MAX_CONNECTIONS = env.number("MCP_MAX_CONNECTIONS", 50)
+MCP_MAX_CONNECTIONS = env.number("MCP_MAX_CONNECTIONS", 50, least=1)
 MCP_IDLE_SECONDS = env.number("MCP_IDLE_SECONDS", 600)
 
 LOCAL_MODEL = env.text("LOCAL_MODEL")

@@ -11,7 +11,7 @@ from chatproject.accounts.models import User
 from conversations.bus import announce_session
 from conversations.models import Message, Session, Status
 from conversations.refusals import Conflict, NotFound
-from conversations.turns.preparing import abandon, lock_session, refuse_if_running
+from conversations.turns.locking import abandon, lock_session, refuse_if_running
 
 
 def siblings(messages: list[Message]) -> dict[int | None, list[int]]:

@@ -8,7 +8,7 @@ from agents.text import storable
 from chatproject.accounts.models import User
 from conversations.models import Feedback, Message, Session, Status
 from conversations.refusals import Conflict, NotFound, Refusal, TooLarge
-from conversations.turns.preparing import lock_session
+from conversations.turns.locking import lock_session
 
 MAX_COMMENT_CHARS = 5000
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from agents.llm.tokens import estimate_exchange_tokens
 from agents.llm.types import AssistantMessage, Exchange, Image, UserMessage
 from agents.parts import load_parts
 from agents.reply import Reply
@@ -10,8 +11,6 @@ from conversations.models import Attachment, Message
 from conversations.turns.job import Job
 
 PAGE = 100
-# More than any tokenizer packs into a token, so the adapter always has enough to fill the context and to trim.
-CHARS_PER_TOKEN = 6
 # Providers cap the images of one request, and each is read into memory. Older ones are only named.
 MAX_IMAGES = 20
 
@@ -23,20 +22,19 @@ def load_history(job: Job) -> tuple[Exchange, ...]:
     answer: tuple[AssistantMessage, ...] = ()
     for role, content, parts, attachments in _newest_first(job):
         if role == Message.Role.ASSISTANT:
-            reply = Reply(load_parts(parts))
-            answer = reply.as_messages()
-            room -= len(content) + sum(len(call.ending().result) for call in reply.calls.values())
+            answer = Reply(load_parts(parts)).as_messages()
             continue
         question = _user_message(content, attachments, images)
         exchanges.append((question, *answer))
-        room -= len(question.text)
+        # The adapter's own measure, or less. So it gets more than fits, trims that, and tells the user.
+        room -= estimate_exchange_tokens((UserMessage(question.text), *answer))
         if room < 0 and len(exchanges) > 1:
             break
     return tuple(reversed(exchanges))
 
 
 def _room(llm: LLMSnapshot) -> float:
-    own = llm.context_tokens * CHARS_PER_TOKEN if llm.context_tokens else float("inf")
+    own = llm.context_tokens or float("inf")
     return max(own, _room(llm.fallback)) if llm.fallback else own
 
 

@@ -44,7 +44,7 @@ async def stream_round(llm: LLMSnapshot, prompt: Prompt) -> AsyncGenerator[Model
         yield failure.as_event()
         if started or failure.cause in NO_FALLBACK or llm.fallback is None:
             raise LLMError(failure.message, " Then ".join(failed.detail for failed in failures))
-        logger.warning("Falling back to %s after %s", llm.fallback.name, failure.detail)
+        logger.warning("Falling back from %s to %s: %s", llm.name, llm.fallback.name, failure.cause.name.lower())
         llm = llm.fallback
 
 

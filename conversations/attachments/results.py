@@ -35,7 +35,6 @@ class Content:
     text: str = ""
     image: bytes = b""  # stored in place of the original
     unread_pages: str = ""  # such as "2, 5-7"
-    guessed_words: str = ""  # a few that show whether a guessed encoding is right
 
 
 def check_length(length: int, max_chars: int) -> None:

@@ -73,7 +73,6 @@ def _keep(user: User, name: str, original: File, content: Content) -> Attachment
             media_type=content.media_type,
             text=content.text,
             unread_pages=content.unread_pages,
-            guessed_words=content.guessed_words,
         )
 
 

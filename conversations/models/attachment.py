@@ -55,7 +55,6 @@ class Attachment(models.Model):
     file = models.FileField(upload_to=_path)
     text = models.TextField(blank=True)  # what the model reads, for a document
     unread_pages = models.TextField(blank=True)  # the scanned ones of a PDF, such as "2, 5-7"
-    guessed_words = models.TextField(blank=True, db_default="")  # show whether a guessed encoding is right
     created_at = models.DateTimeField(default=timezone.now)
 
     objects = AttachmentQuerySet.as_manager()
@@ -77,8 +76,6 @@ class Attachment(models.Model):
 
     @property
     def warning(self) -> str:
-        if self.guessed_words:
-            return _("Read as Western European text: %s. If that looks wrong, save it as UTF-8.") % self.guessed_words
         if not self.unread_pages:
             return ""
         message = _("The model cannot read these pages of “%(name)s”, which are scans or pictures: %(pages)s.")

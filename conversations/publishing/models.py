@@ -31,7 +31,6 @@ class StoredScript(models.Model):
     is_private = models.BooleanField(
         _("private"),
         default=False,
-        db_default=False,
         help_text=_("Only staff who may read other people's conversations can open or run it. All staff see its name."),
     )
     updated_at = models.DateTimeField(_("last changed"), auto_now=True)

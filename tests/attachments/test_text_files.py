@@ -22,33 +22,16 @@ def test_text_reads_the_same_however_it_was_saved(text, encoding):
 
 
 @pytest.mark.parametrize(
-    ("rows", "words"),
-    [
-        ("José,Zürich\n", "José, Zürich"),
-        ("Coffee;3,50 €\nTea;2,80 €\n", "€"),
-        ("1,He said “hello”\n2,It’s fine – really\n", "“hello”, It’s, –"),
-        ("1,Bob Smith\n" * 300 + "2,Renée\n", "Renée"),
-        ("Café,£4\n", "Café, £4"),
-    ],
-    ids=["accents", "euro", "quotes", "one-accent", "pound"],
-)
-def test_a_csv_from_western_excel_reads_right_and_shows_what_was_guessed(rows, words):
-    content = read(f"name,note\n{rows}".replace("\n", "\r\n").encode("cp1252"))
-    assert (content.text, content.guessed_words) == (f"name,note\n{rows}", words)
-
-
-@pytest.mark.parametrize(
     "data",
     [
-        "name,city\nWałęsa,Gdańsk\n".encode("cp1250"),
-        ("id,name\n" + "1,Bob\n" * 50 + "2,Иван\n").encode("cp1251"),
+        ("id,temperature\n" + "1,20\n" * 50 + "2,20°C\n").encode("cp1252"),
         "ad,şehir\nAyşe,İstanbul\n".encode("cp1254"),
         "name,city\nJosé,Zürich\n".encode("mac_roman"),
         ("# 计算总数\n" + "x = 1\n" * 100).encode("gbk"),
         "José\n".encode() * 20 + "José\n".encode("cp1252"),
         CHINESE.encode()[:-2],
     ],
-    ids=["polish", "little-russian", "turkish", "mac", "little-chinese", "two-encodings", "cut"],
+    ids=["windows", "turkish", "mac", "little-chinese", "two-encodings", "cut"],
 )
 def test_an_encoding_that_cannot_be_told_is_refused_rather_than_guessed(data):
     assert cause(data) == "unknown_encoding"

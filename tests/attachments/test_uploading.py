@@ -31,10 +31,6 @@ def test_a_document_and_an_image_reach_the_model(upload, vision, api, chat, prov
     assert sent["image_url"]["url"] == f"data:image/png;base64,{base64.b64encode(stored).decode()}"
 
 
-def test_the_user_is_shown_words_whose_encoding_was_guessed(upload):
-    assert "José, Zürich" in upload("a.csv", "name,city\nJosé,Zürich\n".encode("cp1252")).json()["warning"]
-
-
 def test_the_user_is_told_which_pages_are_scans_and_gets_the_original_back(upload, api):
     original = pdf(words("Terms"), PICTURE)
     stored = upload("deal.pdf", original).json()

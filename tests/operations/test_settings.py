@@ -23,7 +23,12 @@ def test_an_env_file_is_read_as_people_type_it(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("MAX_TURN_SECONDS", "1h"), ("PUBLIC_URL", "chat.example.com"), ("DATABASE_URL", "mysql://me:secret@db/chat")],
+    [
+        ("MAX_TURN_SECONDS", "1h"),
+        ("MAX_REPLY_CHARS", "0"),
+        ("PUBLIC_URL", "chat.example.com"),
+        ("DATABASE_URL", "mysql://me:secret@db/chat"),
+    ],
 )
 def test_a_bad_setting_is_named(name, value):
     done = manage("migrate", **{name: value})

@@ -35,7 +35,7 @@ class Command(DatabaseCommand):
         for name in ("chatproject", "conversations"):
             logging.getLogger(name).setLevel(logging.INFO)
         _allow_many_sockets()
-        _keep_streams_smooth()
+        _calm_garbage_collector()
         server = ChatServer(application, listener, lambda: self._announce(host, listener.getsockname()[1]))
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGTERM, signal.SIGINT):
@@ -58,13 +58,11 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _keep_streams_smooth() -> None:
-    # A full collection stops every stream, and would mostly walk what was imported.
+def _calm_garbage_collector() -> None:
+    """A full collection stops every stream, and would mostly walk what was imported."""
     gc.collect()
     gc.freeze()
     gc.set_threshold(10_000, 10, 10)
-    # After each socket call the event loop waits this long for a busy thread to hand the interpreter back.
-    sys.setswitchinterval(0.001)
 
 
 def _allow_many_sockets() -> None:

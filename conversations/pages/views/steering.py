@@ -22,7 +22,8 @@ from conversations.pages.question_forms import QuestionForm
 from conversations.refusals import Conflict, NotFound, Refusal, TooLarge
 from conversations.sessions import usable_agent
 from conversations.turns import actions
-from conversations.turns.preparing import Question, lock_session, refuse_if_running
+from conversations.turns.locking import lock_session, refuse_if_running
+from conversations.turns.preparing import Question
 from conversations.turns.questions import answer_question
 from conversations.turns.recovery import latest_reply
 

@@ -16,6 +16,7 @@ from agents.admin.agents import author_of
 from agents.documents import DocumentError
 from agents.models import Agent, AgentVersion
 from agents.text import storable
+from agents.tools import on_demand
 from agents.versions import changes
 from agents.versions.rows import VersionError
 from agents.versions.state import Behaviour, digest
@@ -52,7 +53,8 @@ def _action(act: Callable[..., HttpResponse | None]) -> Callable[..., HttpRespon
 @_action
 def run(request: Any, agent: Agent, only: StoredScript | None = None) -> None:
     # Here, since it brings in both SDKs, and every command loads the admin.
-    from conversations.publishing.runs import plan_run, start_in_background
+    with on_demand.importing:
+        from conversations.publishing.runs import plan_run, start_in_background
 
     _require_access(request, agent)
     scripts = [only] if only else list(StoredScript.objects.open_to(request.user).filter(agent=agent))
