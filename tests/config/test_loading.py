@@ -24,7 +24,7 @@ def test_the_example_in_the_manual_loads(load, monkeypatch):
 
     agent = Agent.objects.get()
     llm, tracker = agent.llm, agent.mcp_services.get(name="tracker")
-    assert (llm.api_key, llm.is_default, llm.fallback.name) == ("key-1", True, "spare")
+    assert (llm.api_key, llm.chat_api, llm.fallback.name) == ("key-1", True, "spare")
     assert llm.parameters == {"temperature": 0.2}
     assert tracker.config["headers"] == {"Authorization": "Bearer token-2"}
     assert tracker.tools.get(name="delete_issue").policy == "off"

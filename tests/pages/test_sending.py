@@ -1,3 +1,5 @@
+from django.urls import reverse
+
 from conversations.models import Attachment, Message, Session, Source, Turn
 from tests.support.provider import says
 
@@ -38,6 +40,6 @@ def test_the_starter_model_is_called_small_and_only_staff_get_the_link(visitor, 
     llm.save()
     page = visitor.get("/").text
     assert "small starter model" in page and "/admin/" not in page
-    owner.is_staff = True
+    owner.is_staff = owner.is_superuser = True
     owner.save()
-    assert "/admin/agents/llmconfig/add/" in visitor.get("/").text
+    assert reverse("admin:agents_agent_move") in visitor.get("/").text
