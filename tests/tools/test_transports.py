@@ -74,7 +74,7 @@ async def test_a_call_after_a_restart_runs_once_and_one_cut_by_it_is_not_repeate
     toolbox = await toolbox_of(service)
     await asyncio.to_thread(web.stop)
     if protocol == "sse":  # a call that is sent before the stream's end is seen has an unknown outcome
-        await until(lambda: all(connection.is_retired for connection in pool._connections()))
+        await asyncio.gather(*(connection.task for connection in pool._connections()))
     web.start(app_for(protocol))
     assert (await call(toolbox, "book", ledger=str(ledger), entry="first")).outcome == "ok"
 
