@@ -57,7 +57,7 @@ def test_the_wheel_and_a_git_install_run_from_any_directory(tmp_path):
         assert {browser.get(asset).status_code for asset in assets} == {200}
 
     run(pip, "uninstall", "--yes", "agentchat")
-    run(pip, "install", "--no-compile", f"agentchat[local] @ git+file://{settings.BASE_DIR}")
+    run(pip, "install", "--no-compile", f"agentchat[local] @ git+file://localhost{settings.BASE_DIR}")
     with started(agentchat, home, environment) as (_, said):
         assert "Password: " not in said
         assert "391" in run(agentchat, "chat", "--agent", "tools-demo", "What is 17 * 23?", cwd=home, env=environment)
