@@ -21,6 +21,7 @@ from conversations.attachments.results import Content, Unreadable
 from conversations.models import Attachment, Session
 from conversations.refusals import Conflict
 from conversations.turns.choosing import snapshot_for
+from conversations.turns.locking import lock_user
 
 MAX_UNSENT = 40  # two messages' worth
 STALE_AFTER = timedelta(days=7)  # a draft outlasts a long weekend
@@ -48,7 +49,7 @@ def store_upload(user: User, uploaded_file: File, llm_sees_images: bool) -> Atta
 
 @transaction.atomic
 def discard_upload(user: User, attachment_id: uuid.UUID) -> None:
-    _lock(user)
+    lock_user(user)  # as sending a message does, so that no file is sent and removed at once
     attachment = Attachment.objects.get_owned(user, attachment_id)
     if attachment.session_id:
         raise Conflict(_("“%(name)s” is part of a chat, and is deleted along with it.") % {"name": attachment.name})
@@ -64,7 +65,7 @@ def _check_size(size: int) -> None:
 
 def _keep(user: User, name: str, original: File, content: Content) -> Attachment:
     with transaction.atomic():
-        _lock(user)
+        lock_user(user)
         _make_room(user)
         return Attachment.objects.create_with_file(
             content.image or b"".join(original.chunks()),
@@ -74,11 +75,6 @@ def _keep(user: User, name: str, original: File, content: Content) -> Attachment
             text=content.text,
             unread_pages=content.unread_pages,
         )
-
-
-def _lock(user: User) -> None:
-    """The lock that sending a message takes, so that no file is sent and removed at once."""
-    User.objects.select_for_update(no_key=True).filter(pk=user.pk).exists()
 
 
 def _make_room(user: User) -> None:
