@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Literal
 
+from django.db.models import QuerySet
+
 from agents.llm.presets import LOCAL
-from agents.models import Agent, AgentVersion, LLMConfig, MCPService
+from agents.models import Agent, AgentVersion, LLMConfig, MCPService, Tool
 from agents.versions.rows import Rows
 from agents.versions.state import Behaviour
+from chatproject import prepared
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,9 +93,9 @@ class AgentSnapshot:
 
     @classmethod
     def of(cls, agent: Agent) -> "AgentSnapshot":
-        services = list(agent.mcp_services.filter(is_active=True).order_by("pk"))
-        tools = agent.tools.order_by().only("service", "name") if services else ()
-        return cls._of(agent, Rows(agent.llm, services, list(tools)), agent.version_number)
+        services = _active_services.all(agent.pk)
+        tools = _chosen_tools.all(agent.pk) if services else []
+        return cls._of(agent, Rows(agent.llm, services, tools), agent.version_number)
 
     @classmethod
     def of_version(cls, version: AgentVersion) -> "AgentSnapshot":
@@ -112,3 +115,13 @@ class AgentSnapshot:
             max_rounds=agent.max_rounds,
             version=version,
         )
+
+
+@prepared.Select
+def _active_services(agent_id: int) -> QuerySet[MCPService]:
+    return MCPService.objects.filter(agents=agent_id, is_active=True).order_by("pk")
+
+
+@prepared.Select
+def _chosen_tools(agent_id: int) -> QuerySet[Tool]:
+    return Tool.objects.filter(agents=agent_id).order_by().only("service", "name")

@@ -1,4 +1,4 @@
-"""A throwaway installation on the default settings, but without per-user limits, since one user brings all the load.
+"""A throwaway installation on the default settings.
 
 DATABASE_URL and REDIS_URL pass through, so `scripts/with-backends python -m benchmarks.…` measures those.
 """
@@ -13,16 +13,15 @@ import django
 from django.core.management import call_command
 
 
-class Installation:
-    """Django is set up in this process too, so a benchmark can use the models."""
+class Person:
+    """A user, with the headers of their token and of their login."""
 
-    def __init__(self, folder, stack):
+    def __init__(self, name):
         from django.test import Client
 
         from chatproject.accounts.models import APIToken, User
 
-        self.folder, self._stack = folder, stack
-        self.user, client = User.objects.create_user("benchmark"), Client()
+        self.user, client = User.objects.create_user(name), Client()
         client.force_login(self.user)
         csrf = "a" * 32
         self.by_token = {"Authorization": f"Bearer {APIToken.objects.issue(self.user)}"}
@@ -30,6 +29,13 @@ class Installation:
             "Cookie": f"sessionid={client.cookies['sessionid'].value}; csrftoken={csrf}",
             "X-CSRFToken": csrf,
         }
+
+
+class Installation:
+    """Django is set up in this process too, so a benchmark can use the models."""
+
+    def __init__(self, folder, stack):
+        self.folder, self._stack = folder, stack
 
     def agent(self, provider_url, slug="benchmark", **llm_fields):
         from agents.models import Agent, LLMConfig
@@ -58,13 +64,7 @@ def installation():
         for name in ("DATABASE_URL", "REDIS_URL"):
             os.environ.setdefault(name, "")  # never a developer's .env
         os.environ.update(
-            DJANGO_SETTINGS_MODULE="chatproject.settings",
-            DJANGO_ALLOW_ASYNC_UNSAFE="1",
-            DATA_DIR=folder,
-            DEBUG="false",
-            MAX_RUNNING_TURNS_PER_USER="0",
-            MAX_TURNS_PER_MINUTE="0",
-            MAX_READERS_PER_USER="0",
+            DJANGO_SETTINGS_MODULE="chatproject.settings", DJANGO_ALLOW_ASYNC_UNSAFE="1", DATA_DIR=folder, DEBUG="false"
         )
         django.setup()
         call_command("migrate", verbosity=0)

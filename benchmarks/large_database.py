@@ -11,7 +11,7 @@ from django.db import connection, transaction
 from django.test import Client
 from django.test.utils import override_settings
 
-from benchmarks.installation import installation
+from benchmarks.installation import Person, installation
 from benchmarks.paced import PacedProvider, Tally, milliseconds, request
 from benchmarks.streams import by_api
 
@@ -85,30 +85,30 @@ def count_queries(user, path):
     return len(queries)
 
 
-async def measure(site, port, session):
+async def measure(person, port, session):
     pages = {"chat list": "/", "chat page": f"/chats/{session.pk}/"}
     pages |= {f"search for {word}": f"/chats/?q={quote(word)}" for word in ("report", "zebra", "斑马")}
     figures = {}
     for name, path in pages.items():
-        queries = await asyncio.to_thread(count_queries, site.user, path)
-        figures[name] = {"ms": await page_milliseconds(port, path, site.by_cookie), "queries": queries}
+        queries = await asyncio.to_thread(count_queries, person.user, path)
+        figures[name] = {"ms": await page_milliseconds(port, path, person.by_cookie), "queries": queries}
     tally = Tally()
     for _ in range(REPEATS):
-        await by_api(site, port, session.pk, tally)
+        await by_api(person, port, session.pk, tally)
     return figures | {"first token": {"ms": milliseconds(tally.first_tokens)}}
 
 
 async def main(site, options):
     provider = await PacedProvider().start()
     agent = site.agent(provider.url, context_tokens=options.context_tokens or None)
-    port, _ = site.serve(options.processes)
-    store_chats(site.user, agent, options.own_messages // USUAL_CHAT, USUAL_CHAT)
+    person, (port, _) = Person("benchmark"), site.serve(options.processes)
+    store_chats(person.user, agent, options.own_messages // USUAL_CHAT, USUAL_CHAT)
     for total, length in ((100_000, 200), (1_000_000, 2000)):
-        session = store_chats(site.user, agent, 1, length)
+        session = store_chats(person.user, agent, 1, length)
         fill_up(agent, total)
         print(
             f"{total:,} stored, a chat of {length:,}:",
-            json.dumps(await measure(site, port, session), ensure_ascii=False),
+            json.dumps(await measure(person, port, session), ensure_ascii=False),
         )
 
 

@@ -32,7 +32,7 @@ class PacedProvider:
     def __init__(self, rate=50):
         self.rate, self.tokens = rate, 1
         self._phases = [{} for _ in range(PHASES)]
-        self._opened = 0
+        self._opened = self.most_at_once = 0
 
     async def start(self):
         self._server = await asyncio.start_server(self._accept, "127.0.0.1", 0, backlog=4096)
@@ -53,6 +53,7 @@ class PacedProvider:
                 else:
                     self._opened += 1
                     self._write(self._phases[self._opened % PHASES], writer, self.tokens)
+                    self.most_at_once = max(self.most_at_once, sum(map(len, self._phases)))
         writer.close()
 
     def _write(self, streams, writer, left):

@@ -12,13 +12,15 @@ import os
 import resource
 import time
 from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 
-from benchmarks.installation import installation
+from benchmarks.installation import Person, installation
 from benchmarks.paced import STAMP, PacedProvider, Tally, milliseconds, read_stream, request
 from tests.support.waiting import free_port
 
 IDLE_STREAMS = 21  # these run first, one at a time
+STREAMS_PER_PERSON = 10  # within the default limits
 
 
 def relay(port, upstream, ready):
@@ -47,7 +49,7 @@ def resources(pids):
 
 
 async def measure(pids, streams, provider, options, watch=None):
-    provider.tokens, idle = 3, Tally()
+    provider.tokens, provider.most_at_once, idle = 3, 0, Tally()
     for stream in streams[:IDLE_STREAMS]:
         await stream(idle)
     provider.tokens, tally, streams = options.tokens, Tally(), streams[IDLE_STREAMS:]
@@ -66,6 +68,7 @@ async def measure(pids, streams, provider, options, watch=None):
     await work
     return {
         "cpu_us_per_token": round((resources(pids)[0] - cpu_before) / len(streams) / options.tokens * 1e6, 1),
+        "most_at_once": provider.most_at_once,
         "tokens_not_streamed": len(streams) * options.tokens - tally.tokens,
         "lag_ms_p50": milliseconds(tally.lags),
         "lag_ms_p99": milliseconds(tally.lags, 0.99),
@@ -88,22 +91,25 @@ async def measure_relay(provider, options):
         process.kill()
 
 
-async def by_api(site, port, session_id, tally):
+async def by_api(person, port, session_id, tally):
     path = f"/api/agent-chat-sessions/{session_id}/messages/stream"
-    await read_stream(tally, port, "POST", path, site.by_token, b'{"content": "go"}')
+    await read_stream(tally, port, "POST", path, person.by_token, b'{"content": "go"}')
 
 
-async def by_page(site, port, session_id, tally):
-    asked, form = time.monotonic(), site.by_cookie | {"Content-Type": "application/x-www-form-urlencoded"}
+async def by_page(person, port, session_id, tally):
+    asked, form = time.monotonic(), person.by_cookie | {"Content-Type": "application/x-www-form-urlencoded"}
     (await request(port, "POST", f"/chats/{session_id}/send", form, b"content=go"))[1].close()
-    await read_stream(tally, port, "GET", f"/chats/{session_id}/stream", site.by_cookie, asked=asked)
+    await read_stream(tally, port, "GET", f"/chats/{session_id}/stream", person.by_cookie, asked=asked)
 
 
 async def measure_product(site, provider, options):
     from conversations.models import Turn
 
     agent, (port, pids) = site.agent(provider.url), site.serve(options.processes)
-    sessions = [site.user.chats.create(agent=agent).pk for _ in range(IDLE_STREAMS + options.streams)]
+    count = IDLE_STREAMS + options.streams
+    people = [Person(f"person-{number}") for number in range(count // STREAMS_PER_PERSON + 1)]
+    owners = list(islice(cycle(people), count))
+    sessions = [owner.user.chats.create(agent=agent).pk for owner in owners]
     health, interrupted = [], set()
 
     async def watch():
@@ -112,7 +118,8 @@ async def measure_product(site, provider, options):
         health.append(time.monotonic() - began)
         interrupted.update(Turn.objects.abandoned().values_list("pk", flat=True))
 
-    streams = [partial(by_page if options.page else by_api, site, port, session) for session in sessions]
+    ask = by_page if options.page else by_api
+    streams = [partial(ask, owner, port, session) for owner, session in zip(owners, sessions, strict=True)]
     figures = await measure(pids, streams, provider, options, watch)
     saved = Turn.objects.filter(session__in=sessions[IDLE_STREAMS:], status="complete")
     saved_tokens = sum(len(STAMP.findall(text.encode())) for text in saved.values_list("message__content", flat=True))

@@ -6,18 +6,18 @@ import json
 import sys
 import time
 
-from benchmarks.installation import installation
+from benchmarks.installation import Person, installation
 from benchmarks.paced import PacedProvider, Tally, milliseconds
 from benchmarks.streams import by_api
 
 TURNS, WARM_UP = 50, 6
 
 
-async def turn_milliseconds(site, port, agent):
-    seconds = []
+async def turn_milliseconds(port, agent):
+    person, seconds = Person(agent.slug), []
     for _ in range(WARM_UP + TURNS):
-        session, began = site.user.chats.create(agent=agent), time.monotonic()
-        await by_api(site, port, session.pk, Tally())
+        session, began = person.user.chats.create(agent=agent), time.monotonic()
+        await by_api(person, port, session.pk, Tally())
         seconds.append(time.monotonic() - began)
     return milliseconds(seconds[WARM_UP:])
 
@@ -30,7 +30,7 @@ async def main(site, options):
     config = {"command": sys.executable, "args": ["tests/support/workbench.py"]}
     equipped.mcp_services.create(name="workbench", protocol="stdio", config=config)
     port, _ = site.serve(options.processes)
-    without, with_call = [await turn_milliseconds(site, port, agent) for agent in (plain, equipped)]
+    without, with_call = [await turn_milliseconds(port, agent) for agent in (plain, equipped)]
     assert ToolRun.objects.filter(outcome="ok").count() == WARM_UP + TURNS
     print(json.dumps({"turn_ms": without, "with_call_ms": with_call, "added_ms": round(with_call - without, 1)}))
 

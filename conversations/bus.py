@@ -13,13 +13,14 @@ from typing import Any
 
 from channels.layers import DEFAULT_CHANNEL_LAYER, channel_layers
 
-from agents.background import per_loop, spawn
+from agents.background import per_loop, spawn, wait_at_most
 
 logger = logging.getLogger(__name__)
 
 Payload = dict[str, Any]
 GROUP = "processes"
 REJOIN_SECONDS = 2  # Redis forgets the group's members when it restarts
+GATHER_SECONDS = 0.06  # a send costs about a millisecond in each process, however little it carries
 
 
 class Bus:
@@ -30,6 +31,7 @@ class Bus:
         has_layer = DEFAULT_CHANNEL_LAYER in channel_layers
         self._layer: Any = channel_layers.make_backend(DEFAULT_CHANNEL_LAYER) if has_layer else None
         self._outbox: asyncio.Queue[Payload] = asyncio.Queue(10_000)
+        self._hurry = asyncio.Event()
         self._healthy = True
         self._task = spawn(self._exchange()) if self._layer else None
 
@@ -43,15 +45,18 @@ class Bus:
             if not self._listeners[topic]:
                 del self._listeners[topic]
 
-    def publish(self, topic: str, payload: Payload) -> None:
-        """Never waits and never fails."""
+    def publish(self, topic: str, payload: Payload, *, can_wait: bool = False) -> None:
+        """Never blocks and never fails. What can wait leaves the process along with later messages."""
         self._deliver(topic, payload)
         if self._task:
             with suppress(asyncio.QueueFull):
                 self._outbox.put_nowait({"topic": topic, "payload": payload})
+            if not can_wait:
+                self._hurry.set()
 
     async def close(self) -> None:
         if self._task:
+            self._hurry.set()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._outbox.join(), 1)
             self._task.cancel()
@@ -83,6 +88,8 @@ class Bus:
 
     async def _send(self) -> None:
         batch = [await self._outbox.get()]
+        await wait_at_most(self._hurry, GATHER_SECONDS)
+        self._hurry.clear()
         batch += [self._outbox.get_nowait() for _ in range(self._outbox.qsize())]
         try:
             await self._layer.group_send(GROUP, {"type": "batch", "sender": self._id, "batch": batch})
@@ -107,4 +114,4 @@ def user_topic(user_id: int) -> str:
 def announce_session(user_id: int, session_id: int | None, change: str = "changed") -> None:
     """Tell the user's open tabs. Call it after the commit."""
     if session_id:
-        bus().publish(user_topic(user_id), {"type": f"session_{change}", "session_id": session_id})
+        bus().publish(user_topic(user_id), {"type": f"session_{change}", "session_id": session_id}, can_wait=True)

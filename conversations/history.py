@@ -1,12 +1,16 @@
 """A session's current branch, as the exchanges that a model is sent."""
 
 from collections.abc import Iterator
+from typing import Any
+
+from django.db.models import QuerySet
 
 from agents.llm.tokens import estimate_exchange_tokens
 from agents.llm.types import AssistantMessage, Exchange, Image, UserMessage
 from agents.parts import load_parts
 from agents.reply import Reply
 from agents.snapshots import LLMSnapshot
+from chatproject import prepared
 from conversations.models import Attachment, Message
 from conversations.turns.job import Job
 
@@ -40,17 +44,26 @@ def _room(llm: LLMSnapshot) -> float:
 
 def _newest_first(job: Job) -> Iterator[tuple[str, str, list, list[Attachment]]]:
     before = job.message_id
-    while True:
-        branch = Message.objects.filter(session=job.session_id, pk__lt=before).current().reverse()
-        page = list(branch.values_list("pk", "role", "content", "parts")[:PAGE])
+    while page := _page_before.all(job.session_id, before):
         attached: dict[int, list[Attachment]] = {row[0]: [] for row in page}
-        links = Attachment.messages.through.objects.filter(message__in=list(attached)).select_related("attachment")
-        for link in links.order_by("pk"):
+        for link in _attachment_links.all(set(attached)):
             attached[link.message_id].append(link.attachment)
         for before, role, content, parts in page:
             yield role, content, parts, attached[before]
         if len(page) < PAGE:
             return
+
+
+@prepared.Select
+def _page_before(session_id: int, message_id: int) -> QuerySet[Message, tuple[int, str, str, list]]:
+    branch = Message.objects.filter(session=session_id, pk__lt=message_id).current().reverse()
+    return branch.values_list("pk", "role", "content", "parts")[:PAGE]
+
+
+@prepared.Select
+def _attachment_links(message_ids: set[int]) -> QuerySet[Any]:
+    links = Attachment.messages.through.objects.filter(message__in=message_ids)
+    return links.select_related("attachment").order_by("pk")
 
 
 class _ImageAllowance:

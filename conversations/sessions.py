@@ -40,7 +40,7 @@ async def update_session(
 ) -> Session:
     def update() -> Session:
         lock_user(user)
-        session = Session.objects.select_related("agent").get_owned(user, session_id)
+        session = Session.objects.get_owned(user, session_id, "agent")
         if title is not None:
             if not title.strip():
                 raise Refusal(_("The title is empty."))

@@ -4,18 +4,20 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from agents.models.version import AgentVersion
+from chatproject import prepared
 from chatproject.accounts.models import User
 
 
 class AgentQuerySet(models.QuerySet["Agent"]):
     def usable_by(self, user: User) -> "AgentQuerySet":
+        return self.open_to(user.pk, _needs_no_grant(user)) if user.is_active else self.none()
+
+    def open_to(self, user_id: int, needs_no_grant: bool) -> "AgentQuerySet":
         """The one access rule. It covers the agent's model and tools too."""
-        if not user.is_active:
-            return self.none()
         active = self.filter(is_active=True, llm__is_active=True)
-        if user.is_superuser or user.is_command_line:
+        if needs_no_grant:
             return active
-        granted = Agent.groups.through.objects.filter(group__user=user).values("agent")
+        granted = Agent.groups.through.objects.filter(group__user=user_id).values("agent")
         return active.filter(models.Q(everyone=True) | models.Q(pk__in=granted))
 
 
@@ -69,6 +71,20 @@ class Agent(models.Model):
 
     def open_draft(self) -> AgentVersion | None:
         return self.versions.filter(is_open_draft=True).first()
+
+
+def agent_if_usable(user: User, agent_id: int) -> Agent | None:
+    """With its LLM config."""
+    return _open_agent.one(agent_id, user.pk, needs_no_grant=_needs_no_grant(user)) if user.is_active else None
+
+
+@prepared.Select
+def _open_agent(agent_id: int, user_id: int, needs_no_grant: bool) -> AgentQuerySet:
+    return Agent.objects.open_to(user_id, needs_no_grant).select_related("llm").filter(pk=agent_id).order_by()
+
+
+def _needs_no_grant(user: User) -> bool:
+    return user.is_superuser or user.is_command_line
 
 
 def may_change_agents(user: User) -> bool:

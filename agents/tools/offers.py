@@ -6,6 +6,7 @@ import time
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from agents.database import query, transact
@@ -17,6 +18,7 @@ from agents.tools.connection import Connection
 from agents.tools.definitions import Definition, Listing
 from agents.tools.oauth_store import tokens_of
 from agents.tools.pinning import record_failure
+from chatproject import prepared
 
 # How long a turn waits, counted from when the attempt to connect began.
 FIRST_CONTACT_SECONDS = 8  # nothing tells a slow server from a hanging one yet
@@ -34,10 +36,9 @@ class Stored:
 
     @classmethod
     def load(cls, service: ServiceSnapshot, user_id: int | None) -> "Stored":
-        tools = Tool.objects.filter(service=service.id).defer("pending_definition").order_by("pk")
         return cls(
-            {tool.name: tool for tool in tools},
-            MCPService.objects.filter(pk=service.id, is_stalled=True).exists(),
+            {tool.name: tool for tool in _tools_of.all(service.id)},
+            bool(_if_stalled.all(service.id)),
             tokens_of(service, user_id).values_list("connected_at", flat=True).first() if service.oauth else None,
         )
 
@@ -53,6 +54,16 @@ class Stored:
             (tool := self.tools.get(name)) and (tool.pending_digest or definition.digest in tool.accepted_digests)
             for name, definition in listing.items()
         )
+
+
+@prepared.Select
+def _tools_of(service_id: int) -> QuerySet[Tool]:
+    return Tool.objects.filter(service=service_id).defer("pending_definition").order_by("pk")
+
+
+@prepared.Select
+def _if_stalled(service_id: int) -> QuerySet[MCPService, tuple[int]]:
+    return MCPService.objects.filter(pk=service_id, is_stalled=True).order_by().values_list("pk")
 
 
 @dataclass(frozen=True)

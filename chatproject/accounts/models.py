@@ -9,6 +9,8 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from chatproject import prepared
+
 # Django's username rules refuse the brackets, so no person can take this name.
 COMMAND_LINE_USERNAME = "(command line)"
 # A token's last use is written at most this often, so that a request is normally one read.
@@ -40,7 +42,7 @@ class APITokenManager(models.Manager["APIToken"]):
         return token
 
     def user_for(self, token: str) -> User | None:
-        found = self.select_related("user").filter(digest=digest_of(token), revoked_at=None).first()
+        found = _unrevoked_token.one(digest_of(token))
         if not found or found.has_expired or not found.user.is_active or found.user.is_command_line:
             return None
         now = timezone.now()
@@ -77,6 +79,11 @@ class APIToken(models.Model):
     def revoke(self) -> None:
         self.revoked_at = self.revoked_at or timezone.now()
         self.save(update_fields=["revoked_at"])
+
+
+@prepared.Select
+def _unrevoked_token(digest: str) -> models.QuerySet[APIToken]:
+    return APIToken.objects.select_related("user").filter(digest=digest, revoked_at=None)
 
 
 class PasswordLink(models.Model):

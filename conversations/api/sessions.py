@@ -39,7 +39,7 @@ async def list_sessions(request: APIRequest, limit: Limit = 100, offset: Number 
 
 @router.get("/{int:session_id}", response={200: SessionOut, **REFUSALS})
 async def get_session(request: APIRequest, session_id: int) -> SessionOut:
-    return SessionOut.of(await query(Session.objects.select_related("agent").get_owned, request.auth, session_id))
+    return SessionOut.of(await query(Session.objects.get_owned, request.auth, session_id, "agent"))
 
 
 @router.patch("/{int:session_id}", response={200: SessionOut, **REFUSALS})

@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 @download_view
 async def export_session(user: User, session_id: int) -> Download:
-    session = await query(Session.objects.select_related("agent").get_owned, user, session_id)
+    session = await query(Session.objects.get_owned, user, session_id, "agent")
     stem = safe_name(session.display_title, default="").lstrip(". ") or "chat"
     return Download(_markdown(session), f"{stem}.md", "text/markdown; charset=utf-8")
 

@@ -7,6 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from agents.parts import Part, ToolProgress, dump_parts, load_parts
 from agents.reply import Call, Reply, merged
+from chatproject import prepared
 from conversations.models.turn import Status
 from conversations.positions import extent, parts_after
 
@@ -86,8 +87,8 @@ class Message(models.Model):
         return {"usage": self.reply.usage} | {key: value for key, value in optional.items() if value}
 
     def saved_parts(self) -> list[Part]:
-        parts = load_parts(self.parts)
-        if newer := self.checkpoints.parts_after(extent(parts)):
+        position = extent(parts := load_parts(self.parts))
+        if newer := joined_from(position, Checkpoint.ending_after(self.pk, position)):
             return parts + newer
         # The turn may have ended since this row was read, which moves its checkpoints into the row.
         return load_parts(Message.objects.filter(pk=self.pk).values_list("parts", flat=True).first() or self.parts)
@@ -96,8 +97,18 @@ class Message(models.Model):
         """Replace what is saved, checkpoints included, with `parts`."""
         reply = Reply(merged([part for part in parts if not isinstance(part, ToolProgress)]))
         self.parts, self.content = dump_parts(reply.parts), reply.text
-        self.save(update_fields=["parts", "content"])
-        self.checkpoints.all().delete()
+        _update_reply(self.pk, self.parts, self.content)
+        _delete_checkpoints(self.pk)
+
+
+@prepared.Update
+def _update_reply(message_id: int, parts: list, content: str) -> tuple[MessageQuerySet, dict[str, Any]]:
+    return Message.objects.filter(pk=message_id), {"parts": parts, "content": content}
+
+
+@prepared.Delete
+def _delete_checkpoints(message_id: int) -> models.QuerySet["Checkpoint"]:
+    return Checkpoint.objects.filter(message=message_id)
 
 
 def call_summary(call: Call) -> dict[str, Any]:
@@ -112,17 +123,6 @@ def _run(call: Call) -> dict[str, Any]:
     }
 
 
-class CheckpointQuerySet(models.QuerySet["Checkpoint"]):
-    def parts_after(self, position: int) -> list[Part]:
-        """What the rows add to a reply that is known up to `position`. Rows may overlap, since writes are retried."""
-        parts: list[Part] = []
-        for start, end, stored in self.filter(end__gt=position).order_by("start").values_list("start", "end", "parts"):
-            if start <= position < end:
-                parts += parts_after(load_parts(stored), position - start)
-                position = end
-        return parts
-
-
 class Checkpoint(models.Model):
     """The newest parts of a running reply. They are rows because growing a column rewrites it whole."""
 
@@ -131,13 +131,30 @@ class Checkpoint(models.Model):
     end = models.PositiveBigIntegerField()
     parts = models.JSONField()
 
-    objects = CheckpointQuerySet.as_manager()
-
     class Meta:
         default_permissions = ()
 
     def __str__(self) -> str:
         return f"{self.start} to {self.end} of message {self.message_id}"
+
+    @staticmethod
+    def ending_after(message_id: int, position: int) -> list["Checkpoint"]:
+        return _checkpoints_after.all(message_id, position)
+
+
+@prepared.Select
+def _checkpoints_after(message_id: int, position: int) -> models.QuerySet[Checkpoint]:
+    return Checkpoint.objects.filter(message=message_id, end__gt=position).order_by("start")
+
+
+def joined_from(position: int, rows: list[Checkpoint]) -> list[Part]:
+    """What the rows add to a reply that is known up to `position`. Rows may overlap, since writes are retried."""
+    parts: list[Part] = []
+    for row in rows:
+        if row.start <= position < row.end:
+            parts += parts_after(load_parts(row.parts), position - row.start)
+            position = row.end
+    return parts
 
 
 class Answer(models.Model):

@@ -4,20 +4,21 @@ from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from chatproject import prepared
 from chatproject.accounts.models import User
 from conversations.refusals import NotFound
 
 
-class SessionQuerySet(models.QuerySet["Session"]):
-    def listed_for(self, user: User) -> "SessionQuerySet":
+class SessionManager(models.Manager["Session"]):
+    def listed_for(self, user: User) -> models.QuerySet["Session"]:
         return self.filter(user=user, is_listed=True).order_by("-updated_at", "-pk")
 
-    def get_owned(self, user: User, session_id: int) -> "Session":
-        """The one way in which a route finds a conversation."""
-        try:
-            return self.get(user=user, pk=session_id)
-        except Session.DoesNotExist:
-            raise NotFound(gettext("There is no such chat.")) from None
+    def get_owned(self, user: User, session_id: int, related: str = "") -> "Session":
+        """The one way in which a route finds a conversation. `related` is a path for `select_related`."""
+        if not (session := _owned.one(user.pk, session_id, related=related)):
+            raise NotFound(gettext("There is no such chat."))
+        session.user = user
+        return session
 
 
 class Session(models.Model):
@@ -32,7 +33,7 @@ class Session(models.Model):
     created_at = models.DateTimeField(_("created"), default=timezone.now, editable=False)
     updated_at = models.DateTimeField(_("last used"), default=timezone.now, editable=False)
 
-    objects = SessionQuerySet.as_manager()
+    objects = SessionManager()
 
     class Meta:
         verbose_name = _("session")
@@ -53,3 +54,9 @@ class Session(models.Model):
     @property
     def display_title(self) -> str:
         return self.title or gettext("New chat")
+
+
+@prepared.Select
+def _owned(user_id: int, session_id: int, related: str) -> models.QuerySet[Session]:
+    owned = Session.objects.filter(user=user_id, pk=session_id)
+    return owned.select_related(related) if related else owned

@@ -84,6 +84,7 @@ class LiveReply:
 async def live_frames(reader: Reader, reply: LiveReply) -> AsyncGenerator[bytes, None]:
     """Always from the reply's start. When it ends, the page fetches the saved message."""
     yield frame({"message": reader.message_id})
+    idle_since = monotonic()
     async with aclosing(reader.updates) as updates:
         async for update in updates:
             if update.ending:
@@ -92,8 +93,11 @@ async def live_frames(reader: Reader, reply: LiveReply) -> AsyncGenerator[bytes,
                 yield KEEP_ALIVE
             else:
                 started = monotonic()
+                is_brisk = started - idle_since < MIN_PAUSE_SECONDS / 2  # or the provider's batches pace it already
                 edits = await reply.edits(update.parts)
                 pause = (monotonic() - started) * PAUSE_PER_RENDER_SECOND
                 if edits:
                     yield frame({"edits": edits})
-                await asyncio.sleep(min(max(pause, MIN_PAUSE_SECONDS), MAX_PAUSE_SECONDS))
+                if is_brisk or pause > MIN_PAUSE_SECONDS:
+                    await asyncio.sleep(min(max(pause, MIN_PAUSE_SECONDS), MAX_PAUSE_SECONDS))
+                idle_since = monotonic()

@@ -2,14 +2,17 @@
 
 import uuid
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from agents.reply import Reply
 from agents.snapshots import AgentSnapshot
+from chatproject import prepared
 from chatproject.accounts.models import User
 from conversations.models import Message, Session, Source, Status, Turn
 from conversations.refusals import Conflict
@@ -20,7 +23,9 @@ from conversations.usage.budgets import budgets_covering, check_budgets, within_
 
 def new_reply(session: Session, agent: AgentSnapshot, parent_id: int | None, source: str) -> Job:
     versions = [agent.version] if agent.version else []
-    message = session.messages.create(parent_id=parent_id, role=Message.Role.ASSISTANT, agent_versions=versions)
+    message = Message.objects.create(
+        session=session, parent_id=parent_id, role=Message.Role.ASSISTANT, agent_versions=versions
+    )
     turn = _new_turn(
         agent, user_id=session.user_id, agent_id=session.agent_id, session=session, message=message, source=source
     )
@@ -53,8 +58,12 @@ def resume(session: Session, agent: AgentSnapshot, message: Message) -> Job:
 
 
 def _touch(session: Session) -> None:
-    session.updated_at = timezone.now()
-    session.save(update_fields=["title", "updated_at"])
+    _update_session(session.pk, session.title, timezone.now())
+
+
+@prepared.Update
+def _update_session(session_id: int, title: str, now: datetime) -> tuple[QuerySet[Session], dict[str, Any]]:
+    return Session.objects.filter(pk=session_id), {"title": title, "updated_at": now}
 
 
 def _job(turn: Turn, agent: AgentSnapshot, **details: Any) -> Job:

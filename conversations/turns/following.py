@@ -51,22 +51,17 @@ class Reader:
 
 async def follow(user: User, session_id: int) -> Reader | None:
     """The latest turn of a session, or None if it has had none. Never starts work."""
-    message = await query(_load_latest, user, session_id)
+    message = await query(lambda: latest_reply(Session.objects.get_owned(user, session_id)))
     if not message:
         return None
     _count_follower(user)
-    if message.status != Status.RUNNING or not message.turn.owner:
-        return Reader.of_settled(message)
-    if turn := this_process().turns.get(message.turn.owner):
+    owner = message.turn.owner if message.status == Status.RUNNING else None
+    if owner and (turn := this_process().turns.get(owner)):
         return Reader.of_running(turn)
-    return Reader(message.pk, message.reply, RemoteFeed(message.pk, message.turn.owner, message.reply).updates())
-
-
-def _load_latest(user: User, session_id: int) -> Message | None:
-    message = latest_reply(Session.objects.get_owned(user, session_id))
-    if message:
-        message.reply  # noqa: B018 - loaded here, in the database's thread
-    return message
+    reply = await query(lambda: message.reply)
+    if not owner:
+        return Reader.of_settled(message)
+    return Reader(message.pk, reply, RemoteFeed(message.pk, owner, reply).updates())
 
 
 def _count_follower(user: User) -> None:

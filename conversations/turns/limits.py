@@ -1,13 +1,15 @@
 """What one user may ask of the server. A limit of 0 is off."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.conf import settings
-from django.db.models import Sum
+from django.db.models import Count, QuerySet, Sum
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from agents.text import storable
+from chatproject import prepared
 from chatproject.accounts.models import User
 from conversations.models import Source, Turn
 from conversations.refusals import OverLimit, TooLarge
@@ -29,12 +31,19 @@ def check_turn_limits(user: User, source: str) -> None:
     """Call it with the user's row locked, so that simultaneous requests are counted one after another."""
     if source == Source.SCRIPT:
         return
-    turns = Turn.objects.filter(user=user).exclude(source=Source.SCRIPT)
-    if (limit := settings.MAX_RUNNING_TURNS_PER_USER) and turns.alive().count() >= limit:
+    running, starts = _counts.one(user.pk, timezone.now() - RATE_WINDOW) or (0, 0)
+    if (limit := settings.MAX_RUNNING_TURNS_PER_USER) and running >= limit:
         raise OverLimit(
             _("You have %(limit)s replies running, which is the limit. Wait for one, or stop one.") % {"limit": limit}
         )
-    if limit := settings.MAX_TURNS_PER_MINUTE:
-        recent = turns.filter(started_at__gt=timezone.now() - RATE_WINDOW)
-        if recent.aggregate(starts=Sum("recent_starts", default=0))["starts"] >= limit:
-            raise OverLimit(_("You have reached the limit of %(limit)s messages a minute.") % {"limit": limit})
+    if (limit := settings.MAX_TURNS_PER_MINUTE) and starts >= limit:
+        raise OverLimit(_("You have reached the limit of %(limit)s messages a minute.") % {"limit": limit})
+
+
+@prepared.Select
+def _counts(user_id: int, since: datetime) -> QuerySet[User, tuple[int, int]]:
+    """The user's running turns, and how often they have started one."""
+    turns = Turn.objects.filter(user=user_id).exclude(source=Source.SCRIPT)
+    running = turns.alive().values("user").annotate(total=Count("pk")).values("total")
+    starts = turns.filter(started_at__gt=since).values("user").annotate(total=Sum("recent_starts")).values("total")
+    return User.objects.filter(pk=user_id).values_list(Coalesce(running, 0), Coalesce(starts, 0))

@@ -1,8 +1,10 @@
 """Getting hold of a session and its latest reply, in a transaction that goes on to change them."""
 
 from django.db import connection
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
+from chatproject import prepared
 from chatproject.accounts.models import User
 from conversations.models import Message, Session, Status, Turn
 from conversations.refusals import Conflict
@@ -40,4 +42,9 @@ def disowned(latest: Message) -> Message:
 
 def lock_user(user: User) -> None:
     if connection.features.has_select_for_update:  # SQLite's transactions already run one at a time
-        User.objects.select_for_update(no_key=True).filter(pk=user.pk).exists()
+        _locked_user.all(user.pk)
+
+
+@prepared.Select
+def _locked_user(user_id: int) -> QuerySet[User, tuple[int]]:
+    return User.objects.select_for_update(no_key=True).filter(pk=user_id).values_list("pk")

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from django.utils.translation import gettext as _
 
 from agents.llm.types import Exchange, UserMessage
-from agents.models import Agent, AgentVersion
+from agents.models import AgentVersion
+from agents.models.agent import agent_if_usable
 from agents.parts import ApprovalDecided, Continued
 from agents.snapshots import AgentSnapshot
 from chatproject.accounts.models import User
@@ -113,7 +114,7 @@ def prepare_stop(user: User, session_id: int) -> uuid.UUID | None:
 def _admit(
     user: User, session: Session, latest: Message | None, source: str, version: AgentVersion | None = None
 ) -> AgentSnapshot:
-    agent = Agent.objects.usable_by(user).select_related("llm").filter(pk=session.agent_id).first()
+    agent = agent_if_usable(user, session.agent_id)
     if not agent:
         raise NotFound(_("This chat's agent is no longer open to you. You can still read the chat."))
     refuse_if_running(latest)

@@ -3,11 +3,14 @@
 import uuid
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from agents.reply import Reply
+from chatproject import prepared
 from conversations.models import Message, Session, Status, Turn
 from conversations.models.turn import TurnQuerySet
+from conversations.turns.closing import close_turn
 from conversations.turns.job import Ending
 from conversations.usage import ledger
 
@@ -35,17 +38,19 @@ def _interrupt(turn: Turn) -> None:
         rounds = [ledger.as_row(part, turn.pk, turn.user_id, turn.agent_id) for part in Reply(parts).rounds]
     else:
         rounds = list(turn.rounds.order_by("number"))
-    ledger.close(rounds)
     ending, owner = (Ending(Status.STOPPED), None) if turn.stop_requested else (interrupted(), turn.owner)
-    Turn.objects.filter(pk=turn.pk).update(
-        status=ending.status, error=ending.error, owner=owner, **ledger.summary(rounds)
-    )
+    close_turn(turn.pk, ending, rounds, owner)
 
 
 def latest_reply(session: Session) -> Message | None:
     """The last reply of the session's current branch, with a status that is true."""
-    branch = session.messages.current().select_related("turn")
-    message = branch.last()
-    if message and message.status == Status.RUNNING and interrupt_abandoned(Turn.objects.filter(message=message)):
-        return branch.last()
+    message = _last_message.one(session.pk)
+    runs_elsewhere = message and message.status == Status.RUNNING and message.turn.owner not in local_owners
+    if runs_elsewhere and interrupt_abandoned(Turn.objects.filter(message=message)):
+        return _last_message.one(session.pk)
     return message
+
+
+@prepared.Select
+def _last_message(session_id: int) -> QuerySet[Message]:
+    return Message.objects.filter(session=session_id).current().select_related("turn").reverse()[:1]

@@ -39,9 +39,9 @@ class Relay:
         while self._sent_extent > position:
             self._sent_count -= 1
             self._sent_extent -= extent([self._feed.reply.parts[self._sent_count]])
-        self.send(position)
+        self.send(position, can_wait=False)
 
-    def send(self, position: int = 0) -> None:
+    def send(self, position: int = 0, can_wait: bool = True) -> None:
         if not self._watched_until or time.monotonic() > self._watched_until:
             return
         new = self._feed.reply.parts[self._sent_count : self._feed.shown]
@@ -50,4 +50,4 @@ class Relay:
         self._sent_count, self._sent_extent = self._feed.shown, self._sent_extent + extent(new)
         if parts or self._feed.ending:
             message = {"start": start, "parts": dump_parts(parts), "ended": bool(self._feed.ending)}
-            bus().publish(parts_topic(self._owner), message)
+            bus().publish(parts_topic(self._owner), message, can_wait=can_wait and not self._feed.ending)

@@ -3,14 +3,19 @@
 import asyncio
 import uuid
 from collections.abc import AsyncGenerator
+from itertools import chain, repeat
 from time import monotonic
+
+from django.db.models import QuerySet
 
 from agents.background import wait_at_most
 from agents.database import OUTAGES, query
 from agents.parts import Continued, Part, load_parts
 from agents.reply import Reply
+from chatproject import prepared
 from conversations.bus import Payload, bus
 from conversations.models import Checkpoint, Message, Status, Turn
+from conversations.models.message import joined_from
 from conversations.models.turn import HEARTBEAT_TIMEOUT
 from conversations.positions import extent, parts_after
 from conversations.turns.feed import KEEP_ALIVE_SECONDS
@@ -63,14 +68,17 @@ class RemoteFeed:
             self._news.set()
 
     async def _keep_watching(self) -> None:
-        while True:
-            bus().publish(control_topic(self._owner), {"type": "watch", "position": self._position})
+        for can_wait in chain([False], repeat(True)):
+            bus().publish(control_topic(self._owner), {"type": "watch", "position": self._position}, can_wait=can_wait)
             await asyncio.sleep(POLL_SECONDS)
 
     async def _keep_polling(self) -> Ending:
         try:
             while True:
+                before = self._position
                 await wait_at_most(self._has_ended, POLL_SECONDS)
+                if self._position > before and not self._has_ended.is_set():
+                    continue  # the relay is working, and is ahead of the checkpoints
                 self._has_ended.clear()
                 start = self._position
                 try:
@@ -90,14 +98,13 @@ class RemoteFeed:
         return ending
 
     def _saved_after(self, position: int) -> Update:
-        turn = Turn.objects.filter(message=self._message_id)
-        if turn.alive().filter(owner=self._owner).exists():
-            rows = Checkpoint.objects.filter(message=self._message_id)
+        if _if_alive.all(self._message_id, self._owner):
+            rows = Checkpoint.ending_after(self._message_id, position)
             # Rows begin past the reader if the turn was taken back. Its earlier parts are in the message then.
-            if (parts := rows.parts_after(position)) or not rows.filter(start__gt=position).exists():
+            if (parts := joined_from(position, rows)) or not rows:
                 return Update(parts)
         if monotonic() > self._patient_until:
-            interrupt_abandoned(turn)
+            interrupt_abandoned(Turn.objects.filter(message=self._message_id))
         message = Message.objects.select_related("turn").filter(pk=self._message_id).first()
         if not message:
             return Update([], Ending(Status.STOPPED))
@@ -108,3 +115,8 @@ class RemoteFeed:
         if saved.count(Continued()) > (self._reply.parts + new).count(Continued()):
             return Update([], interrupted())
         return Update(new, None if is_running else Ending.of(message.turn))
+
+
+@prepared.Select
+def _if_alive(message_id: int, owner: uuid.UUID) -> QuerySet[Turn, tuple[int]]:
+    return Turn.objects.alive().filter(message=message_id, owner=owner).values_list("pk")

@@ -12,7 +12,7 @@ from agents.background import spawn_in_language
 from agents.database import query
 from agents.llm.types import LLMError
 from agents.loop import Finished, Sent, generate_with_tools
-from agents.parts import ApprovalRequested, Notice, QuestionAsked, RoundStarted, ToolEnded, ToolStarted
+from agents.parts import ApprovalRequested, Notice, QuestionAsked, RoundStarted, Text, ToolEnded, ToolStarted
 from conversations.bus import Payload, announce_session, bus
 from conversations.history import load_history
 from conversations.models import Status
@@ -20,11 +20,11 @@ from conversations.refusals import Refusal
 from conversations.turns.feed import Feed
 from conversations.turns.hooks import TurnHooks
 from conversations.turns.job import Ending, Job
+from conversations.turns.keeping import request_keeper
 from conversations.turns.recovery import interrupted, local_owners
 from conversations.turns.relay import Relay, control_topic
 from conversations.turns.saving import Verdict
 from conversations.turns.writer import Writer
-from conversations.usage.keeping import RequestKeeper
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +37,6 @@ class RunningTurn:
         self.feed = Feed(job.reply)
         self.writer = Writer(job)
         self._relay = Relay(job.owner, self.feed)
-        self._requests = RequestKeeper(job)
         self._forced: Ending | None = None
         self._work: asyncio.Task[Ending] | None = None
         local_owners.add(job.owner)
@@ -64,8 +63,7 @@ class RunningTurn:
             logger.exception("Turn %s could not be saved", self.job.turn_id)
         finally:
             local_owners.discard(self.job.owner)
-            self.feed.show(ending)
-            self._relay.send()
+            self._show(ending)
             announce_session(self.job.user_id, self.job.session_id)
             self._log(ending, time.monotonic() - began)
 
@@ -101,19 +99,26 @@ class RunningTurn:
         tools = await job.open_tools(job.agent.services, job.user_id)
         async with aclosing(generate_with_tools(job.agent, history, job.reply, tools, TurnHooks(job))) as events:
             async for event in events:
-                if isinstance(event, Finished):
-                    return Ending(event.status)
-                if isinstance(event, Sent):
-                    self._requests.keep(event)
-                    asyncio.get_running_loop().call_later(0.1, self._release_quietly, len(job.reply.parts))
-                    continue
-                if isinstance(event, ToolStarted | ToolEnded | QuestionAsked):
-                    await self._save_now()
-                # A request for approval is shown with the ending, when it can be answered.
-                if not isinstance(event, ApprovalRequested | RoundStarted):
-                    self.feed.show()
-                    self._relay.send()
+                match event:
+                    case Text():  # first, being nearly all of them
+                        self._show()
+                    case Finished():
+                        return Ending(event.status)
+                    case Sent():
+                        request_keeper().keep(job, event)
+                        asyncio.get_running_loop().call_later(0.1, self._release_quietly, len(job.reply.parts))
+                    case ToolStarted() | ToolEnded() | QuestionAsked():
+                        await self._save_now()
+                        self._show()
+                    case ApprovalRequested() | RoundStarted():
+                        pass  # a request for approval is shown with the ending, when it can be answered
+                    case _:
+                        self._show()
         raise AssertionError("the loop ends with Finished")
+
+    def _show(self, ending: Ending | None = None) -> None:
+        self.feed.show(ending)
+        self._relay.send()
 
     def _release_quietly(self, count: int) -> None:
         """Let checkpoints save the start of a silent round. Waking readers for it would delay their first token."""
@@ -127,7 +132,7 @@ class RunningTurn:
             raise asyncio.CancelledError
 
     async def _commit(self, ending: Ending) -> Ending | None:
-        await self._requests.finish()
+        await request_keeper().finish(self.job)
         reply = self.job.reply
         if ending.status == Status.AWAITING_APPROVAL and self._forced:
             ending = self._forced

@@ -3,15 +3,18 @@
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from django.db import connection
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from agents.parts import Part, RoundEnded, ToolEnded, ToolStarted, dump_parts
 from agents.reply import Reply, merged
+from chatproject import prepared
 from conversations.models import Answer, Checkpoint, Message, Round, Status, ToolRun, Turn
 from conversations.positions import extent
+from conversations.turns.closing import close_turn
 from conversations.turns.job import Ending, Job
 from conversations.usage import ledger, sent
 
@@ -49,11 +52,14 @@ def save_progress(batch: Sequence[Unsaved]) -> list[Verdict]:
                 checkpoints.append(Checkpoint(message_id=row.message_id, start=each.start, end=each.end, parts=parts))
     Checkpoint.objects.bulk_create(checkpoints)
     ledger.record(rounds)
-    # This also takes back a turn that was marked interrupted while its owner was only stalled.
-    Turn.objects.filter(pk__in=[row.turn_id for row in rows.values()]).update(
-        heartbeat_at=Now(), status=Status.RUNNING, error=""
-    )
+    _renew({row.turn_id for row in rows.values()})
     return verdicts
+
+
+@prepared.Update
+def _renew(turn_ids: set[int]) -> tuple[QuerySet[Turn], dict[str, Any]]:
+    """This also takes back a turn that was marked interrupted while its owner was only stalled."""
+    return Turn.objects.filter(pk__in=turn_ids), {"heartbeat_at": Now(), "status": Status.RUNNING, "error": ""}
 
 
 def save_ending(unsaved: Unsaved, ending: Ending) -> Ending | None:
@@ -73,18 +79,13 @@ def save_ending(unsaved: Unsaved, ending: Ending) -> Ending | None:
         Message(pk=row.message_id).store(reply.parts)
         if reply.calls:
             Answer.objects.filter(message=row.message_id).delete()
-    rounds = [row.round(part) for part in reply.rounds]
-    ledger.close(rounds)
-    Turn.objects.filter(pk=job.turn_id).update(
-        status=ending.status, error=ending.error, error_detail=ending.detail, owner=None, **ledger.summary(rounds)
-    )
+    close_turn(job.turn_id, ending, [row.round(part) for part in reply.rounds])
     return ending
 
 
-def save_request(job: Job, number: int, tree: sent.Tree) -> None:
-    row = _lock([job]).get(job.owner)
-    if row and row.message_id and job.session_id:
-        sent.store(job.session_id, row.message_id, number, tree)
+def save_requests(batch: Sequence[tuple[Job, sent.Request]]) -> None:
+    rows = _lock([job for job, _request in batch])
+    sent.store([request for job, request in batch if (row := rows.get(job.owner)) and row.message_id])
 
 
 @dataclass(frozen=True)
@@ -107,11 +108,14 @@ def _lock(jobs: Sequence[Job]) -> dict[uuid.UUID, _Row]:
             # A process that freezes right here must not keep others from taking its turns over.
             cursor.execute("SET LOCAL idle_in_transaction_session_timeout = '8s'")
     owners = {job.owner for job in jobs}
-    turns = Turn.objects.filter(pk__in=[job.turn_id for job in jobs]).order_by("pk")
-    found = turns.select_for_update(of=["self"], no_key=True).values_list(
-        "owner", "pk", "message", "stop_requested", "user__is_active", "user", "agent"
-    )
+    found = _locked_turns.all({job.turn_id for job in jobs})
     return {row[0]: _Row(*row[1:]) for row in found if row[0] in owners}
+
+
+@prepared.Select
+def _locked_turns(turn_ids: set[int]) -> QuerySet[Turn, Any]:
+    turns = Turn.objects.filter(pk__in=turn_ids).order_by("pk").select_for_update(of=["self"], no_key=True)
+    return turns.values_list("owner", "pk", "message", "stop_requested", "user__is_active", "user", "agent")
 
 
 def _verdict(job: Job, row: _Row | None) -> Verdict:

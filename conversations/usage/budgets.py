@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 from agents.llm.presets import LOCAL
 from agents.models import LLMConfig
 from agents.snapshots import LLMSnapshot
+from chatproject import prepared
 from chatproject.accounts.models import User
 from conversations.models import Budget, DailyUsage
 from conversations.models.usage import money
@@ -19,13 +20,14 @@ Membership = User.groups.through
 
 
 def budgets_covering(user_id: int, agent_id: int | None) -> tuple[Budget, ...]:
-    if not Budget.objects.exists():  # a fifth of the cost of the query below
-        return ()
+    return tuple(_covering.all(user_id, agent_id))
+
+
+@prepared.Select
+def _covering(user_id: int, agent_id: int) -> QuerySet[Budget]:
     groups = Membership.objects.filter(user=user_id).values("group")
-    return tuple(
-        Budget.objects.filter(
-            Q(user=None) | Q(user=user_id), Q(group=None) | Q(group__in=groups), Q(agent=None) | Q(agent=agent_id)
-        )
+    return Budget.objects.filter(
+        Q(user=None) | Q(user=user_id), Q(group=None) | Q(group__in=groups), Q(agent=None) | Q(agent=agent_id)
     )
 
 

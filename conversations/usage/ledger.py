@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from django.db import connection
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from agents.parts import RoundEnded
+from chatproject import prepared
 from conversations.models import DailyUsage, Round
 from conversations.models.usage import in_billionths
 
@@ -40,7 +42,7 @@ def record(rounds: Sequence[Round]) -> None:
     """Call it with the rounds' turns locked. The sums change by the difference, so a repeat counts nothing twice."""
     if not rounds:
         return
-    stored = Round.objects.filter(turn__in={each.turn_id for each in rounds})
+    stored = _rounds_of.all({each.turn_id for each in rounds})
     before = {(each.turn_id, each.number): each for each in stored}
     changes: dict[tuple, Counter[str]] = defaultdict(Counter)
     for each in rounds:
@@ -53,21 +55,17 @@ def record(rounds: Sequence[Round]) -> None:
     _add_to_sums(changes)
 
 
+@prepared.Select
+def _rounds_of(turn_ids: set[int]) -> QuerySet[Round]:
+    return Round.objects.filter(turn__in=turn_ids)
+
+
 def close(rounds: Sequence[Round]) -> None:
     """Record all the rounds of a turn that no longer runs."""
     for each in rounds:
         if each.outcome == Round.Outcome.RUNNING:
             each.outcome = Round.Outcome.INTERRUPTED
     record(rounds)
-
-
-def summary(rounds: Sequence[Round]) -> dict[str, Any]:
-    """The fields of a Turn that follow from its rounds. Its LLM config is the last that wrote anything."""
-    writers = [each.llm for each in rounds if each.completion_tokens]
-    return {
-        "prompt_tokens": sum(each.prompt_tokens for each in rounds),
-        "completion_tokens": sum(each.completion_tokens for each in rounds),
-    } | ({"llm": writers[-1]} if writers else {})
 
 
 def _key(round_: Round) -> tuple[Any, ...]:

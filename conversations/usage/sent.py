@@ -8,11 +8,15 @@ messages, or drops the oldest, shares all but the edges of its tree with the las
 import hashlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from django.db.models import QuerySet
+
 from agents.config.masking import MASK
+from chatproject import prepared
 from conversations.models import SentPiece, SentRequest
 
 _LISTS = ("messages", "input", "tools")
@@ -80,27 +84,46 @@ def _without_image_data(value: Any) -> Any:
     return value
 
 
-def store(session_id: int, message_id: int, number: int, tree: Tree) -> None:
+@dataclass(frozen=True)
+class Request:
+    session_id: int
+    message_id: int
+    number: int  # of its round
+    tree: Tree
+
+
+def store(requests: Sequence[Request]) -> None:
+    new = {(each.session_id, name): each.tree.contents[name] for each in requests for name in _new_pieces(each)}
+    SentPiece.objects.bulk_create(
+        [SentPiece(session_id=session_id, digest=name, content=new[session_id, name]) for session_id, name in new],
+        _NAMES_PER_QUERY,
+    )
+    SentRequest.objects.bulk_create(
+        [SentRequest(message_id=each.message_id, number=each.number, digest=each.tree.root) for each in requests],
+        update_conflicts=True,
+        unique_fields=["message", "number"],
+        update_fields=["digest"],
+    )
+
+
+def _new_pieces(request: Request) -> set[str]:
     """A piece that is there has all its children there too, so the search stops at it."""
-    pieces = SentPiece.objects.filter(session=session_id)
+    tree = request.tree
     new: set[str] = set()
     level = set(tree.contents) if len(tree.contents) < _FEW_PIECES else {tree.root}
     known: set[str] = set()
     while level:
         known |= level
         for names in _batches(level.copy()):
-            level -= set(pieces.filter(digest__in=names).values_list("digest", flat=True))
+            level -= {name for (name,) in _stored_among.all(request.session_id, set(names))}
         new |= level
         level = {child for name in level for child in tree.children[name]} - known
-    SentPiece.objects.bulk_create(
-        [SentPiece(session_id=session_id, digest=name, content=tree.contents[name]) for name in new], _NAMES_PER_QUERY
-    )
-    SentRequest.objects.bulk_create(
-        [SentRequest(message_id=message_id, number=number, digest=tree.root)],
-        update_conflicts=True,
-        unique_fields=["message", "number"],
-        update_fields=["digest"],
-    )
+    return new
+
+
+@prepared.Select
+def _stored_among(session_id: int, names: set[str]) -> QuerySet[SentPiece, tuple[str]]:
+    return SentPiece.objects.filter(session=session_id, digest__in=names).values_list("digest")
 
 
 def load(session_id: int, root: str) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from tests.support.provider import says
 
 @pytest.fixture(autouse=True)
 def busy_process(monkeypatch):
-    monkeypatch.setattr(pacing, "PAUSE_SECONDS_PER_STREAM", 1)
+    monkeypatch.setattr(pacing, "PAUSE_SECONDS", {1: 0.36})
 
 
 async def ask(provider, **settings):
@@ -29,7 +29,6 @@ async def test_a_busy_process_reads_tokens_in_batches_and_its_connection_stays_u
 
 
 async def test_a_pause_of_ours_is_not_the_providers_silence(provider, monkeypatch):
-    monkeypatch.setattr(pacing, "LONGEST_PAUSE_SECONDS", 60)
-    monkeypatch.setattr(pacing, "PAUSE_SECONDS_PER_STREAM", 60)
+    monkeypatch.setattr(pacing, "PAUSE_SECONDS", {1: 60})
     provider.will(says("one", 0.1, " two"))
     assert "".join(await ask(provider, timeout_seconds=2)) == "one two"

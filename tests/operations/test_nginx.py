@@ -1,6 +1,7 @@
 import json
 import os
 import ssl
+from types import SimpleNamespace
 
 import httpx2
 import pytest
@@ -12,7 +13,7 @@ from tests.support.api import SESSIONS, Stream
 from tests.support.backends import find_program
 from tests.support.nginx import nginx
 from tests.support.provider import says
-from tests.support.waiting import free_port
+from tests.support.waiting import eventually, free_port
 
 pytestmark = pytest.mark.skipif(not find_program("nginx") and not os.environ.get("CI"), reason="needs nginx")
 
@@ -48,3 +49,20 @@ def test_login_streams_and_the_websocket_work_behind_the_shipped_tls_proxy(
 
     direct = [httpx2.get(server.url + path, trust_env=False).status_code for path in ("/api/chat/ready", "/login")]
     assert direct == [200, 301]
+
+
+def test_new_turns_go_on_through_a_rolling_restart(start_server, tmp_path, api, agent, provider, gate):
+    leaving, staying = start_server(), start_server()
+    provider.will(says("Held", gate), *[says("Served")] * 8)
+    held = api.chat(agent).via(leaving).send()
+    held.until("delta")
+    leaving.process.terminate()
+    eventually(lambda: "Waiting up to" in leaving.log.read_text())
+    with nginx(tmp_path, [leaving.port, staying.port], tls=False) as port:
+        proxy = SimpleNamespace(url=f"http://127.0.0.1:{port}")
+        while_draining = [api.chat(agent).via(proxy).ask().ending for _ in range(4)]
+        gate.set()
+        assert leaving.process.wait(30) == 0
+        once_gone = [api.chat(agent).via(proxy).ask().ending for _ in range(4)]
+    assert [held.ending, *while_draining, *once_gone] == ["complete"] * 9
+    assert len(provider.requests) == 9

@@ -21,7 +21,8 @@ http {{ access_log off; {temporary} {site} }}
 def nginx(folder, upstream_ports, port=None, tls=True):
     """Yields the port. With `tls`, the certificate for localhost is cert.pem in `folder`."""
     port, site = port or free_port(), SHIPPED.read_text()
-    site = site.replace("server 127.0.0.1:5070;", " ".join(f"server 127.0.0.1:{each};" for each in upstream_ports), 1)
+    upstream = re.search(r"server 127.0.0.1:5070.*", site)[0]
+    site = site.replace(upstream, " ".join(upstream.replace("5070", str(each)) for each in upstream_ports))
     site = site.replace("listen 80;", f"listen 127.0.0.1:{free_port()};")
     site = site.replace("listen 443 ssl http2;", f"listen 127.0.0.1:{port}{' ssl http2' * tls};")
     site = re.sub(r"/etc/\S+/fullchain.pem", "cert.pem", re.sub(r"/etc/\S+/privkey.pem", "key.pem", site))

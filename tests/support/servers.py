@@ -22,7 +22,7 @@ class ThreadServer:
 
     def __init__(self):
         from chatproject.asgi import application
-        from chatproject.server import ChatServer
+        from chatproject.serving.server import ChatServer
 
         listener, ready = socket.create_server(("127.0.0.1", 0), backlog=512), threading.Event()
         self.port = listener.getsockname()[1]

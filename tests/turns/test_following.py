@@ -4,7 +4,7 @@ import time
 
 from django.db import connection
 
-from chatproject import server as server_module
+from chatproject.serving import server as server_module
 from tests.support.provider import calls, says
 from tests.support.waiting import eventually
 

@@ -10,8 +10,9 @@ from agents.parts import Continued, Text, dump_parts
 from conversations.bus import bus
 from conversations.models import Checkpoint, Message, Turn
 from conversations.positions import extent
-from conversations.turns import remote, saving
+from conversations.turns import remote
 from conversations.turns.relay import parts_topic
+from conversations.usage import ledger
 from tests.support.provider import says
 from tests.support.waiting import eventually
 
@@ -32,14 +33,14 @@ def stall_until_the_database_hangs_up():
 
 @pytest.mark.parametrize("fault", [lose_the_answer_to_the_commit, stall_until_the_database_hangs_up])
 def test_a_last_write_that_seems_to_fail_still_ends_in_done(chat, provider, monkeypatch, fault):
-    faults, close = [fault], saving.ledger.close
+    faults, close = [fault], ledger.close
 
     def close_with_fault(rounds):
         close(rounds)
         if faults:
             faults.pop()()
 
-    monkeypatch.setattr(saving.ledger, "close", close_with_fault)
+    monkeypatch.setattr(ledger, "close", close_with_fault)
     provider.will(says("Whole."))
     assert chat.ask().ending == "complete"
     assert (chat.reply()["content"], faults) == ("Whole.", [])

@@ -27,7 +27,7 @@ def message(owner, agent):
 
 
 def round_trip(message, body):
-    sent.store(message.session_id, message.pk, 1, tree := sent.Tree(body))
+    sent.store([sent.Request(message.session_id, message.pk, 1, tree := sent.Tree(body))])
     return sent.load(message.session_id, tree.root)
 
 
@@ -104,7 +104,8 @@ def test_any_list_of_messages_comes_back_in_order(message):
 def test_a_round_adds_little_however_long_the_chat_is(message, window, text):
     def size_after(count):
         messages = [{"content": text.format(at)} for at in range(count)]
-        sent.store(message.session_id, message.pk, count, sent.Tree({"messages": messages[-(window or count) :]}))
+        tree = sent.Tree({"messages": messages[-(window or count) :]})
+        sent.store([sent.Request(message.session_id, message.pk, count, tree)])
         return sum(map(len, SentPiece.objects.values_list("content", flat=True)))
 
     sizes = [size_after(count) for count in range(2000, 2022, 2)]

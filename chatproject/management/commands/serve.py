@@ -29,7 +29,7 @@ class Command(DatabaseCommand):
         listener = _listen(host, port)
         # Imported late: it installs Twisted's reactor, which `--help` and a bad port have no need of.
         from chatproject.asgi import application
-        from chatproject.server import ChatServer
+        from chatproject.serving.server import ChatServer
 
         get_resolver().url_patterns  # noqa: B018 - import every view now rather than in the first request
         for name in ("chatproject", "conversations"):

@@ -72,7 +72,7 @@ def chats(request: PageRequest) -> HttpResponse:
 
 
 def _transcript(request: PageRequest, session_id: int) -> tuple[Session, Transcript]:
-    session = Session.objects.select_related("agent__llm", "user").get_owned(request.user, session_id)
+    session = Session.objects.get_owned(request.user, session_id, "agent__llm")
     return session, Transcript(session, get_token(request), number(request, "before"))
 
 

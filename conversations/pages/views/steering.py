@@ -2,8 +2,9 @@
 
 import hashlib
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 from asgiref.sync import sync_to_async
@@ -13,7 +14,6 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from agents.database import query, transact
-from agents.models import Agent
 from conversations.attachments.uploads import sees_images, store_upload
 from conversations.branches import changes_from, message_of, switch_branch
 from conversations.models import Attachment, Message, Session, Source
@@ -33,7 +33,7 @@ MAX_ATTACHMENTS = 20
 @page_view("POST")
 async def start(request: PageRequest) -> HttpResponse:
     agent = await query(usable_agent, request.user, request.POST.get("agent", ""))
-    async with _question(request, agent) as question:
+    async with _question(request, partial(sees_images, request.user, agent, None)) as question:
         reader = await actions.start_chat(request.user, agent, question, Source.PAGE)
     session = await query(Session.objects.get, messages=reader.message_id)
     url = reverse("chat", args=[session.pk])
@@ -42,14 +42,17 @@ async def start(request: PageRequest) -> HttpResponse:
 
 @page_view("POST")
 async def send(request: PageRequest, session_id: int) -> HttpResponse:
-    session = await query(Session.objects.select_related("agent__llm").get_owned, request.user, session_id)
-    async with _question(request, session.agent, session) as question:
+    def chat_sees_images() -> bool:
+        session = Session.objects.get_owned(request.user, session_id, "agent__llm")
+        return sees_images(request.user, session.agent, session)
+
+    async with _question(request, chat_sees_images) as question:
         await actions.send_message(request.user, session_id, question, Source.PAGE)
     return done(request, session_id)
 
 
 @asynccontextmanager
-async def _question(request: PageRequest, agent: Agent, session: Session | None = None) -> AsyncIterator[Question]:
+async def _question(request: PageRequest, has_vision: Callable[[], bool]) -> AsyncIterator[Question]:
     """The script uploads files beforehand and sends their ids. A plain form sends the files themselves."""
     files, stored = request.FILES.getlist("files"), []
     try:
@@ -60,7 +63,7 @@ async def _question(request: PageRequest, agent: Agent, session: Session | None 
         raise TooLarge(_("A message can have at most %(limit)s attachments.") % {"limit": MAX_ATTACHMENTS})
     try:
         for file in files:
-            vision = await query(sees_images, request.user, agent, session)
+            vision = await query(has_vision)
             stored.append((await sync_to_async(store_upload)(request.user, file, vision)).pk)
         yield Question(content=typed(request, "content"), attachment_ids=ids + stored)
     except Refusal:

@@ -1,92 +1,25 @@
 """Daphne, with what it lacks: a cap on request bodies, backpressure and a graceful shutdown."""
 
 import asyncio
-import json
 import logging
-import os
 import socket
-import sys
 from collections.abc import Callable
 from typing import Any
 
 from django.conf import settings
-from twisted.internet import asyncioreactor
-
-# Tabs send nothing over the WebSocket, so its native extension would only cost memory.
-os.environ.setdefault("AUTOBAHN_USE_NVX", "0")
-
-if sys.platform != "win32":
-    import uvloop
-
-    # Importing Daphne would install a reactor on asyncio's slower loop.
-    asyncioreactor.install(uvloop.new_event_loop())
-
-from daphne.http_protocol import WebRequest
-from daphne.server import Server
-from twisted.internet import reactor as _reactor
 
 from agents.background import spawn
+from chatproject.serving.bounded import BoundedRequest
+from chatproject.serving.reactor import reactor
 from conversations.turns.process import this_process
 
+# isort: split
+from daphne.server import Server
+
 logger = logging.getLogger(__name__)
-reactor: Any = _reactor
 
 # A client that takes nothing for this long is dropped. Its turn goes on, and it can come back for the rest.
 STALLED_READER_SECONDS = 30
-
-
-class BoundedRequest(WebRequest):
-    """Daphne takes in a whole body before Django sees it, and buffers all that a slow client has not read."""
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs, parsePOSTFormSubmission=False)  # Django does that
-        self._received = 0
-        self._refused = False
-        self.drained = asyncio.Event()
-        self.drained.set()
-
-    def gotLength(self, length: int | None) -> None:
-        super().gotLength(length)
-        self._refuse_above_limit(length or 0)
-
-    def handleContentChunk(self, data: bytes) -> None:
-        self._received += len(data)
-        self._refuse_above_limit(self._received)
-        if not self._refused:
-            super().handleContentChunk(data)
-
-    def requestReceived(self, *args: Any) -> None:
-        if self._refused:
-            self.transport.loseConnection()
-            return
-        self.registerProducer(self, streaming=True)
-        super().requestReceived(*args)
-
-    def _refuse_above_limit(self, size: int) -> None:
-        if self._refused or size <= settings.MAX_REQUEST_BYTES:
-            return
-        self._refused = True
-        self.requestHeaders.removeHeader(b"Expect")  # or Twisted would go on to invite the body
-        body = json.dumps({"error": f"The request is larger than {settings.MAX_REQUEST_BYTES:,} bytes."}).encode()
-        head = b"HTTP/1.1 413 Content Too Large\r\nContent-Type: application/json\r\nConnection: close\r\n"
-        self.transport.write(head + b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
-        # Most clients read no answer until they have sent everything, so the rest is discarded for a while.
-        reactor.callLater(5, self.transport.abortConnection)
-
-    def finish(self) -> None:
-        if self.producer:
-            self.unregisterProducer()
-        super().finish()
-
-    # Twisted calls these three as the socket's buffer fills and empties.
-    def pauseProducing(self) -> None:
-        self.drained.clear()
-
-    def resumeProducing(self) -> None:
-        self.drained.set()
-
-    def stopProducing(self) -> None:
-        self.drained.set()
 
 
 class ChatServer(Server):
@@ -96,7 +29,7 @@ class ChatServer(Server):
         # Daphne insists on an endpoint. Binding the socket ourselves gives a plain error for a port in use.
         super().__init__(application, endpoints=["ours"], signal_handlers=False, ready_callable=self._listen)
         self.endpoints.clear()
-        self.loop: asyncio.AbstractEventLoop = reactor._asyncioEventloop
+        self.loop: asyncio.AbstractEventLoop = reactor.loop
         self._listener, self._ready = listener, ready
         self._stopping = False
 
