@@ -51,7 +51,7 @@ def per_loop(make: Callable[[], T]) -> Callable[[], T]:
     return get
 
 
-async def wait_at_most(event: asyncio.Event, seconds: float) -> None:
+async def wait_at_most(event: asyncio.Event, seconds: float | None) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()

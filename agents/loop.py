@@ -82,6 +82,7 @@ class _Round:
         self.cut_by: NoticeCode | None = None
         self._request: Measurement | None = None  # the one that is open
         self._separator = ROUND_SEPARATOR if reply.has_text else ""
+        self._max_chars = settings.MAX_REPLY_CHARS
 
     async def run(self, prompt: Prompt) -> AsyncGenerator[Part | Sent, None]:
         if self._is_too_long():
@@ -126,7 +127,7 @@ class _Round:
         return piece
 
     def _is_too_long(self) -> bool:
-        if self.reply.chars > settings.MAX_REPLY_CHARS:
+        if self.reply.chars > self._max_chars:
             self.cut_by = "length_limit"
         return self.cut_by is not None
 

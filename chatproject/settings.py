@@ -11,9 +11,10 @@ from chatproject.data_dir import generated_key, private_file
 from chatproject.environment import Environment
 
 PACKAGE_DIR = Path(__file__).resolve().parent
-IS_CHECKOUT = (PACKAGE_DIR.parent / "manage.py").exists()
+IMPORT_ROOT = PACKAGE_DIR.parent  # child processes start here, so that they find our packages in a checkout too
+IS_CHECKOUT = (IMPORT_ROOT / "manage.py").exists()
 # A wheel carries templates/ and static/ inside the package.
-BASE_DIR = PACKAGE_DIR.parent if IS_CHECKOUT else PACKAGE_DIR
+BASE_DIR = IMPORT_ROOT if IS_CHECKOUT else PACKAGE_DIR
 if IS_CHECKOUT:  # holds the commands that installing a wheel would provide
     os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), str(BASE_DIR / "scripts" / "bin")])
 

@@ -32,6 +32,12 @@ def message_of(session: Session, message_id: int) -> Message:
     return message
 
 
+def current_message(session: Session, message_id: int, role: str) -> Message:
+    if not (message := session.messages.current().filter(pk=message_id, role=role).first()):
+        raise NotFound(_("That message is not in this chat's current branch."))
+    return message
+
+
 async def switch_branch(user: User, session_id: int, message_id: int) -> None:
     """Show the newest of the branches that a message is on."""
     await transact(_switch, user, session_id, message_id)

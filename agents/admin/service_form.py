@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from agents.admin.base import LinesField, WriteOnlyForm, secret_field, text_field
 from agents.config.masking import MASK, SECRET_MAPS, mask_config
 from agents.config.secrets import Config, merge_secrets, restore_destination
-from agents.documents import shown_key
+from agents.documents.reading import shown_key
 from agents.models import MCPService
 
 REMOTE_FIELDS = ["url", "headers", "client_id", "client_secret"]

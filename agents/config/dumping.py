@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from agents.config.masking import mask_config, mask_url
 from agents.config.schema import AgentEntry, LLMEntry, ServiceEntry
-from agents.documents import NUMBER
+from agents.documents.reading import NUMBER
 from agents.models import Agent, LLMConfig, MCPService
 
 
@@ -24,7 +24,7 @@ def dump_config() -> str:
 
 
 def as_yaml(value: Any) -> str:
-    """YAML that agents/documents.py reads back as the same value."""
+    """YAML that agents/documents reads back as the same value."""
     return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
 
 

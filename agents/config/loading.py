@@ -18,13 +18,13 @@ from agents.config.agent_versions import AUTHOR, update_agent
 from agents.config.masking import MASK, SECRET_MAPS
 from agents.config.schema import AgentEntry, ConfigFile, LLMEntry, ServiceEntry
 from agents.config.secrets import merge_secrets, restore_destination, restore_url
-from agents.documents import Document, DocumentError
+from agents.documents.reading import Document, DocumentError
+from agents.documents.yaml_tree import KeyPath
 from agents.llm.presets import PRESETS
 from agents.models import Agent, LLMConfig, MCPService, Tool
 from agents.versions import changes
 from agents.versions.rows import VersionError
 from agents.versions.state import Access, Behaviour
-from agents.yaml_tree import KeyPath
 
 M = TypeVar("M", bound=models.Model)
 

@@ -11,7 +11,7 @@ import json5
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from agents.documents import shown_key
+from agents.documents.reading import shown_key
 from agents.text import storable_json
 
 MAX_CHARS = 50_000  # a hundred servers or so; the parser needs a second or two for that much

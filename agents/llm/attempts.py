@@ -45,12 +45,11 @@ async def endpoint_of(llm: LLMSnapshot) -> Endpoint:
 
 async def _local_endpoint(llm: LLMSnapshot) -> Endpoint:
     try:
-        local = await process.endpoint()
+        return await process.endpoint()
     except LocalModelError as error:
         failed = RoundFailed(llm.name, Cause.SETUP, str(error))
         failed.message = _("The starter model cannot run. %(advice)s") % {"advice": error}
         raise failed from None
-    return Endpoint(local.base_url, local.api_key, direct=True)
 
 
 class Attempts:

@@ -5,7 +5,7 @@ from typing import Any
 
 from agents.llm.chat_calls import CallFragments, PartialCall
 from agents.llm.errors import Cause, Failure, stream_failure
-from agents.llm.reply import Reply
+from agents.llm.reply import WireReply
 from agents.llm.types import RequestedCall
 from agents.llm.values import requested_call
 
@@ -15,7 +15,7 @@ _FAILED = ("error", "abort", "cancel", "timeout", "insufficient_system_resource"
 _GROWING_DETAILS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 
-class ChatReply(Reply):
+class ChatReply(WireReply):
     route = "chat/completions"
 
     def __init__(self) -> None:

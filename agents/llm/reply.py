@@ -18,7 +18,7 @@ from agents.parts import Reasoning, Text
 MAX_CALLS = 10_000  # bounds memory only: the tool loop has its own, much lower limit
 
 
-class Reply(ABC):
+class WireReply(ABC):
     """One round as it arrives: `feed` each read, `take` the new text, and ask for `completed` at the end."""
 
     route: str

@@ -15,7 +15,7 @@ from agents.llm.history import tidy
 from agents.llm.pacing import Pacer
 from agents.llm.parameters import output_limit, request_parameters
 from agents.llm.presets import Quirks
-from agents.llm.reply import Reply
+from agents.llm.reply import WireReply
 from agents.llm.responses_reply import ResponsesReply
 from agents.llm.responses_request import responses_body
 from agents.llm.silence import Silence
@@ -68,7 +68,7 @@ class Request:
             raise failure
         yield reply.completed(self.llm.name, self.llm.model, self.origin)
 
-    async def _reads(self, client: Client, body: dict[str, Any], reply: Reply) -> AsyncGenerator[bytes, None]:
+    async def _reads(self, client: Client, body: dict[str, Any], reply: WireReply) -> AsyncGenerator[bytes, None]:
         """The one place where a stream's bytes are read. The last read is empty."""
         with closing(Silence(self.llm.timeout_seconds)) as silence:
             with silence:
@@ -95,7 +95,7 @@ class Request:
                 await response.aclose()
 
 
-def _note_progress(silence: Silence, reply: Reply) -> None:
+def _note_progress(silence: Silence, reply: WireReply) -> None:
     silence.restart()
     if reply.closed or (reply.finished and not reply.may_go_on):
         silence.shorten(_HANG_UP_WAIT_SECONDS if reply.closed else _USAGE_WAIT_SECONDS)

@@ -4,12 +4,12 @@ import json
 from typing import Any
 
 from agents.llm.errors import Cause, Failure, stream_failure
-from agents.llm.reply import Reply
+from agents.llm.reply import WireReply
 from agents.llm.types import RequestedCall
 from agents.llm.values import requested_call
 
 
-class ResponsesReply(Reply):
+class ResponsesReply(WireReply):
     """Text comes from the deltas. Calls and reasoning items come only from finished items, so none is partial."""
 
     route = "responses"

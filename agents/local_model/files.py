@@ -13,8 +13,6 @@ from django.utils.translation import gettext as _
 from agents.local_model.errors import LocalModelError
 
 STARTER = "ibm-granite/granite-4.0-350m"
-# Children start here, so that they find our packages in a checkout too.
-IMPORT_ROOT = Path(__file__).resolve().parents[2]
 _HUB_FILE = re.compile(r"hf:(?P<repo>\w[\w.-]*/\w[\w.-]*)/(?P<file>(\w[\w.+-]*/)*\w[\w.+-]*\.gguf)")
 
 
@@ -42,7 +40,7 @@ def download() -> Path:
     path, source = _locate()
     if source and not path.is_file():
         command = [sys.executable, "-m", "agents.local_model.download", str(path), *source]
-        child = subprocess.run(command, cwd=IMPORT_ROOT, stdout=subprocess.PIPE, text=True, errors="replace")
+        child = subprocess.run(command, cwd=settings.IMPORT_ROOT, stdout=subprocess.PIPE, text=True, errors="replace")
         if child.returncode:
             raise LocalModelError(
                 _("The local model could not be downloaded (%(cause)s). Run the `start` command again to retry.")

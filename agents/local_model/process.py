@@ -8,25 +8,20 @@ import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
 
+from django.conf import settings
 from django.db.models import Max, QuerySet
 from django.utils.translation import gettext as _
 
 from agents.database import query
+from agents.llm.endpoints import Endpoint
 from agents.llm.presets import LOCAL
 from agents.local_model.errors import LocalModelError
-from agents.local_model.files import IMPORT_ROOT, model_file
+from agents.local_model.files import model_file
 from agents.models import LLMConfig
 
 DEFAULT_CONTEXT_TOKENS = 4096
 LOAD_SECONDS = 600  # enough to read a large model from a slow disk
-
-
-@dataclass(frozen=True)
-class Endpoint:
-    base_url: str
-    api_key: str = field(repr=False)
 
 
 class ModelProcess:
@@ -41,7 +36,7 @@ class ModelProcess:
             self.child = subprocess.Popen(
                 command,
                 bufsize=0,
-                cwd=IMPORT_ROOT,
+                cwd=settings.IMPORT_ROOT,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -52,7 +47,7 @@ class ModelProcess:
                 self.stop()
                 log.seek(0)
                 raise self._failure(log.read().decode(errors="replace"))
-        self.endpoint = Endpoint(f"{address}/v1", api_key)
+        self.endpoint = Endpoint(f"{address}/v1", api_key, direct=True)
 
     def serves(self, context_tokens: int) -> bool:
         return self.child.poll() is None and self.context_tokens >= context_tokens

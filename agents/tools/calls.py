@@ -11,12 +11,12 @@ from agents.text import storable, storable_json
 from agents.tools.types import CallListener
 
 # The SDK carries the caller's context to the HTTP request of a call, and to whatever answers that request.
-current_call: ContextVar["Call | None"] = ContextVar("current_call", default=None)
+current_call: ContextVar["CallInFlight | None"] = ContextVar("current_call", default=None)
 
 MAX_PROGRESS_CHARS = 500
 
 
-class Call:
+class CallInFlight:
     def __init__(self, name: str, arguments: dict[str, Any], listener: CallListener, timeout_seconds: float) -> None:
         self.name = name
         self.timeout_seconds = timeout_seconds

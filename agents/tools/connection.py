@@ -16,11 +16,11 @@ from mcp import Client
 from mcp.client.oauth import AuthorizationRequiredError
 from mcp.shared.exceptions import ConnectionClosedError
 
-from agents.background import spawn
+from agents.background import spawn, wait_at_most
 from agents.database import transact
 from agents.snapshots import ServiceSnapshot
 from agents.tools import oauth
-from agents.tools.calls import Call
+from agents.tools.calls import CallInFlight
 from agents.tools.definitions import Listing
 from agents.tools.failures import connection_closed, explain, root_cause
 from agents.tools.listing import list_tools
@@ -60,9 +60,7 @@ class Connection:
 
     async def settle(self, seconds: float | None) -> None:
         """Wait until the connection is ready or has failed, but no longer than `seconds`."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._settled.wait()
+        await wait_at_most(self._settled, seconds)
 
     @contextmanager
     def held(self) -> Iterator["Connection"]:
@@ -97,7 +95,7 @@ class Connection:
         self._scope.cancel()
         await asyncio.wait([self.task])
 
-    async def send(self, call: Call) -> dict[str, Any]:
+    async def send(self, call: CallInFlight) -> dict[str, Any]:
         assert self._client
         self._questions.running.add(call)
         try:

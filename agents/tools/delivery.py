@@ -9,7 +9,7 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp_types import CONNECTION_CLOSED, PARSE_ERROR
 
 from agents.tools import oauth, pool
-from agents.tools.calls import Call
+from agents.tools.calls import CallInFlight
 from agents.tools.config import mask
 from agents.tools.connection import RELIST_SECONDS, Connection
 from agents.tools.failures import quote, root_cause
@@ -21,7 +21,7 @@ UNAVAILABLE = "its service is unavailable"
 NOT_CONNECTED = "the user must first connect their account at its service"
 
 
-async def deliver(offer: Offer, call: Call) -> ToolResult:
+async def deliver(offer: Offer, call: CallInFlight) -> ToolResult:
     try:
         for _attempt in range(2):
             async with pool.lease(offer.service, offer.key) as connection:
@@ -32,7 +32,7 @@ async def deliver(offer: Offer, call: Call) -> ToolResult:
     return _skipped(UNAVAILABLE)
 
 
-async def _try(connection: Connection, offer: Offer, call: Call) -> ToolResult | None:
+async def _try(connection: Connection, offer: Offer, call: CallInFlight) -> ToolResult | None:
     """None if the tool cannot have run, and a new connection may do better."""
     await connection.settle(max(offer.service.timeout_seconds, start_seconds(offer.service), RELIST_SECONDS + 1))
     if connection.listing is None:
@@ -50,7 +50,9 @@ async def _try(connection: Connection, offer: Offer, call: Call) -> ToolResult |
     return replace(result, text=mask(result.text, offer.service.config)) if result.outcome == "error" else result
 
 
-async def _after_failure(error: BaseException, connection: Connection, offer: Offer, call: Call) -> ToolResult | None:
+async def _after_failure(
+    error: BaseException, connection: Connection, offer: Offer, call: CallInFlight
+) -> ToolResult | None:
     if isinstance(error, TimeoutError):
         connection.relist()
         return _unknown(f"The tool did not answer within {call.timeout_seconds:g} seconds")
@@ -81,7 +83,7 @@ async def _is_forgotten(connection: Connection) -> bool:
     return connection.is_retired
 
 
-def _is_answer(error: BaseException, call: Call) -> bool:
+def _is_answer(error: BaseException, call: CallInFlight) -> bool:
     """Whether the server itself reported the failure. A gateway's 5xx says nothing about what happened behind it."""
     if not isinstance(error, MCPError) or isinstance(error, ConnectionClosedError):
         return False

@@ -10,6 +10,7 @@ from mcp_types import METHOD_NOT_FOUND
 from agents.llm.values import plain_json
 from agents.text import storable
 from agents.tools.definitions import Definition, Listing
+from agents.tools.loose_json import as_object
 
 # Far more than any model takes in one request. They end a cursor that never does.
 MAX_TOOLS = 1000
@@ -48,14 +49,14 @@ def repair_page(page: dict[str, Any]) -> dict[str, Any]:
 
 
 def _repair_tool(entry: Any) -> dict[str, Any] | None:
-    name = _object(entry).get("name")
+    name = as_object(entry).get("name")
     if not isinstance(name, str) or not 0 < len(name) <= MAX_NAME_CHARS or storable(name) != name:
         return None
-    schema = _object(entry.get("inputSchema"))
+    schema = as_object(entry.get("inputSchema"))
     definition = {
         "description": str(entry.get("description") or entry.get("title") or ""),
         "input_schema": schema,
-        "read_only": _object(entry.get("annotations")).get("readOnlyHint") is True,
+        "read_only": as_object(entry.get("annotations")).get("readOnlyHint") is True,
     }
     text = json.dumps(definition, ensure_ascii=False)
     if len(text) > MAX_DEFINITION_CHARS:
@@ -65,13 +66,9 @@ def _repair_tool(entry: Any) -> dict[str, Any] | None:
     except ValueError:  # nested so deeply that the SDK would refuse the page
         return None
     # The SDK needs the properties, some of which it must copy into headers.
-    properties = {key: _object(value) for key, value in _object(schema.get("properties")).items()}
+    properties = {key: as_object(value) for key, value in as_object(schema.get("properties")).items()}
     return {
         "name": name,
         "inputSchema": {"type": "object", "properties": properties},
         "_meta": {"definition": definition},
     }
-
-
-def _object(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}

@@ -10,16 +10,16 @@ from collections.abc import Callable
 
 import mcp_types as types
 
-from agents.tools.calls import Call, current_call
+from agents.tools.calls import CallInFlight, current_call
 
 
 class Questions:
     def __init__(self, *, shared: bool, start_afresh: Callable[[], None]) -> None:
-        self.running: set[Call] = set()
+        self.running: set[CallInFlight] = set()
         self._shared, self._start_afresh = shared, start_afresh
         self._strays_until = 0.0
 
-    def abandon(self, call: Call) -> None:
+    def abandon(self, call: CallInFlight) -> None:
         """A server may carry on with a call that we gave up, and ask its question during a later one."""
         if self._shared:
             self._strays_until = math.inf
@@ -34,7 +34,7 @@ class Questions:
                 return types.ElicitResult(action="accept", content=content)
         return types.ElicitResult(action="decline")
 
-    def _only_call(self) -> Call | None:
+    def _only_call(self) -> CallInFlight | None:
         if time.monotonic() < self._strays_until:
             self._start_afresh()  # so that another try succeeds
             return None

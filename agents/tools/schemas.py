@@ -8,6 +8,8 @@ import json
 from typing import Any
 from urllib.parse import unquote
 
+from agents.tools.loose_json import as_list
+
 Schema = dict[str, Any]
 
 MAX_DEPTH = 24
@@ -57,10 +59,10 @@ class _Reducer:
         reference = node.get("$ref")
         if isinstance(reference, str) and reference not in references:
             reduced = self.reduce(self._resolve(reference), (*references, reference), depth + 1)
-        for part in _list(node.get("allOf")):
+        for part in as_list(node.get("allOf")):
             reduced = _merge(reduced, self.reduce(part, references, depth + 1))
         reduced = _merge(reduced, plain | self._nested_keywords(node, references, depth + 1))
-        required = [name for name in _list(node.get("required")) if isinstance(name, str)]
+        required = [name for name in as_list(node.get("required")) if isinstance(name, str)]
         if required := [name for name in required if name in reduced.get("properties", {})]:
             reduced = _merge(reduced, {"required": required})
         return _with_type(reduced, node.get("type"))
@@ -72,13 +74,13 @@ class _Reducer:
         nested: Schema = {}
         if isinstance(properties := node.get("properties"), dict):
             nested["properties"] = {name: reduce(child) for name, child in properties.items() if child is not False}
-        if positional := _list(node.get("prefixItems")) or _list(node.get("items")):
+        if positional := as_list(node.get("prefixItems")) or as_list(node.get("items")):
             nested["items"] = {"anyOf": [reduce(child) for child in positional]}
         elif "items" in node:
             nested["items"] = reduce(node["items"])
         if isinstance(values := node.get("additionalProperties"), dict) and values:
             nested["additionalProperties"] = reduce(values)
-        if options := _list(node.get("anyOf")) or _list(node.get("oneOf")):
+        if options := as_list(node.get("anyOf")) or as_list(node.get("oneOf")):
             nested["anyOf"] = [reduce(option) for option in options]
         return nested
 
@@ -104,7 +106,7 @@ def _plain_keywords(node: Schema) -> Schema:
     if node.get("default") is not None:
         kept["default"] = node["default"]
     notes = [f"({key}: {node[key]})" for key in _DESCRIBED if type(node.get(key)) in (str, int, float)]
-    choices = [node["const"]] if "const" in node else [item for item in _list(node.get("enum")) if item is not None]
+    choices = [node["const"]] if "const" in node else [item for item in as_list(node.get("enum")) if item is not None]
     if not all(isinstance(choice, str) and choice for choice in choices):  # Gemini takes nothing else in an enum
         notes.append(f"(one of: {json.dumps(choices, ensure_ascii=False)})")
     elif choices:
@@ -115,7 +117,7 @@ def _plain_keywords(node: Schema) -> Schema:
 
 
 def _with_type(schema: Schema, declared: Any) -> Schema:
-    types = [name for name in _TYPES if name in (_list(declared) or [declared])]
+    types = [name for name in _TYPES if name in (as_list(declared) or [declared])]
     if not types and "type" in schema:  # from a reference
         types = [schema["type"]]
     types = types or [name for keyword, name in _IMPLIED_TYPES.items() if keyword in schema][:1]
@@ -140,7 +142,3 @@ def _merge(base: Schema, extra: Schema) -> Schema:
     if "required" in merged:
         merged["required"] = list(dict.fromkeys(base.get("required", []) + extra.get("required", [])))
     return merged
-
-
-def _list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []

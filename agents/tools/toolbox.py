@@ -7,7 +7,7 @@ from typing import Any
 from agents.models import Tool
 from agents.parts import Notice
 from agents.snapshots import ServiceSnapshot
-from agents.tools.calls import Call
+from agents.tools.calls import CallInFlight
 from agents.tools.delivery import deliver
 from agents.tools.names import offered_names
 from agents.tools.offers import Offer, find_offer
@@ -27,7 +27,7 @@ class Toolbox:
     async def call(self, tool: OfferedTool, arguments: dict[str, Any], listener: CallListener) -> ToolResult:
         """Raises only CancelledError, which cancels the call on the server. The tool runs at most once."""
         offer = self._offers[tool.service_id]
-        return await deliver(offer, Call(tool.name, arguments, listener, offer.service.timeout_seconds))
+        return await deliver(offer, CallInFlight(tool.name, arguments, listener, offer.service.timeout_seconds))
 
 
 async def open_toolbox(services: Sequence[ServiceSnapshot], user_id: int) -> Toolbox:

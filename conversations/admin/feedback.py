@@ -1,6 +1,5 @@
 """Feedback in the admin: the rated reply and the message that it answers, and nothing else of the chat."""
 
-import json
 from typing import Any
 
 from django.contrib import admin
@@ -12,7 +11,8 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
 from conversations.admin.base import ReadOnly
-from conversations.models import Feedback, Message
+from conversations.admin.sessions import tool_runs
+from conversations.models import Feedback
 
 
 @admin.register(Feedback)
@@ -62,11 +62,11 @@ class FeedbackAdmin(ReadOnly, admin.ModelAdmin):
 
     @admin.display(description=_("message"))
     def question(self, feedback: Feedback) -> str:
-        return _verbatim(_asked(feedback).content)
+        return _verbatim(feedback.message.question.content)
 
     @admin.display(description=_("attached files"))
     def file_names(self, feedback: Feedback) -> str:
-        return ", ".join(_asked(feedback).attachments.values_list("name", flat=True)) or "-"
+        return ", ".join(feedback.message.question.attachments.values_list("name", flat=True)) or "-"
 
     @admin.display(description=_("reply"))
     def reply(self, feedback: Feedback) -> str:
@@ -74,13 +74,7 @@ class FeedbackAdmin(ReadOnly, admin.ModelAdmin):
 
     @admin.display(description=_("tool calls"))
     def tool_calls(self, feedback: Feedback) -> str:
-        runs = feedback.message.meta.get("mcp_tool_runs")
-        return _verbatim(json.dumps(runs, ensure_ascii=False, indent=2)) if runs else "-"
-
-
-def _asked(feedback: Feedback) -> Message:
-    assert feedback.message.parent  # every reply answers a message
-    return feedback.message.parent
+        return _verbatim(runs) if (runs := tool_runs(feedback.message)) else "-"
 
 
 def _verbatim(text: str) -> str:

@@ -45,7 +45,7 @@ class SessionAdmin(ReadOnly, admin.ModelAdmin):
             log_reading(request, session)
             messages = session.messages.select_related("turn").order_by("pk")
             page = Paginator(messages, MESSAGES_PER_PAGE).get_page(request.GET.get("page"))
-            context |= {"page": page, "transcript": [(message, _tool_runs(message)) for message in page]}
+            context |= {"page": page, "transcript": [(message, tool_runs(message)) for message in page]}
         return super().render_change_form(request, context, *args, **kwargs)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
@@ -62,6 +62,6 @@ class SessionAdmin(ReadOnly, admin.ModelAdmin):
             self.delete_model(request, session)
 
 
-def _tool_runs(message: Message) -> str:
+def tool_runs(message: Message) -> str:
     runs = message.meta.get("mcp_tool_runs")
     return json.dumps(runs, ensure_ascii=False, indent=2) if runs else ""

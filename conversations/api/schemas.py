@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, field_validator
 
 from agents.llm.values import plain_json
+from conversations.attachments.uploads import MAX_ATTACHMENTS
 from conversations.models import Message, Session, Status
 
 
@@ -80,7 +81,7 @@ class MessageList(BaseModel):
 
 class NewMessage(BaseModel):
     content: str
-    attachments: list[uuid.UUID] = Field([], max_length=20, description="Ids of uploaded files")
+    attachments: list[uuid.UUID] = Field([], max_length=MAX_ATTACHMENTS, description="Ids of uploaded files")
 
 
 class Decision(BaseModel):

@@ -22,7 +22,6 @@ logger = logging.getLogger(__name__)
 
 READ_SECONDS = 60  # on Linux the reader also limits its own memory and processor time
 WAIT_SECONDS = 30
-_IMPORT_ROOT = Path(__file__).resolve().parents[2]
 # What Python needs in order to start. The server's secrets stay out of a process that parses strangers' files.
 _INHERITED = ("HOME", "APPDATA", "SYSTEMROOT", "PYTHONHOME", "PYTHONPATH", "LD_LIBRARY_PATH")
 
@@ -62,7 +61,7 @@ def _run_reader(data: bytes, options: str) -> bytes:
     environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     try:
         done = subprocess.run(
-            command, input=data, capture_output=True, timeout=READ_SECONDS, cwd=_IMPORT_ROOT, env=environment
+            command, input=data, capture_output=True, timeout=READ_SECONDS, cwd=settings.IMPORT_ROOT, env=environment
         )
     except subprocess.TimeoutExpired:
         raise Unreadable("too_complex") from None

@@ -23,7 +23,8 @@ from conversations.refusals import Conflict
 from conversations.turns.choosing import snapshot_for
 from conversations.turns.locking import lock_user
 
-MAX_UNSENT = 40  # two messages' worth
+MAX_ATTACHMENTS = 20  # of one message
+MAX_UNSENT = 2 * MAX_ATTACHMENTS
 STALE_AFTER = timedelta(days=7)  # a draft outlasts a long weekend
 # A user cannot remove the files of a draft that they have lost, so at the limit these make room.
 EXPENDABLE_AFTER = timedelta(hours=1)

@@ -52,6 +52,12 @@ class Message(models.Model):
         return self.role == self.Role.ASSISTANT
 
     @property
+    def question(self) -> "Message":
+        """The user's message that this reply answers."""
+        assert self.parent
+        return self.parent
+
+    @property
     def status(self) -> str:
         return self.turn.status if self.is_reply else Status.COMPLETE
 

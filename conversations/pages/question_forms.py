@@ -8,6 +8,7 @@ from django.http import QueryDict
 from django.utils.html import escape
 
 from agents.parts import QuestionAsked
+from agents.tools.loose_json import as_list, as_object
 
 Schema = dict[str, Any]
 
@@ -24,11 +25,11 @@ class QuestionForm(forms.Form):
 
     def __init__(self, question: QuestionAsked, data: QueryDict | None = None) -> None:
         super().__init__(data, auto_id=f"{question.question_id}-%s")
-        properties, required = _object(question.schema.get("properties")), _list(question.schema.get("required"))
+        properties, required = as_object(question.schema.get("properties")), as_list(question.schema.get("required"))
         # Fields go by number, so that no name can clash with the form's own.
         self._names = {f"field{index}": name for index, name in enumerate(properties)}
         for key, name in self._names.items():
-            self.fields[key] = _field(name, _object(properties[name]), name in required)
+            self.fields[key] = _field(name, as_object(properties[name]), name in required)
 
     def values(self) -> dict[str, Any]:
         filled = {self._names[key]: value for key, value in self.cleaned_data.items() if value not in (None, "", [])}
@@ -52,7 +53,7 @@ def _field(name: str, schema: Schema, required: bool) -> forms.Field:
 
 def _choice_field(schema: Schema, common: dict[str, Any]) -> forms.Field:
     several = schema.get("type") == "array"
-    options = _options(_object(schema.get("items")) if several else schema)
+    options = _options(as_object(schema.get("items")) if several else schema)
     values = {str(value): value for value, _title in options}
     choices = [(str(value), str(title)) for value, title in options]
     if several:
@@ -63,16 +64,8 @@ def _choice_field(schema: Schema, common: dict[str, Any]) -> forms.Field:
 
 def _options(schema: Schema) -> list[tuple[Any, Any]]:
     """Each value with its title, from any of the ways in which MCP writes a choice."""
-    if values := _list(schema.get("enum")):
-        titles = _list(schema.get("enumNames"))
+    if values := as_list(schema.get("enum")):
+        titles = as_list(schema.get("enumNames"))
         return list(zip(values, titles if len(titles) == len(values) else values, strict=True))
-    options = map(_object, _list(schema.get("oneOf") or schema.get("anyOf")))
+    options = map(as_object, as_list(schema.get("oneOf") or schema.get("anyOf")))
     return [(option["const"], option.get("title", option["const"])) for option in options if "const" in option]
-
-
-def _object(value: Any) -> Schema:
-    return value if isinstance(value, dict) else {}
-
-
-def _list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []

@@ -5,7 +5,7 @@ from django.utils import timezone
 from django.utils.functional import cached_property
 from django.utils.translation import gettext_lazy as _
 
-from agents.documents import Document
+from agents.documents.reading import Document
 from agents.versions.state import digest
 from chatproject.accounts.models import User
 from conversations.models.turn import HEARTBEAT_TIMEOUT

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from agents.documents import parse_document
+from agents.documents.reading import parse_document
 from agents.models import Agent
 from conversations.publishing.models import StoredScript
 from conversations.scripts.format import Script

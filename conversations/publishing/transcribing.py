@@ -30,7 +30,7 @@ def _turn(reply: Message) -> dict[str, Any]:
     calls = list(reply.reply.calls.values())
     answered = [call for call in calls if call.state in ("ok", "error")]
     turn = {
-        "say": _question(reply).content or _file_names(reply),
+        "say": reply.question.content or _file_names(reply),
         "approve": sorted({call.request.name for call in calls if call.approved}),
         "recorded": [_recording(call) for call in answered],
         "expect": _expectations(reply, answered),
@@ -65,13 +65,8 @@ def _comment(text: str) -> str:
     return "".join(f"# {line}\n" for line in textwrap.wrap(plain, 100))
 
 
-def _question(reply: Message) -> Message:
-    assert reply.parent  # every reply answers a message
-    return reply.parent
-
-
 def _file_names(reply: Message) -> str:
-    return ", ".join(attachment.name for attachment in _question(reply).attachments.all())
+    return ", ".join(attachment.name for attachment in reply.question.attachments.all())
 
 
 def _feedback(reply: Message) -> Feedback | None:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, Field, FiniteFloat, PositiveInt, StringConstraints, model_validator
 
-from agents.documents import FreeForm
+from agents.documents.reading import FreeForm
 
 MAX_PATTERN_CHARS = 500
 

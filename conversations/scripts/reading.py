@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from django.utils.translation import gettext as _
 
-from agents.documents import MAX_PROBLEMS_SHOWN, Document, DocumentError
-from agents.yaml_tree import KeyPath
+from agents.documents.reading import MAX_PROBLEMS_SHOWN, Document, DocumentError
+from agents.documents.yaml_tree import KeyPath
 from conversations.refusals import Refusal
 from conversations.scripts.format import Script
 from conversations.turns.limits import checked_text

@@ -3,14 +3,14 @@ from typing import Any
 
 import regex
 from django import template
-from django.utils.formats import number_format
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
-from django.utils.translation import gettext as _
 
 from conversations.models import Attachment
+from conversations.usage import numbers
 
 register = template.Library()
+register.filter("duration", numbers.duration)
 
 # Controls, direction marks, odd spaces and all else that draws nothing. U+2800 is the blank Braille cell.
 UNSEEN = regex.compile(r"(?![ \n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]")
@@ -31,13 +31,6 @@ def revealed(text: str) -> SafeString:
 @register.filter
 def as_json(value: Any) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False)
-
-
-@register.filter
-def duration(milliseconds: int) -> str:
-    if milliseconds < 1000:
-        return _("%(number)s ms") % {"number": milliseconds}
-    return _("%(number)s s") % {"number": number_format(milliseconds / 1000, 1)}
 
 
 @register.simple_tag

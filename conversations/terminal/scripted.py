@@ -11,7 +11,7 @@ from django.db import transaction
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-from agents.documents import Document, DocumentError
+from agents.documents.reading import Document, DocumentError
 from agents.models import Agent, AgentVersion
 from agents.text import storable
 from agents.versions import changes

@@ -12,6 +12,7 @@ from agents.models.agent import agent_if_usable
 from agents.parts import ApprovalDecided, Continued
 from agents.snapshots import AgentSnapshot
 from chatproject.accounts.models import User
+from conversations.branches import current_message
 from conversations.models import Attachment, Message, Session, Status, Turn
 from conversations.refusals import Conflict, NotFound, Refusal
 from conversations.turns import attempts
@@ -39,7 +40,7 @@ def prepare_message(
     content = checked_text(question.content)
     session, latest = lock_session(user, session_id)
     agent = _admit(user, session, latest, source, version)
-    edited = _on_branch(session, question.replaces, Message.Role.USER) if question.replaces else None
+    edited = current_message(session, question.replaces, Message.Role.USER) if question.replaces else None
     attachments = _attachments(user, question, edited)
     if not content and not attachments:
         raise Refusal(_("The message is empty."))
@@ -59,7 +60,7 @@ def prepare_message(
 def prepare_regeneration(user: User, session_id: int, message_id: int, source: str) -> Job:
     session, latest = lock_session(user, session_id)
     agent = _admit(user, session, latest, source)
-    replaced = _on_branch(session, message_id, Message.Role.ASSISTANT)
+    replaced = current_message(session, message_id, Message.Role.ASSISTANT)
     abandon(latest)
     return attempts.new_reply(session, agent, _branch_off(replaced), source)
 
@@ -125,12 +126,6 @@ def _admit(
 def _title_from(text: str) -> str:
     title = " ".join(text[:1000].split())
     return title if len(title) <= TITLE_CHARS else f"{title[: TITLE_CHARS - 1]}…"
-
-
-def _on_branch(session: Session, message_id: int, role: str) -> Message:
-    if not (message := session.messages.current().filter(pk=message_id, role=role).first()):
-        raise NotFound(_("That message is not in this chat's current branch."))
-    return message
 
 
 def _has_earlier_call(session: Session, call_id: str) -> bool:

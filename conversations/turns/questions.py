@@ -16,7 +16,7 @@ from agents.parts import QuestionAsked
 from agents.text import storable_json
 from chatproject.accounts.models import User
 from conversations.bus import bus
-from conversations.models import Answer, Session
+from conversations.models import Answer, Message, Session
 from conversations.refusals import Conflict, Refusal
 from conversations.turns.recovery import latest_reply
 
@@ -31,12 +31,17 @@ async def answer_question(user: User, session_id: int, question_id: str, values:
     bus().publish(f"answer.{question_id}", {})
 
 
-def _store_answer(user: User, session_id: int, question_id: str, values: dict[str, Any] | None) -> None:
+def open_question(user: User, session_id: int, question_id: str) -> tuple[Message, QuestionAsked]:
     message = latest_reply(Session.objects.get_owned(user, session_id))
     questions = (call.question for call in (message.reply.open_calls if message else ()))
     question = next((each for each in questions if each and each.question_id == question_id), None)
     if not message or not question:
         raise Conflict(_("That question is no longer open."))
+    return message, question
+
+
+def _store_answer(user: User, session_id: int, question_id: str, values: dict[str, Any] | None) -> None:
+    message, question = open_question(user, session_id, question_id)
     # The empty registry keeps a schema's $ref from being fetched.
     validator = Draft202012Validator(question.schema, registry=Registry())
     if values is not None and (error := best_match(validator.iter_errors(values))):

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
-from agents.documents import MAX_BYTES, Document, DocumentError, FreeForm, parse_document
+from agents.documents.reading import MAX_BYTES, Document, DocumentError, FreeForm, parse_document
 
 
 class Expect(BaseModel):

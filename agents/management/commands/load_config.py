@@ -4,7 +4,7 @@ from django.core.management import CommandError, CommandParser
 
 from agents.commands import DatabaseCommand
 from agents.config.loading import load_config
-from agents.documents import DocumentError
+from agents.documents.reading import DocumentError
 
 
 class Command(DatabaseCommand):

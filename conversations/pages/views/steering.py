@@ -14,20 +14,17 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from agents.database import query, transact
-from conversations.attachments.uploads import sees_images, store_upload
-from conversations.branches import changes_from, message_of, switch_branch
+from conversations.attachments.uploads import MAX_ATTACHMENTS, sees_images, store_upload
+from conversations.branches import changes_from, current_message, message_of, switch_branch
 from conversations.models import Attachment, Message, Session, Source
 from conversations.pages.http import PageRequest, dialog, done, is_scripted, page_view, typed
 from conversations.pages.question_forms import QuestionForm
-from conversations.refusals import Conflict, NotFound, Refusal, TooLarge
+from conversations.refusals import Refusal, TooLarge
 from conversations.sessions import usable_agent
 from conversations.turns import actions
 from conversations.turns.locking import lock_session, refuse_if_running
 from conversations.turns.preparing import Question
-from conversations.turns.questions import answer_question
-from conversations.turns.recovery import latest_reply
-
-MAX_ATTACHMENTS = 20
+from conversations.turns.questions import answer_question, open_question
 
 
 @page_view("POST")
@@ -95,8 +92,7 @@ async def regenerate(request: PageRequest, session_id: int, message_id: int) -> 
 def _replacement(request: PageRequest, session_id: int, message_id: int, role: str) -> dict[str, Any]:
     """What replacing a message means. A confirmation holds only for the very calls that the user was shown."""
     session, latest = lock_session(request.user, session_id)
-    if not (message := session.messages.current().filter(pk=message_id, role=role).first()):
-        raise NotFound(_("That message is not in this chat's current branch."))
+    message = current_message(session, message_id, role)
     refuse_if_running(latest)
     changes = changes_from(session, message_id)
     seen = hashlib.sha256(" ".join(call.id for call in changes).encode()).hexdigest()
@@ -149,11 +145,8 @@ async def answer(request: PageRequest, session_id: int) -> HttpResponse:
 
 
 def _answered_values(request: PageRequest, session_id: int, question_id: str) -> dict[str, Any]:
-    message = latest_reply(Session.objects.get_owned(request.user, session_id))
-    for call in message.reply.open_calls if message else ():
-        if call.question and call.question.question_id == question_id:
-            form = QuestionForm(call.question, request.POST)
-            if not form.is_valid():
-                raise Refusal(" ".join(f"{field.label}: {error}" for field in form for error in field.errors))
-            return form.values()
-    raise Conflict(_("That question is no longer open."))
+    _message, question = open_question(request.user, session_id, question_id)
+    form = QuestionForm(question, request.POST)
+    if not form.is_valid():
+        raise Refusal(" ".join(f"{field.label}: {error}" for field in form for error in field.errors))
+    return form.values()

@@ -13,7 +13,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext as _
 
 from agents.admin.agents import author_of
-from agents.documents import DocumentError
+from agents.documents.reading import DocumentError
 from agents.models import Agent, AgentVersion
 from agents.text import storable
 from agents.tools import on_demand

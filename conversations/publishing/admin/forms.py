@@ -5,7 +5,7 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext_lazy as _
 
-from agents.documents import Document, DocumentError
+from agents.documents.reading import Document, DocumentError
 from agents.versions.state import digest
 from conversations.publishing.models import StoredScript
 from conversations.scripts.format import Script

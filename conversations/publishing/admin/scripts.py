@@ -11,7 +11,7 @@ from django.urls import path
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
-from agents.documents import DocumentError
+from agents.documents.reading import DocumentError
 from conversations.admin.sessions import log_reading, may_read
 from conversations.models import Feedback, Message, Session, Status
 from conversations.publishing.admin import actions

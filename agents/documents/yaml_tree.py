@@ -33,13 +33,13 @@ class Unquoted(str):
     """A scalar typed without quotes, which may be meant as text, a number, a truth value or null."""
 
 
-class Refusal(Exception):
+class TreeError(Exception):
     def __init__(self, line: int, path: KeyPath, cause: str) -> None:
         self.line, self.path, self.cause = line, path, cause
 
 
 class Tree:
-    """Raises Refusal or yaml.YAMLError."""
+    """Raises TreeError or yaml.YAMLError."""
 
     def __init__(self, text: str) -> None:
         text = _BLANK_LINE_WITH_TAB.sub("", text.removeprefix("\ufeff"))  # the parser's positions do not count it
@@ -53,17 +53,17 @@ class Tree:
         for event in self._events:
             if isinstance(event, yaml.NodeEvent) and getattr(event, "value", None) != "":
                 if self.root is not None:
-                    raise Refusal(_line(event), (), _("A second document begins here. Keep one to a file."))
+                    raise TreeError(_line(event), (), _("A second document begins here. Keep one to a file."))
                 self.root = self._value(event, ())
 
     def _value(self, event: Any, path: KeyPath) -> Any:
         line = self.lines.setdefault(path, _line(event))
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise Refusal(line, path, _("This alias refers to nothing. Put text that begins with * in quotes."))
+                raise TreeError(line, path, _("This alias refers to nothing. Put text that begins with * in quotes."))
             return self._copy(self._anchors[event.anchor], line, len(path))
         if event.tag and event.tag != "tag:yaml.org,2002:str":
-            raise Refusal(line, path, _("Tags are not supported. Put text that begins with ! in quotes."))
+            raise TreeError(line, path, _("Tags are not supported. Put text that begins with ! in quotes."))
         self._count(getattr(event, "value", ""), line, len(path))
         value: Any
         if isinstance(event, yaml.MappingStartEvent):
@@ -84,17 +84,17 @@ class Tree:
         mapping: dict[str, Any] = {}
         for event in self._children():
             if not isinstance(event, yaml.ScalarEvent):
-                raise Refusal(_line(event), path, _("A key must be text. Put text that holds { or [ in quotes."))
+                raise TreeError(_line(event), path, _("A key must be text. Put text that holds { or [ in quotes."))
             key = str(_scalar(event)) if event.style else _scalar(event).strip()
             if key in mapping:
                 cause = _("This key is already set on line %d.") % self.lines[*path, key]
-                raise Refusal(_line(event), (*path, key), cause)
+                raise TreeError(_line(event), (*path, key), cause)
             self._count(key, _line(event), len(path))
             self.lines[*path, key] = _line(event)
             value = next(self._events)
             if self._lacks_colon(event, value):
                 cause = _("Write “key: value”, with a space after the colon. Put a value with a comma in quotes.")
-                raise Refusal(_line(event), path, cause)
+                raise TreeError(_line(event), path, cause)
             mapping[key] = self._value(value, (*path, key))
         return self._merged(mapping, path)
 
@@ -106,7 +106,7 @@ class Tree:
         sources = mapping.pop("<<", [])
         for source in sources if isinstance(sources, list) else [sources]:
             if not isinstance(source, dict):
-                raise Refusal(self.lines[*path, "<<"], path, _("Only keys with values can be merged with <<."))
+                raise TreeError(self.lines[*path, "<<"], path, _("Only keys with values can be merged with <<."))
             for key, value in source.items():
                 mapping.setdefault(key, value)
         return mapping
@@ -123,10 +123,10 @@ class Tree:
         self._values += 1
         self._chars += len(text)
         if depth > MAX_DEPTH:
-            raise Refusal(line, (), _("Values are nested more than %d deep.") % MAX_DEPTH)
+            raise TreeError(line, (), _("Values are nested more than %d deep.") % MAX_DEPTH)
         if self._values > MAX_VALUES or self._chars > MAX_CHARS:
             cause = _("Too large: with aliases written out, the limit is %(values)d values and %(chars)d characters.")
-            raise Refusal(line, (), cause % {"values": MAX_VALUES, "chars": MAX_CHARS})
+            raise TreeError(line, (), cause % {"values": MAX_VALUES, "chars": MAX_CHARS})
 
 
 def _line(event: Any) -> int:

@@ -1,22 +1,22 @@
-"""Config files and chat scripts: YAML or JSON, checked against a pydantic model.
+"""From a file to a pydantic model, or to the places of its problems.
 
 The model decides what a scalar means. A `str` field gets exactly what was typed, a number or `bool` field gets
 pydantic's reading of that text, and a `FreeForm` field gets JSON's types. Unknown keys are always refused.
 """
 
-import difflib
 import json
 import math
 import re
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, TypeVar
 
 import yaml
 from django.utils.translation import gettext as _
 from pydantic import BaseModel, BeforeValidator, ValidationError
 from pydantic_core import ErrorDetails
 
-from agents.yaml_tree import MAX_DEPTH, NULLS, KeyPath, Refusal, Tree, Unquoted
+from agents.documents.causes import syntax_cause, validation_cause
+from agents.documents.yaml_tree import NULLS, KeyPath, Tree, TreeError, Unquoted
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -106,11 +106,11 @@ class Document:
             raise DocumentError(self._describe(cause, text.count("\n", 0, control.start()) + 1))
         try:
             return Tree(_FENCED.sub(r"\1\n\2", text))
-        except Refusal as refusal:
-            raise DocumentError(self._describe(refusal.cause, refusal.line, refusal.path)) from None
+        except TreeError as problem:
+            raise DocumentError(self._describe(problem.cause, problem.line, problem.path)) from None
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise DocumentError(self._describe(_syntax_cause(error, text, line), line)) from None
+            raise DocumentError(self._describe(syntax_cause(error, text, line), line)) from None
 
     def _path(self, location: KeyPath) -> KeyPath:
         """The keys of pydantic's `location` that are in the document. It also holds the names of union members."""
@@ -133,7 +133,7 @@ class Document:
             elif path not in parents:  # else it is the complaint of a union member that was not meant
                 causes.setdefault(path, problem)
         shown = list(causes.items())[:MAX_PROBLEMS_SHOWN]
-        lines = [self.describe(path, _cause(problem, path, model)) for path, problem in shown]
+        lines = [self.describe(path, validation_cause(problem, path, model)) for path, problem in shown]
         if len(causes) > len(shown):
             lines.append(_("… and %d more.") % (len(causes) - len(shown)))
         return "\n".join(lines)
@@ -158,53 +158,3 @@ def _with_nulls(value: Any, path: KeyPath, not_none: set[KeyPath]) -> Any:
 
 def _is_null(value: Any, spellings: Any) -> bool:
     return isinstance(value, Unquoted) and value in spellings
-
-
-def _syntax_cause(error: yaml.MarkedYAMLError, text: str, line: int) -> str:
-    source = "".join(text.split("\n")[line - 1 : line])
-    if re.match(r"[ -]*\t", source) and not text.lstrip().startswith("{"):
-        return _("Indent with spaces. This line has a tab.")
-    if "nesting depth" in str(error.problem):  # the parser looks ahead, and may meet its own limit before ours
-        return _("Values are nested more than %d deep.") % MAX_DEPTH
-    if source.lstrip().startswith("//"):
-        return _("Begin a comment with #.")
-    cause = _("This is not valid YAML: %s.") % error.problem
-    if error.context_mark and error.context_mark.line + 1 != line:
-        cause += " " + _("The part it belongs to begins on line %d.") % (error.context_mark.line + 1)
-    if space := re.search("[\xa0\u3000]", "\n".join(text.split("\n")[max(line - 2, 0) : line])):
-        return cause + " " + _("This line or the one above has U+%04X in place of a space.") % ord(space[0])
-    if "escape" in str(error.problem) or "hexdecimal" in str(error.problem):
-        return cause + " " + _("Put text with backslashes in single quotes.")
-    return cause + " " + _("Check the indentation, and put text that holds a colon or a bracket in quotes.")
-
-
-def _cause(problem: ErrorDetails, path: KeyPath, model: type[BaseModel]) -> str:
-    match problem["type"]:
-        case "extra_forbidden":
-            known = _keys_at(path[:-1], model)
-            if close := difflib.get_close_matches(str(path[-1])[:100].lower(), known, n=1):
-                return _("Unknown key. Did you mean “%s”?") % close[0]
-            return _("Unknown key. The keys here are: %s.") % ", ".join(known)
-        case "missing":
-            return _("This key is required.")
-        case "model_type" | "dict_type":
-            return _("Expected keys with values, as in “key: value”.")
-        case "list_type" | "tuple_type":
-            return _("Expected a list, as in “[one, two]”.")
-        case "string_type":
-            return _("Expected text. Put text that holds a colon or a bracket in quotes.")
-    return problem["msg"].removeprefix("Value error, ").rstrip(".") + "."
-
-
-def _keys_at(path: KeyPath, model: type[BaseModel]) -> list[str]:
-    fields = _fields(model)
-    for key in path:
-        if key in fields:
-            fields = _fields(fields[str(key)])
-    return list(fields)
-
-
-def _fields(annotation: Any) -> dict[str, Any]:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return {field.alias or name: field.annotation for name, field in annotation.model_fields.items()}
-    return {key: value for argument in get_args(annotation) for key, value in _fields(argument).items()}
