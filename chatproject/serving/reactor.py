@@ -21,22 +21,20 @@ class EagerReactor(AsyncioSelectorReactor):
         super().__init__(loop)
 
     def addWriter(self, writer: Any) -> None:
-        if writer not in self._writers:
-            if not self._untried:
-                self.loop.call_soon(self._try_writers)
+        if writer not in self._writers and writer not in self._untried:
             self._untried.add(writer)
+            self.loop.call_soon(self._try_writer, writer)  # a callback each, so that one's error holds up no other
 
     def removeWriter(self, writer: Any) -> None:
         self._untried.discard(writer)
         super().removeWriter(writer)
 
-    def _try_writers(self) -> None:
-        while self._untried:
-            writer = next(iter(self._untried))
-            self._readOrWrite(writer, read=False)  # which removes a writer that has nothing left
-            if writer in self._untried:
-                self._untried.remove(writer)
-                super().addWriter(writer)
+    def _try_writer(self, writer: Any) -> None:
+        if writer in self._untried:
+            self._readOrWrite(writer, read=False)  # which removes a writer that has nothing left, or has failed
+        if writer in self._untried:
+            self._untried.remove(writer)
+            super().addWriter(writer)
 
 
 def _new_loop() -> asyncio.AbstractEventLoop:

@@ -1,4 +1,6 @@
 import json
+import signal
+import socket
 
 import pytest
 from websockets.exceptions import InvalidStatus
@@ -51,3 +53,16 @@ def test_a_tab_hears_of_a_change_made_in_another_process(open_tab, start_server,
 
     with open_tab(start_server()) as tab:
         assert eventually(heard)["type"] == "session_changed"
+
+
+def test_malformed_handshakes_that_arrive_together_are_refused_and_hold_up_nothing(start_server, api):
+    server = start_server()
+    server.process.send_signal(signal.SIGSTOP)  # so that one pass of its loop answers them all
+    clients = [socket.create_connection(("127.0.0.1", server.port), timeout=10) for _ in range(5)]
+    for client in clients:
+        client.sendall(b"GET /ws/sessions HTTP/1.1\r\nHost: localhost\r\nUpgrade: websocket\r\n\r\n")
+    server.process.send_signal(signal.SIGCONT)
+    for client in clients:
+        with client, client.makefile("rb") as answer:
+            assert answer.read().startswith(b"HTTP/1.1 400")
+    assert api.get(f"{server.url}/api/chat/health").status_code == 200
