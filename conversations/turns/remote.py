@@ -78,19 +78,23 @@ class RemoteFeed:
                 before = self._position
                 await wait_at_most(self._has_ended, POLL_SECONDS)
                 if self._position > before and not self._has_ended.is_set():
-                    continue  # the relay is working, and is ahead of the checkpoints
+                    self._be_patient()  # the owner lives, even if an outage keeps it from saying so
+                    continue  # the relay is ahead of the checkpoints
                 self._has_ended.clear()
                 start = self._position
                 try:
                     update = await query(self._saved_after, start)
                 except OUTAGES:  # the owner could not renew its heartbeat either
-                    self._patient_until = monotonic() + HEARTBEAT_TIMEOUT.total_seconds()
+                    self._be_patient()
                     continue
                 self._take(start, update.parts)
                 if update.ending:
                     return self._closed(update.ending)
         finally:
             self._news.set()
+
+    def _be_patient(self) -> None:
+        self._patient_until = monotonic() + HEARTBEAT_TIMEOUT.total_seconds()
 
     def _closed(self, ending: Ending) -> Ending:
         if ending.status != Status.AWAITING_APPROVAL:

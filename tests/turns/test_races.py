@@ -97,3 +97,26 @@ def test_after_an_outage_a_reader_elsewhere_gives_the_owner_time_to_return(chat,
     monkeypatch.setattr(remote, "POLL_SECONDS", 0.01)
     monkeypatch.setattr(remote.RemoteFeed, "_saved_after", look_later)
     assert chat.follow().ending == "complete"
+
+
+def test_a_reader_that_hears_the_owner_does_not_take_it_for_dead(chat, provider, monkeypatch, age_heartbeats):
+    provider.will(says("Whole"))
+    chat.ask()
+    position = extent(Message.objects.get(role="assistant").reply.parts)
+    Turn.objects.update(status="running", owner=uuid.uuid4())
+
+    async def relay(feed):
+        feed._hear({"start": position, "parts": dump_parts([Text(".")]), "ended": False})
+
+    # The reader slept through an outage, since the relay kept it from looking.
+    moments = iter([age_heartbeats, lambda: Turn.objects.update(status="complete", owner=None)])
+    look = remote.RemoteFeed._saved_after
+
+    def look_later(*args):
+        next(moments)()
+        return look(*args)
+
+    monkeypatch.setattr(remote, "POLL_SECONDS", 0.01)
+    monkeypatch.setattr(remote.RemoteFeed, "_keep_watching", relay)
+    monkeypatch.setattr(remote.RemoteFeed, "_saved_after", look_later)
+    assert chat.follow().ending == "complete"
