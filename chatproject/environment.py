@@ -5,16 +5,27 @@ from urllib.parse import urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
-from dotenv import load_dotenv
+from dotenv.parser import parse_stream
 
 
 class Environment(environ.Env):
     def read_file(self, path: Path) -> None:
         # django-environ's own reader skips `NAME = value`, and logs the line with its secret.
+        # `load_dotenv` only warns of a line that it cannot read, and the server would run without that setting.
+        if path.is_dir() or not path.exists():  # some people give a virtualenv this name
+            return
         try:
-            load_dotenv(path, encoding="utf-8-sig", interpolate=False)
+            with path.open(encoding="utf-8-sig") as file:
+                lines = list(parse_stream(file))
         except UnicodeDecodeError:
             raise ImproperlyConfigured(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        for line in lines:
+            if line.error or (line.key and line.value is None):
+                text, number = line.original
+                number += text[: -len(text.lstrip())].count("\n")  # the parser counts from the blank lines before it
+                raise ImproperlyConfigured(f"{path}, line {number}: write NAME=value, and close any quotes.")
+        for name, value in {line.key: line.value for line in lines if line.key}.items():
+            self.ENVIRON.setdefault(name, value)
 
     def text(self, name: str, default: str = "") -> str:
         # Not `str`, which takes a value that begins with $ for the name of another variable.

@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from django.core.exceptions import ImproperlyConfigured
 
 from chatproject.environment import Environment
 from tests.support.servers import manage
@@ -19,6 +20,13 @@ def test_an_env_file_is_read_as_people_type_it(tmp_path, monkeypatch):
         "$ecret#1",
         "from the shell",
     )
+
+
+@pytest.mark.parametrize("line", ["DATABASE_URL: postgresql://me:secret@db/chat", 'KEY="secret', "KEY:secret"])
+def test_a_line_that_cannot_be_read_is_not_skipped(tmp_path, line):
+    (tmp_path / ".env").write_text(f"# Ours\n\n\n{line}\n")
+    with pytest.raises(ImproperlyConfigured, match=r"\.env, line 4: write NAME=value, and close any quotes\.$"):
+        Environment().read_file(tmp_path / ".env")
 
 
 @pytest.mark.parametrize(
