@@ -6,9 +6,10 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 from agents.llm import client
+from agents.llm.argument_names import ArgumentNames
 from agents.llm.attempts import Attempts, endpoint_of
 from agents.llm.errors import NO_FALLBACK, Cause, RoundFailed
-from agents.llm.types import Failed, LLMError, ModelEvent, Prompt, Sending
+from agents.llm.types import Completed, Failed, LLMError, ModelEvent, Prompt, Sending
 from agents.parts import Notice
 from agents.snapshots import LLMSnapshot
 
@@ -22,6 +23,8 @@ async def stream_round(llm: LLMSnapshot, prompt: Prompt) -> AsyncGenerator[Model
     Nothing is asked again once text has gone out. Closing the generator closes the connection.
     """
     failures: list[RoundFailed] = []
+    names = ArgumentNames(prompt.tools)
+    prompt = names.for_model(prompt)
     while True:
         started = is_open = False
         try:
@@ -34,7 +37,7 @@ async def stream_round(llm: LLMSnapshot, prompt: Prompt) -> AsyncGenerator[Model
                         started = True
                         if failures:
                             yield Notice("fallback_used", llm.name)
-                    yield event
+                    yield names.for_tools(event) if isinstance(event, Completed) else event
             return
         except Exception as error:
             failure = as_round_failure(llm, error)
