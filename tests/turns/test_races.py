@@ -78,45 +78,39 @@ def test_text_that_died_with_its_process_is_not_joined_to_the_continuation(chat,
     assert (follower.ending, follower.text) == ("error", "Saved and only relayed")
 
 
-def test_after_an_outage_a_reader_elsewhere_gives_the_owner_time_to_return(chat, provider, monkeypatch, age_heartbeats):
-    provider.will(says("Whole."))
+@pytest.fixture
+def follow_from_elsewhere(chat, provider, monkeypatch):
+    """The ending that a reader in another process sees, with one of `moments` before each look at the database."""
+    provider.will(says("Whole"))
     chat.ask()
     Turn.objects.update(status="running", owner=uuid.uuid4())
+    look = remote.RemoteFeed._saved_after
 
+    def follow(*moments):
+        steps = iter([*moments, lambda: Turn.objects.update(status="complete", owner=None)])
+
+        def look_later(*args):
+            next(steps)()
+            return look(*args)
+
+        monkeypatch.setattr(remote, "POLL_SECONDS", 0.01)
+        monkeypatch.setattr(remote.RemoteFeed, "_saved_after", look_later)
+        return chat.follow().ending
+
+    return follow
+
+
+def test_after_an_outage_a_reader_elsewhere_gives_the_owner_time_to_return(follow_from_elsewhere, age_heartbeats):
     def outage():
         age_heartbeats()
         raise OperationalError("the database is restarting")
 
-    moments = iter([outage, lambda: None, lambda: Turn.objects.update(status="complete", owner=None)])
-    look = remote.RemoteFeed._saved_after
-
-    def look_later(*args):
-        next(moments)()
-        return look(*args)
-
-    monkeypatch.setattr(remote, "POLL_SECONDS", 0.01)
-    monkeypatch.setattr(remote.RemoteFeed, "_saved_after", look_later)
-    assert chat.follow().ending == "complete"
+    assert follow_from_elsewhere(outage, lambda: None) == "complete"
 
 
-def test_a_reader_that_hears_the_owner_does_not_take_it_for_dead(chat, provider, monkeypatch, age_heartbeats):
-    provider.will(says("Whole"))
-    chat.ask()
-    position = extent(Message.objects.get(role="assistant").reply.parts)
-    Turn.objects.update(status="running", owner=uuid.uuid4())
-
+def test_so_does_one_that_the_relay_kept_from_noticing_the_outage(follow_from_elsewhere, age_heartbeats, monkeypatch):
     async def relay(feed):
-        feed._hear({"start": position, "parts": dump_parts([Text(".")]), "ended": False})
+        feed._hear({"start": feed._position, "parts": dump_parts([Text(".")]), "ended": False})
 
-    # The reader slept through an outage, since the relay kept it from looking.
-    moments = iter([age_heartbeats, lambda: Turn.objects.update(status="complete", owner=None)])
-    look = remote.RemoteFeed._saved_after
-
-    def look_later(*args):
-        next(moments)()
-        return look(*args)
-
-    monkeypatch.setattr(remote, "POLL_SECONDS", 0.01)
     monkeypatch.setattr(remote.RemoteFeed, "_keep_watching", relay)
-    monkeypatch.setattr(remote.RemoteFeed, "_saved_after", look_later)
-    assert chat.follow().ending == "complete"
+    assert follow_from_elsewhere(age_heartbeats) == "complete"
