@@ -166,7 +166,7 @@ def _advice(cause: Cause) -> str:
         Cause.CERTIFICATE: _("A secure connection to the model's server could not be made. Tell an administrator."),
         Cause.SETUP: _("The model is not set up correctly. Ask an administrator to test it."),
         Cause.TOO_LONG: _("This is too long for the model. Send a shorter message, or start a new chat."),
-        Cause.FILTERED: _("The provider's content filter refused this chat. Reword it, or start a new chat."),
+        Cause.FILTERED: _("The provider's content filter refused this chat. Edit the message, or start a new chat."),
         Cause.TOOLS: _("The model cannot take this agent's tools. Ask an administrator for fewer, or another model."),
         Cause.REFUSED: _("The model's provider refused the request. Try a new chat, or tell an administrator."),
         Cause.OVERSIZED: _("The model sent more than this server accepts. Ask for less at a time."),

@@ -17,6 +17,7 @@ from starlette.types import Receive, Scope, Send
 from agents.database import query
 from agents.llm.types import UserMessage
 from agents.parts import Notice, ToolStarted
+from chatproject import __version__
 from chatproject.accounts.models import APIToken, User
 from conversations.api.auth import UNAUTHENTICATED, bearer_token, is_our_origin
 from conversations.models import Source
@@ -76,7 +77,7 @@ def _result(texts: list[str], is_error: bool) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(text=text) for text in texts if text], is_error=is_error)
 
 
-_server = Server("Agent Chat", on_list_tools=_list_tools, on_call_tool=_call_tool)
+_server = Server("Agent Chat", version=__version__, on_list_tools=_list_tools, on_call_tool=_call_tool)
 
 
 async def mcp_application(scope: Scope, receive: Receive, send: Send) -> None:

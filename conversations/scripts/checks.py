@@ -42,6 +42,8 @@ def _text(expect: Expectations, text: str) -> Iterator[Failure]:
 def _calls(expect: Expectations, calls: list[Call]) -> Iterator[Failure]:
     """An expected call must have reached its tool. For a forbidden one, the attempt is enough."""
     actual = ", ".join(str(CallResult.of(call)) for call in calls) or _("no tool call")
+    if unknown := dict.fromkeys(call.request.name for call in calls if call.request.service_id is None):
+        actual += " " + _("(the agent was offered no tool named %s)") % ", ".join(unknown)
     if expect.tools == [] and calls:
         yield Failure(expected=_("no tool call"), actual=actual)
     if expect.tools and not _called_in_order(expect.tools, calls):

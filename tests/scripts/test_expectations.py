@@ -52,6 +52,11 @@ def test_a_denied_call_counts_as_an_attempt_but_not_as_made(run, provider, pinne
     assert 'actual:   book {"entry": "x"} (denied)' in said
 
 
+def test_a_failure_names_the_tool_that_the_agent_lacks(run, provider, pinned):
+    provider.will(calls(("add", {}), ("subtract", {}), ("subtract", {"a": 1})), says("ok"))
+    assert "(the agent was offered no tool named subtract)\n" in run(RECORDED + expecting("{tools: subtract}"))[1]
+
+
 @pytest.mark.parametrize(("limit", "status"), [(42, 0), (41, 1)])
 def test_tokens_are_those_sent_and_those_written(run, provider, limit, status):
     usage = {"choices": [], "usage": {"prompt_tokens": 40, "completion_tokens": 2}}
