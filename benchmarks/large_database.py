@@ -5,6 +5,8 @@ import asyncio
 import json
 import random
 import time
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
 from django.db import connection, transaction
@@ -16,6 +18,7 @@ from benchmarks.paced import PacedProvider, Tally, milliseconds, request
 from benchmarks.streams import by_api
 
 REPEATS, USUAL_CHAT = 15, 20
+EARLIER = datetime.now(UTC) - timedelta(hours=1)  # or the stored turns would count against the limit per minute
 WORDS = ["the", "report", "meeting", "quarter", "should", "because", "number", "für", "会议", "报告", "明天", "отчёт"]
 _chance = random.Random(1)
 # A short question, then a longer reply: about 500 characters a message.
@@ -43,7 +46,7 @@ def store_chats(user, agent, count, length):
         )
     Message.objects.bulk_create(messages)
     Turn.objects.bulk_create(
-        Turn(user=user, agent=agent, session_id=each.session_id, message=each, status="complete")
+        Turn(user=user, agent=agent, session_id=each.session_id, message=each, status="complete", started_at=EARLIER)
         for each in messages[1::2]
     )
     if connection.vendor == "postgresql":
@@ -71,18 +74,42 @@ async def page_milliseconds(port, path, headers):
     return milliseconds(seconds)
 
 
-@override_settings(ALLOWED_HOSTS=["testserver"])
-def count_queries(user, path):
+@contextmanager
+def counted_queries():
     from django.db.backends.utils import CursorWrapper
 
-    client, execute, queries = Client(), CursorWrapper._execute, []
-    client.force_login(user)
+    execute, queries = CursorWrapper._execute, []
     CursorWrapper._execute = lambda *args: queries.append(1) or execute(*args)  # in every thread
     try:
-        assert client.get(path).status_code == 200
+        yield queries
     finally:
         CursorWrapper._execute = execute
+
+
+@override_settings(ALLOWED_HOSTS=["testserver"])
+def page_queries(user, path):
+    client = Client()
+    client.force_login(user)
+    with counted_queries() as queries:
+        assert client.get(path).status_code == 200
     return len(queries)
+
+
+async def first_token_queries(user, session):
+    """In this process. The least of several, since a checkpoint can fall into any one."""
+    from conversations.turns.actions import send_message
+    from conversations.turns.preparing import Question
+
+    counts = []
+    for _ in range(3):
+        with counted_queries() as queries:
+            reader = await send_message(user, session.pk, Question(content="go"), "api")
+            async for _update in reader.updates:
+                if reader.reply.text:
+                    break
+        counts.append(len(queries))
+        await reader.ending()
+    return min(counts)
 
 
 async def measure(person, port, session):
@@ -90,16 +117,20 @@ async def measure(person, port, session):
     pages |= {f"search for {word}": f"/chats/?q={quote(word)}" for word in ("report", "zebra", "斑马")}
     figures = {}
     for name, path in pages.items():
-        queries = await asyncio.to_thread(count_queries, person.user, path)
+        queries = await asyncio.to_thread(page_queries, person.user, path)
         figures[name] = {"ms": await page_milliseconds(port, path, person.by_cookie), "queries": queries}
     tally = Tally()
     for _ in range(REPEATS):
         await by_api(person, port, session.pk, tally)
-    return figures | {"first token": {"ms": milliseconds(tally.first_tokens)}}
+    queries = await first_token_queries(person.user, session)
+    return figures | {"first token": {"ms": milliseconds(tally.first_tokens), "queries": queries}}
 
 
 async def main(site, options):
+    from conversations.turns.process import this_process
+
     provider = await PacedProvider().start()
+    provider.tokens = 3
     agent = site.agent(provider.url, context_tokens=options.context_tokens or None)
     person, (port, _) = Person("benchmark"), site.serve(options.processes)
     store_chats(person.user, agent, options.own_messages // USUAL_CHAT, USUAL_CHAT)
@@ -110,6 +141,7 @@ async def main(site, options):
             f"{total:,} stored, a chat of {length:,}:",
             json.dumps(await measure(person, port, session), ensure_ascii=False),
         )
+    await this_process().close()
 
 
 if __name__ == "__main__":
