@@ -8,7 +8,7 @@ import time
 
 from benchmarks.installation import Person, installation
 from benchmarks.paced import PacedProvider, Tally, milliseconds
-from benchmarks.streams import by_api
+from benchmarks.streams import by_api, resources
 
 TURNS, WARM_UP = 50, 6
 
@@ -29,10 +29,11 @@ async def main(site, options):
     plain, equipped = site.agent(provider.url), site.agent(provider.url, "equipped")
     config = {"command": sys.executable, "args": ["tests/support/workbench.py"]}
     equipped.mcp_services.create(name="workbench", protocol="stdio", config=config)
-    port, _ = site.serve(options.processes)
+    port, pids = site.serve(options.processes)
     without, with_call = [await turn_milliseconds(port, agent) for agent in (plain, equipped)]
     assert ToolRun.objects.filter(outcome="ok").count() == WARM_UP + TURNS
-    print(json.dumps({"turn_ms": without, "with_call_ms": with_call, "added_ms": round(with_call - without, 1)}))
+    times = {"turn_ms": without, "with_call_ms": with_call, "added_ms": round(with_call - without, 1)}
+    print(json.dumps(times | {"mb_per_process_afterwards": round(resources(pids)[1] / len(pids))}))
 
 
 if __name__ == "__main__":
