@@ -1,11 +1,14 @@
 """Environment variables, with errors that name them."""
 
+import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
 from dotenv.parser import parse_stream
+
+_NAME = re.compile(r"[\w.-]+")
 
 
 class Environment(environ.Env):
@@ -20,7 +23,7 @@ class Environment(environ.Env):
         except UnicodeDecodeError:
             raise ImproperlyConfigured(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
         for line in lines:
-            if line.error or (line.key and line.value is None):
+            if line.error or (line.key and (line.value is None or not _NAME.fullmatch(line.key))):
                 text, number = line.original
                 number += text[: -len(text.lstrip())].count("\n")  # the parser counts from the blank lines before it
                 raise ImproperlyConfigured(f"{path}, line {number}: write NAME=value, and close any quotes.")

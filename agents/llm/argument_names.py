@@ -16,6 +16,7 @@ Renames = dict[str, str]
 
 _ACCEPTABLE = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _STEM_CHARS = 56  # leaves room for a number
+_GIVEN_TWICE = "An argument was given under two names. Use only the names in the tool's schema, and call again."
 
 
 class ArgumentNames:
@@ -31,7 +32,11 @@ class ArgumentNames:
 
     def for_tools(self, completed: Completed) -> Completed:
         real_names = {tool: {new: old for old, new in each.items()} for tool, each in self._stand_ins.items()}
-        return replace(completed, calls=_renamed(completed.calls, real_names))
+        calls = (
+            real if len(real.arguments) == len(call.arguments) else replace(call, problem=_GIVEN_TWICE)
+            for call, real in zip(completed.calls, _renamed(completed.calls, real_names), strict=True)
+        )
+        return replace(completed, calls=tuple(calls))
 
     def _tool_for_model(self, tool: ToolSpec) -> ToolSpec:
         if not (renames := self._stand_ins.get(tool.name)):

@@ -51,3 +51,9 @@ async def test_real_names_and_other_tools_arguments_pass_unchanged(provider):
     provider.will(calls(("find", {"page[size]": 5}), ("add", {"page_size": 5})))
     answer = await ask(snapshot(provider), replace(HELLO, tools=TOOLS))
     assert [call.arguments for call in answer.end.calls] == [{"page[size]": 5}, {"page_size": 5}]
+
+
+async def test_an_argument_under_both_its_names_goes_back_to_the_model(provider):
+    provider.will(calls(("find", {"page_size": 5, "page[size]": None})))
+    (call,) = (await ask(snapshot(provider), replace(HELLO, tools=TOOLS))).end.calls
+    assert "two names" in call.problem

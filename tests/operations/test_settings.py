@@ -22,7 +22,9 @@ def test_an_env_file_is_read_as_people_type_it(tmp_path, monkeypatch):
     )
 
 
-@pytest.mark.parametrize("line", ["DATABASE_URL: postgresql://me:secret@db/chat", 'KEY="secret', "KEY:secret"])
+@pytest.mark.parametrize(
+    "line", ["KEY: secret", 'KEY="secret', "KEY:secret", "URL:postgresql://db/chat?sslmode=require"]
+)
 def test_a_line_that_cannot_be_read_is_not_skipped(tmp_path, line):
     (tmp_path / ".env").write_text(f"# Ours\n\n\n{line}\n")
     with pytest.raises(ImproperlyConfigured, match=r"\.env, line 4: write NAME=value, and close any quotes\.$"):
