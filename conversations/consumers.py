@@ -2,12 +2,16 @@
 
 import asyncio
 from contextlib import suppress
+from datetime import UTC
 from typing import Any
 
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
+from django.http import QueryDict
 
+from agents.database import OUTAGES, query
 from conversations.api.auth import is_our_origin
 from conversations.bus import Payload, bus, user_topic
+from conversations.pages.chat_list import recent_chats
 
 BACKLOG = 100
 
@@ -34,6 +38,15 @@ class SessionEventsConsumer(AsyncJsonWebsocketConsumer):
         headers = {name: value.decode("latin-1") for name, value in self.scope["headers"]}
         return is_our_origin(headers.get(b"origin", ""), headers.get(b"host", ""))
 
+    async def _list_is_outdated(self) -> bool:
+        """A new page names the list that it was rendered with, since it heard nothing until now."""
+        if not (have := QueryDict(self.scope["query_string"]).get("have")):
+            return False
+        try:
+            return have != (await query(recent_chats, self.scope["user"], UTC)).version
+        except OUTAGES:
+            return True
+
     async def _forward(self) -> None:
         events: asyncio.Queue[Payload] = asyncio.Queue(BACKLOG)
 
@@ -42,6 +55,8 @@ class SessionEventsConsumer(AsyncJsonWebsocketConsumer):
                 events.put_nowait(event)
 
         with bus().listening(user_topic(self.scope["user"].pk), queue):
+            if await self._list_is_outdated():
+                queue({"type": "list_changed"})
             await self.accept()
             while True:
                 await self.send_json(await events.get())

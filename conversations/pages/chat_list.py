@@ -1,5 +1,6 @@
 """The sidebar's list: a user's chats under headings, or those that match a search."""
 
+import hashlib
 from dataclasses import dataclass
 from datetime import date, tzinfo
 from zoneinfo import ZoneInfo
@@ -30,6 +31,12 @@ class ChatList:
     rows: list[Row]
     next_offset: int | None
     search: str = ""
+
+    @property
+    def version(self) -> str:
+        """Changes with the chats that are shown, whatever the language and time zone."""
+        shown = [(row.session.pk, row.session.title, row.session.is_pinned, row.status) for row in self.rows]
+        return hashlib.sha256(repr(shown).encode()).hexdigest()[:16]
 
 
 def recent_chats(user: User, zone: tzinfo, offset: int = 0, limit: int = PAGE_SIZE) -> ChatList:

@@ -59,7 +59,9 @@ export function backOff(failures) {
 /** Hear which of the user's chats change. Events are lost while the socket is down, hence `onOpen`. */
 export async function listen(onOpen, onEvent) {
   for (let failures = 0, isFirst = true; ; failures++, isFirst = false) {
-    const socket = new WebSocket(`${location.origin.replace("http", "ws")}/ws/sessions`);
+    // The server says if the list has changed since the page was rendered, which saves asking for it.
+    const query = isFirst ? `?have=${page.listVersion}` : "";
+    const socket = new WebSocket(`${location.origin.replace("http", "ws")}/ws/sessions${query}`);
     socket.onopen = () => {
       failures = 0;
       onOpen(isFirst);

@@ -22,6 +22,16 @@ def test_another_tab_follows_what_happens_elsewhere(page, api, chat, provider, g
     expect(page).to_have_url("/")
 
 
+def test_the_list_catches_up_with_a_change_made_while_the_page_loads(page, api, chat):
+    def rename_first(route):
+        api.patch(chat.url, json={"title": "Renamed meanwhile"})
+        route.continue_()
+
+    page.route("**/app.js", rename_first)
+    page.goto("/")
+    expect(page.locator("#chat-list")).to_contain_text("Renamed meanwhile")
+
+
 def test_a_cold_page_with_every_kind_of_block_and_a_running_reply_takes_15_requests(page, chat, provider, workbench):
     provider.will(
         calls(("add", {"a": 1, "b": 2})), says("$x^2$\n\n```python\nprint(1)\n```\n\nDone", threading.Event())
