@@ -37,6 +37,7 @@ def open_chat(page, chat):
 
 def send(page, text="Hello"):
     """Returns once the new reply is in the page."""
+    page.wait_for_load_state()  # until the page's script has run, Enter only breaks the line
     count = page.locator(".reply").count()
     composer(page).fill(text)
     composer(page).press("Enter")

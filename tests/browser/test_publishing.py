@@ -33,6 +33,7 @@ def test_a_bad_answer_becomes_a_script_and_its_fix_is_published_and_rolled_back(
     text = staff.get_by_label("Script:")
     text.fill(text.input_value() + "      contains: 30 days\n")
     button(staff, "Save and run").click()
+    expect(button(staff, "Run the scripts")).to_be_visible()  # the page reloads itself when a run ends
     expect(verdicts).to_have_text(["Failed"])
     expect(staff.locator(".failure")).to_contain_text(BAD)
 
@@ -50,8 +51,10 @@ def test_a_bad_answer_becomes_a_script_and_its_fix_is_published_and_rolled_back(
     link(staff, "Test and publish").click()
     gate.clear()
     button(staff, "Run the scripts").click()
+    progress = staff.get_by_text("0 of 2 conversations done")
+    expect(progress).to_be_visible()  # Chromium refuses to reload a page that is still arriving
     staff.reload()
-    expect(staff.get_by_text("0 of 2 conversations done")).to_be_visible()
+    expect(progress).to_be_visible()
     gate.set()
     expect(verdicts).to_have_text(["Failed", "Passed"])
     expect(button(staff, "Publish the draft")).to_be_visible()
