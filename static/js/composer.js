@@ -108,10 +108,12 @@ export class Composer {
 
   #acceptFiles() {
     const picker = this.#form.elements.files;
-    picker.addEventListener("change", () => {
+    const takeChosen = () => {
       this.#attach([...picker.files]);
       picker.value = "";
-    });
+    };
+    picker.addEventListener("change", takeChosen);
+    if (picker.files.length) takeChosen(); // chosen while this script was loading
     this.#text.addEventListener("paste", (event) => {
       // Office programs put a picture of the copied text beside the text itself.
       const { files, types } = event.clipboardData;

@@ -47,6 +47,8 @@ search.addEventListener("input", () => {
   typing = setTimeout(() => refreshList().catch(showProblem), TYPING_PAUSE_MILLISECONDS);
 });
 search.addEventListener("submit", (event) => event.preventDefault());
+// Typed while this script was loading.
+if (search.elements.q.value !== search.elements.q.defaultValue) refreshList().catch(showProblem);
 
 function remember(name, value) {
   document.cookie = `${name}=${value}; path=/; max-age=31536000; samesite=lax`;

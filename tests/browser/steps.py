@@ -1,8 +1,11 @@
 """What a person does and sees on the chat page."""
 
+from contextlib import contextmanager
+
 from playwright.sync_api import expect
 
 from tests.conftest import PASSWORD
+from tests.support.waiting import eventually
 
 
 def fill_in_login(page, user):
@@ -33,6 +36,18 @@ def problem(page):
 
 def open_chat(page, chat):
     page.goto(f"/chats/{chat.id}/")
+
+
+@contextmanager
+def before_the_script(page, path):
+    """Opens a page whose script arrives only once the block has ended, as on a slow network."""
+    held = []
+    page.route("**/app.js", lambda route: held.append(route), times=1)
+    page.goto(path, wait_until="commit")
+    eventually(lambda: page.title() and held)  # Playwright runs handlers only during its own calls
+    yield
+    held[0].continue_()
+    page.wait_for_load_state()
 
 
 def send(page, text="Hello"):

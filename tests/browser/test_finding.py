@@ -2,7 +2,7 @@ from playwright.sync_api import expect
 
 from agents.models import Agent
 from conversations.models import Session
-from tests.browser.steps import button, composer, ended, link, open_chat, send
+from tests.browser.steps import before_the_script, button, composer, ended, link, open_chat, send
 from tests.support.provider import says
 from tests.support.stored_chats import stored_chat
 
@@ -57,6 +57,15 @@ def test_long_lists_and_chats_load_in_pages(page, owner, agent, provider):
     expect(ended(page)).to_be_in_viewport()
     expect(page.locator(".chat-row")).to_have_count(51)
     expect(page.locator("#chat-list h2")).to_have_text(["Today"])
+
+
+def test_a_search_typed_before_the_script_arrives_is_run(page, owner, agent):
+    stored_chat(owner, agent, title="Other")
+    stored_chat(owner, agent, title="Trip")
+    with before_the_script(page, "/"):
+        page.get_by_role("searchbox").fill("Trip")
+    expect(page.locator(".chat-row")).to_contain_text(["Trip"])
+    expect(page.locator(".chat-row")).to_have_count(1)
 
 
 def test_a_search_leads_to_the_message_however_far_back_and_on_any_branch(page, owner, agent, axe):

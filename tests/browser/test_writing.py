@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from conversations.models import Attachment, Message
-from tests.browser.steps import button, composer, ended, fill_in_login, link, open_chat, problem, send
+from tests.browser.steps import before_the_script, button, composer, ended, fill_in_login, link, open_chat, problem, send
 from tests.support.provider import says
 from tests.support.waiting import eventually
 
@@ -72,6 +72,15 @@ def test_a_draft_is_not_left_for_the_next_user(page, log_in, stranger):
     button(page, "Log out").click()
     expect(page).to_have_url("/login")
     assert page.evaluate("localStorage.length") == 0
+
+
+def test_a_file_chosen_before_the_script_arrives_is_sent(page, chat, provider):
+    provider.will(says("Read."))
+    with before_the_script(page, f"/chats/{chat.id}/"):
+        attach(page, notes=b"buy milk")
+    send(page)
+    ended(page)
+    assert str(provider.requests[0]).count("buy milk") == 1
 
 
 def test_files_come_by_button_paste_and_drop_and_each_bad_one_is_named(page, chat, provider, settings, console):
