@@ -13,6 +13,7 @@ from agents.tools import messages
 from agents.tools.calls import current_call
 from agents.tools.listing import repair_page
 from agents.tools.transports import Transport
+from chatproject import __version__
 
 # Some older servers never answer a method they do not know. A newer one that was only slow to start
 # refuses the old handshake that follows, and the SDK then asks it again.
@@ -49,7 +50,7 @@ def make_client(
     return Client(
         transport.open(),
         mode="legacy" if legacy else "auto",
-        client_info=types.Implementation(name="agentchat", version="1"),
+        client_info=types.Implementation(name="agentchat", version=__version__),
         elicitation_callback=on_question,
         elicitation_capabilities=types.ElicitationCapability(form=types.FormElicitationCapability()),
         message_handler=notice,
