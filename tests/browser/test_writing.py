@@ -1,7 +1,17 @@
 from playwright.sync_api import expect
 
 from conversations.models import Attachment, Message
-from tests.browser.steps import before_the_script, button, composer, ended, fill_in_login, link, open_chat, problem, send
+from tests.browser.steps import (
+    before_the_script,
+    button,
+    composer,
+    ended,
+    fill_in_login,
+    link,
+    open_chat,
+    problem,
+    send,
+)
 from tests.support.provider import says
 from tests.support.waiting import eventually
 
