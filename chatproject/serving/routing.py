@@ -1,14 +1,15 @@
 """What answers each connection: Django, the MCP server or a WebSocket consumer."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import IO, Any
 
 from channels.auth import AuthMiddlewareStack
 from channels.routing import ProtocolTypeRouter, URLRouter
 from channels.security.websocket import WebsocketDenier
 from django.conf import settings
-from django.core.handlers.asgi import ASGIHandler
+from django.core.handlers.asgi import ASGIHandler, ASGIRequest
 from django.core.handlers.exception import convert_exception_to_response
+from django.http import HttpResponseBase, JsonResponse
 from django.urls import path, re_path
 from django.utils.module_loading import import_string
 
@@ -17,10 +18,11 @@ from chatproject.serving.threads import Application, serve_on_lent_thread, serve
 from conversations.consumers import SessionEventsConsumer
 
 _ASYNC_APIS = ("/api/agent-chat-sessions", "/api/chat", "/v1/chat/", "/v1/models")
+_RequestOrRefusal = tuple[ASGIRequest, None] | tuple[None, HttpResponseBase]
 
 
-def route(django: Application) -> Application:
-    for_programs = _ProgramHandler()
+def route() -> Application:
+    for_browsers, for_programs = _Handler(), _ProgramHandler()
 
     async def http(scope: Any, receive: Any, send: Any) -> None:
         if scope["path"].endswith("/") and scope["path"].startswith(("/mcp", *_ASYNC_APIS)):
@@ -30,13 +32,26 @@ def route(django: Application) -> Application:
         elif scope["path"].startswith(_ASYNC_APIS) and not any(name == b"cookie" for name, _ in scope["headers"]):
             await serve_on_shared_thread(for_programs, scope, receive, send)
         else:
-            await serve_on_lent_thread(django, scope, receive, send)
+            await serve_on_lent_thread(for_browsers, scope, receive, send)
 
     sockets = [path("ws/sessions", SessionEventsConsumer.as_asgi()), re_path("", WebsocketDenier.as_asgi())]
     return ProtocolTypeRouter({"http": http, "websocket": AuthMiddlewareStack(URLRouter(sockets))})
 
 
-class _ProgramHandler(ASGIHandler):
+class _Handler(ASGIHandler):
+    """Django answers 500 to a Content-Type that names an unknown encoding, or one that is not for text."""
+
+    def create_request(self, scope: Any, body_file: IO[bytes]) -> _RequestOrRefusal:
+        try:
+            created = super().create_request(scope, body_file)
+            if created[0] and created[0].encoding:
+                b"?".decode(created[0].encoding, "replace")
+        except (ValueError, LookupError) as error:
+            return None, JsonResponse({"error": f"The request's headers cannot be read: {error}"}, status=400)
+        return created
+
+
+class _ProgramHandler(_Handler):
     """Django with only API_MIDDLEWARE. The rest is about cookies and pages, and costs a dozen trips to a thread."""
 
     _view_middleware = _template_response_middleware = _exception_middleware = ()

@@ -49,3 +49,12 @@ def test_an_unknown_route_or_method_is_refused_in_json_too(api):
     for response, status in ((api.get("/api/nothing"), 404), (api.put("/api/chat"), 405)):
         assert response.status_code == status
         assert response.json()["error"]
+
+
+@pytest.mark.parametrize("path", ["/api/chat", "/login"])
+@pytest.mark.parametrize(("parameter", "cause"), [("name*=bogus''x", "bogus"), ("charset=hex", "hex")])
+def test_a_content_type_with_an_unusable_encoding_is_refused_with_its_name(api, path, parameter, cause):
+    headers = {"Content-Type": f"application/x-www-form-urlencoded; {parameter}"}
+    response = api.post(f"{path}?q=%41", content=b"a=%41", headers=headers)
+    assert response.status_code == 400
+    assert cause in response.json()["error"]
