@@ -45,7 +45,7 @@ class _Handler(ASGIHandler):
         try:
             created = super().create_request(scope, body_file)
             if created[0] and created[0].encoding:
-                b"?".decode(created[0].encoding, "replace")
+                b"?".decode(created[0].encoding, "replace")  # raises for a codec such as hex
         except (ValueError, LookupError) as error:
             return None, JsonResponse({"error": f"The request's headers cannot be read: {error}"}, status=400)
         return created

@@ -47,8 +47,7 @@ search.addEventListener("input", () => {
   typing = setTimeout(() => refreshList().catch(showProblem), TYPING_PAUSE_MILLISECONDS);
 });
 search.addEventListener("submit", (event) => event.preventDefault());
-// Typed while this script was loading.
-if (search.elements.q.value !== search.elements.q.defaultValue) refreshList().catch(showProblem);
+if (search.elements.q.value) refreshList().catch(showProblem); // typed while this script was loading
 
 function remember(name, value) {
   document.cookie = `${name}=${value}; path=/; max-age=31536000; samesite=lax`;

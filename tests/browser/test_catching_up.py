@@ -2,7 +2,7 @@ import threading
 
 from playwright.sync_api import expect
 
-from tests.browser.steps import button, ended, open_chat, reply, send
+from tests.browser.steps import before_the_script, button, ended, open_chat, reply, send
 from tests.support.provider import calls, says
 from tests.support.waiting import eventually
 
@@ -23,12 +23,8 @@ def test_another_tab_follows_what_happens_elsewhere(page, api, chat, provider, g
 
 
 def test_the_list_catches_up_with_a_change_made_while_the_page_loads(page, api, chat):
-    def rename_first(route):
+    with before_the_script(page, "/"):
         api.patch(chat.url, json={"title": "Renamed meanwhile"})
-        route.continue_()
-
-    page.route("**/app.js", rename_first)
-    page.goto("/")
     expect(page.locator("#chat-list")).to_contain_text("Renamed meanwhile")
 
 
