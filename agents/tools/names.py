@@ -4,6 +4,9 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Collection
+from typing import get_args
+
+from agents.runtime.builtins import BuiltinName
 
 MAX_CHARS = 64
 _ACCEPTABLE = re.compile(rf"[A-Za-z_][A-Za-z0-9_-]{{0,{MAX_CHARS - 1}}}")
@@ -14,7 +17,7 @@ def offered_names(tools: Collection[tuple[str, str]]) -> dict[tuple[str, str], s
     names: dict[tuple[str, str], str] = {}
     for spell in (_plain, _cleaned, _prefixed, _hashed):
         wanted = {tool: spell(*tool) for tool in tools if tool not in names}
-        claims = Counter([*wanted.values(), *names.values()])
+        claims = Counter([*wanted.values(), *names.values(), *get_args(BuiltinName)])
         names |= {tool: name for tool, name in wanted.items() if claims[name] == 1 and _ACCEPTABLE.fullmatch(name)}
     return names
 

@@ -33,6 +33,7 @@ from chatproject.core.database import query, transact
 from chatproject.core.refusals import Refusal
 from conversations.bus import Payload, announce_session, bus, control_topic
 from conversations.models import Attachment, Source, Status
+from conversations.turns.builtins import with_builtins
 from conversations.turns.elicitation import wait_for_answer
 from conversations.turns.history import load_history
 from conversations.turns.images import TurnImages
@@ -123,7 +124,7 @@ class RunningTurn:
         job = self.job
         history = job.history or await query(load_history, job)
         with closing(await job.open_tools(job.agent.services, job.caller)) as tools:
-            return await self._follow_loop(history, tools)
+            return await self._follow_loop(history, await with_builtins(job, history, tools))
 
     async def _follow_loop(self, history: tuple[Exchange, ...], tools: Tools) -> Ending:
         job = self.job

@@ -1,0 +1,26 @@
+"""The tools that Agent Chat itself offers, beside those of an agent's services."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
+
+from pydantic import BaseModel
+
+from agents.runtime.tools import ToolResult
+
+BUILT_IN = 0  # stands where a service's id would
+
+# A service's tool of one of these names is offered under another, so that no name changes in the middle of a chat.
+BuiltinName = Literal["search_documents", "query_tables", "find_tools", "use_tool", "read_result"]
+
+Arguments = TypeVar("Arguments", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class BuiltinTool(Generic[Arguments]):
+    """It only reads what the caller may read, so it never needs approval."""
+
+    name: BuiltinName
+    description: str
+    arguments: type[Arguments]
+    run: Callable[[Arguments], Awaitable[ToolResult]]
