@@ -49,7 +49,8 @@ class WithBuiltins:
 
 
 def _offered(builtin: BuiltinTool[Any]) -> OfferedTool:
-    schema = _schema(builtin.arguments)
+    model: type = builtin.arguments
+    schema = _schema(model)
     return OfferedTool(
         offered_name=builtin.name,
         name=builtin.name,
