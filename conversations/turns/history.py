@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from agents.runtime.model import AssistantMessage, Exchange, Image, UserMessage
+from agents.runtime.model import AssistantMessage, Exchange
 from agents.runtime.parts import load_parts
 from agents.runtime.reply import Reply
 from agents.runtime.snapshots import LLMSnapshot
@@ -13,6 +13,7 @@ from agents.runtime.tokens import estimate_exchange_tokens
 from chatproject.core import prepared
 from conversations.models import Attachment, Message
 from conversations.turns.job import Job
+from conversations.turns.user_messages import user_message
 
 PAGE = 100
 
@@ -26,7 +27,7 @@ def load_history(job: Job) -> tuple[Exchange, ...]:
         if role == Message.Role.ASSISTANT:
             answer = Reply(load_parts(parts)).as_messages()
             continue
-        exchanges.append((_user_message(content, attachments), *answer))
+        exchanges.append((user_message(content, attachments), *answer))
         # The adapter's own measure, or less. So it gets more than fits, trims that, and tells the user.
         room -= estimate_exchange_tokens(exchanges[-1])
         if room < 0 and len(exchanges) > 1:
@@ -61,13 +62,3 @@ def _page_before(session_id: int, message_id: int) -> QuerySet[Message, tuple[in
 def _attachment_links(message_ids: set[int]) -> QuerySet[Any]:
     links = Attachment.messages.through.objects.filter(message__in=message_ids)
     return links.select_related("attachment").order_by("attachment__position", "attachment__created_at")
-
-
-def _user_message(content: str, attachments: list[Attachment]) -> UserMessage:
-    texts, images = [], []
-    for attachment in attachments:
-        if attachment.is_image:
-            images.append(Image(attachment.media_type, name=attachment.name, id=str(attachment.pk)))
-        else:
-            texts.append(f'<attachment name="{attachment.name}">\n{attachment.text}\n</attachment>')
-    return UserMessage("\n\n".join(filter(None, [*texts, content])), tuple(images))
