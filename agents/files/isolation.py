@@ -1,4 +1,4 @@
-"""Reads each file in a short-lived process, so that no file can stall, bloat or crash the server."""
+"""Reads files in other processes, so that no file can stall, bloat or crash the server."""
 
 import base64
 import json
@@ -6,21 +6,26 @@ import logging
 import os
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any, Self
 from weakref import WeakValueDictionary
 
 from django.conf import settings
 from django.core.files import File
 
-from agents.files.results import Content, Unreadable
-from chatproject.core.text import storable
+from agents.files.results import Content, Omission, Options, Page, Unreadable
+from chatproject.core.text import storable_json
 
 logger = logging.getLogger(__name__)
 
-READ_SECONDS = 60  # on Linux the reader also limits its own memory and processor time
+READ_SECONDS = 120  # on Linux the reader also limits its own memory and processor time
+BACKGROUND_READ_SECONDS = 1200  # it gets only the time that chats leave
+RUN_SECONDS = 60
 WAIT_SECONDS = 30
 # What Python needs in order to start. The server's secrets stay out of a process that parses strangers' files.
 _INHERITED = ("HOME", "APPDATA", "SYSTEMROOT", "PYTHONHOME", "PYTHONPATH", "LD_LIBRARY_PATH")
@@ -31,19 +36,14 @@ _user_places: WeakValueDictionary[int, threading.Semaphore] = WeakValueDictionar
 _user_places_lock = threading.Lock()
 
 
-def read_isolated(user_id: int, file: File, sees_images: bool) -> Content:
+def read_isolated(
+    user_id: int, file: File, sees_images: bool = False, language: str = "", encoding: str = ""
+) -> Content:
+    """Read a file that a user is waiting for. Raises Unreadable."""
     with _user_places_lock:
         own_place = _user_places.setdefault(user_id, threading.Semaphore())
-    options = {
-        "suffix": Path(file.name or "").suffix.lower()[:20],
-        "sees_images": sees_images,
-        "max_chars": settings.MAX_MESSAGE_CHARS,
-    }
-    with _holding(own_place), _holding(_places):
-        result = json.loads(_run_reader(b"".join(file.chunks()), json.dumps(options)))
-    if "cause" in result:
-        raise Unreadable(**result)
-    return Content(**result | {"text": storable(result["text"]), "image": base64.b64decode(result["image"])})
+    with _holding(own_place), _holding(_places), Reader() as reader:
+        return reader.read(file, sees_images=sees_images, language=language, encoding=encoding)
 
 
 @contextmanager
@@ -56,21 +56,93 @@ def _holding(place: threading.Semaphore) -> Iterator[None]:
         place.release()
 
 
-def _run_reader(data: bytes, options: str) -> bytes:
-    return run_isolated("agents.files.reader", data, options)
+class Reader:
+    """One process for a row of files, used by one thread. After a file that ends it, the next gets a new one.
+
+    In the background it has the lowest priority, and takes none of the places that uploads wait for.
+    """
+
+    def __init__(self, in_background: bool = False) -> None:
+        self._niceness = 19 if in_background else 5
+        self._seconds = BACKGROUND_READ_SECONDS if in_background else READ_SECONDS
+        self._process: subprocess.Popen | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.close()
+
+    def read(self, file: File, sees_images: bool = False, language: str = "", encoding: str = "") -> Content:
+        """Raises Unreadable."""
+        options = Options(Path(file.name or "").suffix.lower()[:20], sees_images, language, encoding)
+        result = self._answer(file, options)
+        if result.get("cause") == "too_complex":
+            self.close()  # it may have kept the memory, which the next file would then lack
+        if "cause" in result:
+            raise Unreadable(**result)
+        return _content(result)
+
+    def close(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.communicate()
+            self._errors.close()
+            self._process = None
+
+    def _answer(self, file: File, options: Options) -> dict[str, Any]:
+        process = self._process or self._start()
+        assert process.stdin and process.stdout
+        request = {"size": file.size, "niceness": self._niceness, "options": asdict(options)}
+        deadline = threading.Timer(self._seconds, process.kill)
+        deadline.daemon = True
+        deadline.start()
+        try:
+            with suppress(BrokenPipeError):
+                process.stdin.write(json.dumps(request).encode() + b"\n")
+                process.stdin.writelines(file.chunks())
+                process.stdin.flush()
+            line = process.stdout.readline()
+        except BaseException:
+            self.close()  # it has part of a file
+            raise
+        finally:
+            deadline.cancel()
+        if line.endswith(b"\n"):
+            return json.loads(line)
+        # Out of time, or native code was denied memory.
+        self._errors.seek(max(0, self._errors.seek(0, os.SEEK_END) - 500))
+        logger.warning("The file reader ended with %s: %r", process.wait(), self._errors.read())
+        return {"cause": "too_complex"}
+
+    def _start(self) -> subprocess.Popen:
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115  # a pipe that nobody empties would block the process
+        self._process = subprocess.Popen(
+            **_launch("agents.files.reader"), stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors
+        )
+        return self._process
+
+
+def _content(result: dict[str, Any]) -> Content:
+    fields = storable_json(result)
+    fields["image"] = base64.b64decode(fields["image"])
+    fields["pages"] = [Page(**each) for each in fields["pages"]]
+    fields["omissions"] = [Omission(**each) for each in fields["omissions"]]
+    return Content(**fields)
 
 
 def run_isolated(module: str, data: bytes, *arguments: str) -> bytes:
     """What the module prints when it is run with `data` as its input. Raises Unreadable."""
-    command = [sys.executable, "-m", module, *arguments]
-    environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     try:
-        done = subprocess.run(
-            command, input=data, capture_output=True, timeout=READ_SECONDS, cwd=settings.IMPORT_ROOT, env=environment
-        )
+        done = subprocess.run(**_launch(module, *arguments), input=data, capture_output=True, timeout=RUN_SECONDS)
     except subprocess.TimeoutExpired:
         raise Unreadable("too_complex") from None
     if done.returncode:  # out of processor time, or native code was denied memory
-        logger.warning("The file reader ended with %s: %r", done.returncode, done.stderr[-500:])
+        logger.warning("%s ended with %s: %r", module, done.returncode, done.stderr[-500:])
         raise Unreadable("too_complex")
     return done.stdout
+
+
+def _launch(module: str, *arguments: str) -> dict[str, Any]:
+    environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    return {"args": [sys.executable, "-m", module, *arguments], "cwd": settings.IMPORT_ROOT, "env": environment}

@@ -1,34 +1,32 @@
 """A PDF's text, page by page, with a note in place of each page that is only a picture."""
 
 import unicodedata
-from itertools import groupby
 
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-from agents.files.results import Content, Unreadable, check_length
+from agents.files.results import Content, Omission, Options, PagedText, Unreadable, as_ranges
 
 MAX_PAGES = 2000
 STAMP_CHARS = 100  # scanners add a line of real text, such as their name or a page number
 NOT_READ = "[This page is a scan or a picture, and what it shows could not be read. Tell the user if that matters.]"
 
 
-def read_pdf(data: bytes, max_chars: int) -> Content:
+def read_pdf(data: bytes, options: Options) -> Content:
     document = _opened(data)
     if len(document) > MAX_PAGES:
         raise Unreadable("too_many_pages", f"{MAX_PAGES:,}")
-    pages, unread, length = [], [], 0
+    paged, unread = PagedText(), []
     for number in range(1, len(document) + 1):
         text, is_picture = _read_page(document, number - 1)
         if is_picture:
             unread.append(number)
             text = f"{NOT_READ}\n{text}".strip()
-        if text:
-            pages.append(f"[Page {number}]\n{text}")
-        check_length(length := length + len(text), max_chars)
-    if unread and len(unread) == len(pages):
+        paged.add(number, text)
+    if unread and len(unread) == len(paged.pages):
         raise Unreadable("scan")
-    return Content("application/pdf", "\n\n".join(pages), unread_pages=_as_ranges(unread))
+    omissions = [Omission("scanned_pages", as_ranges(unread))] if unread else []
+    return Content("application/pdf", paged.text, paged.pages, omissions)
 
 
 def _opened(data: bytes) -> pdfium.PdfDocument:
@@ -67,8 +65,3 @@ def _image_share(page: pdfium.PdfPage) -> float:
     boxes = [image.get_bounds() for image in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])]
     area = sum((right - left) * (top - bottom) for left, bottom, right, top in boxes)
     return area / (page.get_width() * page.get_height())
-
-
-def _as_ranges(numbers: list[int]) -> str:
-    runs = [[number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
-    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

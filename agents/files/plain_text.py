@@ -1,11 +1,19 @@
 """Text, CSV and source files."""
 
+from dataclasses import replace
+
 import chardet
 
-from agents.files.results import Content, Unreadable
+from agents.files.results import Content, Options, Unreadable
 
 
-def read_text(data: bytes) -> Content:
+def read_text(data: bytes, options: Options) -> Content:
+    decoded = decode(data, options)
+    return replace(decoded, text=decoded.text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def decode(data: bytes, options: Options) -> Content:
+    """The text with its line ends as they are, the older encoding that it was in, and what could not be read."""
     # A log's colour codes would count as a sign of binary data.
     guess = chardet.detect(
         data.replace(b"\x1b[", b" ["),
@@ -22,4 +30,4 @@ def read_text(data: bytes) -> Content:
         text = data.decode(guess["encoding"])
     except UnicodeDecodeError:
         raise Unreadable("unknown_encoding") from None
-    return Content("text/plain", text.replace("\r\n", "\n").replace("\r", "\n"))
+    return Content("text/plain", text)

@@ -1,71 +1,56 @@
-"""The process that reads one file: its bytes on stdin, options as an argument, and the result as JSON on stdout.
+"""The process that reads files, one after another.
 
-Each format's library is imported only when it is needed, since importing takes longer than most reading.
+For each it takes a line of JSON and then the file's bytes on stdin, and answers with a line of JSON on stdout.
 """
 
 import base64
 import json
+import math
 import os
 import sys
+import time
+from contextlib import redirect_stdout
 from dataclasses import asdict
 from typing import Any
 
-from agents.files.results import Content, Unreadable, check_length
+from agents.files.formats import reader_for
+from agents.files.results import Content, Options, Unreadable, check_length
 
 MEMORY_BYTES = 768 * 2**20  # enough for the largest image that is allowed
-CPU_SECONDS = 15  # unlike a limit by the clock, it refuses the same files however busy the machine is
-
-_OFFICE_CONTAINER = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"  # holds old formats, and new ones that are encrypted
+CPU_SECONDS = 60  # unlike a limit by the clock, it refuses the same files however busy the machine is
 
 
-def read(data: bytes, suffix: str, sees_images: bool, max_chars: int) -> Content:
-    """A file's content decides its kind, because names are often wrong."""
+def read(data: bytes, options: Options) -> Content:
     from agents.files import images
 
+    if not data:
+        raise Unreadable("empty")
     if image := images.opened(data):
-        if not sees_images:
+        if not options.sees_images:
             raise Unreadable("needs_vision")
         return images.read_image(image)
-    content = _read_document(data, suffix, max_chars)
+    content = reader_for(data, options.suffix)(data, options)
     if not content.text.strip():
         raise Unreadable("no_text")
-    check_length(len(content.text), max_chars)
+    check_length(len(content.text))
     return content
 
 
-def _read_document(data: bytes, suffix: str, max_chars: int) -> Content:
-    if data.startswith(b"%PDF-") or (suffix == ".pdf" and b"%PDF-" in data[:1024]):
-        from agents.files.pdf import read_pdf
-
-        return read_pdf(data, max_chars)
-    if data.startswith(b"PK\x03\x04"):
-        from agents.files.word import read_word
-
-        return read_word(data)
-    if data.startswith(_OFFICE_CONTAINER):
-        raise Unreadable("encrypted" if "EncryptedPackage".encode("utf-16-le") in data else "old_office")
-    if suffix == ".doc" or data.startswith(b"{\\rtf"):
-        raise Unreadable("old_office")
-    if suffix in {".pdf", ".docx", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".heic"}:
-        raise Unreadable("damaged")  # such as an error page that was saved in its place
-    from agents.files.plain_text import read_text
-
-    return read_text(data)
-
-
-def limit_this_process() -> None:
+def limit_this_process(cpu_seconds: int = 15, niceness: int = 5) -> None:
+    """The processor time counts from now, so a process that does several jobs calls this before each."""
     if sys.platform == "linux":
         import resource
 
-        os.nice(5)
+        os.nice(max(0, niceness - os.nice(0)))
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
-        resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
+        _, hard_limit = resource.getrlimit(resource.RLIMIT_CPU)
+        resource.setrlimit(resource.RLIMIT_CPU, (math.ceil(time.process_time()) + cpu_seconds, hard_limit))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
-def _result(data: bytes, options: dict[str, Any]) -> dict[str, Any]:
+def _result(data: bytes, options: Options) -> dict[str, Any]:
     try:
-        content = read(data, **options)
+        content = read(data, options)
     except Unreadable as problem:
         return {"cause": problem.cause, "limit": problem.limit}
     except (MemoryError, RecursionError):
@@ -77,6 +62,14 @@ def _result(data: bytes, options: dict[str, Any]) -> dict[str, Any]:
     return asdict(content) | {"image": base64.b64encode(content.image).decode()}
 
 
+def _serve() -> None:
+    while line := sys.stdin.buffer.readline():
+        request = json.loads(line)
+        limit_this_process(CPU_SECONDS, request["niceness"])
+        with redirect_stdout(sys.stderr):  # some parsers print their warnings
+            result = _result(sys.stdin.buffer.read(request["size"]), Options(**request["options"]))
+        print(json.dumps(result), flush=True)
+
+
 if __name__ == "__main__":
-    limit_this_process()
-    json.dump(_result(sys.stdin.buffer.read(), json.loads(sys.argv[1])), sys.stdout)
+    _serve()

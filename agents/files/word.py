@@ -10,7 +10,7 @@ from docx2python import docx2python
 from docx2python.depth_collector import Par
 from lxml import etree
 
-from agents.files.results import Content, Unreadable
+from agents.files.results import Content, Options, Unreadable
 
 MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 MAX_XML_BYTES = 40 * 2**20  # pictures are never unpacked, and do not count
@@ -30,7 +30,7 @@ _EQUATION_MARKS = {
 }
 
 
-def read_word(data: bytes) -> Content:
+def read_word(data: bytes, options: Options) -> Content:
     with docx2python(_repacked(_xml_parts(ZipFile(BytesIO(data))))) as document:
         text = "\n".join(line for table in document.document_pars for line in _lines(table))
     if _PICTURE_MARK.search(text) and not _PICTURE_MARK.sub("", text).strip():

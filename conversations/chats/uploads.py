@@ -87,7 +87,7 @@ def _store(user: User, name: str, original: File, content: Content) -> Attachmen
             name=_with_true_suffix(name, content.media_type) if content.image else name,
             media_type=content.media_type,
             text=content.text,
-            unread_pages=content.unread_pages,
+            unread_pages="".join(each.detail for each in content.omissions if each.kind == "scanned_pages"),
         )
 
 

@@ -8,14 +8,14 @@ import pytest
 from PIL import Image
 
 from agents.files import reader
-from agents.files.results import Unreadable
+from agents.files.results import Options, Unreadable
 
 PICTURE = b"q 600 0 0 800 0 0 cm /Scan Do Q "
 LOGO = b"q 40 0 0 40 0 0 cm /Scan Do Q "
 
 
-def read(data, suffix="", max_chars=100_000):
-    return reader.read(data, suffix, True, max_chars)
+def read(data, suffix="", **options):
+    return reader.read(data, Options(suffix, sees_images=True, **options))
 
 
 def cause(data, suffix="", **options):

@@ -29,7 +29,7 @@ def test_an_xml_bomb_is_refused_and_an_entity_reads_no_file(owner, tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the memory limit is set on Linux")
 def test_a_file_that_needs_too_much_memory_is_refused_for_that_alone(owner, monkeypatch):
-    monkeypatch.setattr(isolation, "READ_SECONDS", None)
+    monkeypatch.setattr(isolation, "READ_SECONDS", 600)
     packer = zlib.compressobj()
     start, megabyte = (packer.compress(data) + packer.flush(zlib.Z_FULL_FLUSH) for data in (words("Hi"), b" " * 2**20))
     monkeypatch.setattr(samples, "compress", lambda _: start + megabyte * 900)
@@ -46,14 +46,14 @@ def test_a_file_that_takes_too_long_is_refused(owner, monkeypatch):
 def test_one_users_slow_file_holds_up_neither_replies_nor_other_users(
     upload, chat, provider, owner, stranger, gate, monkeypatch
 ):
-    def slow_reader(data, options):
-        if data == b"slow":
+    def slow_reader(reader, file, **options):
+        if file.name == "slow.txt":
             reading.set()
             gate.wait(60)
-        return run_reader(data, options)
+        return read(reader, file, **options)
 
-    reading, run_reader = threading.Event(), isolation._run_reader
-    monkeypatch.setattr(isolation, "_run_reader", slow_reader)
+    reading, read = threading.Event(), isolation.Reader.read
+    monkeypatch.setattr(isolation.Reader, "read", slow_reader)
     monkeypatch.setattr(isolation, "WAIT_SECONDS", 0.01)
     provider.will(says("Still here"))
     with ThreadPoolExecutor() as pool:

@@ -1,10 +1,11 @@
 from agents.files.pdf import MAX_PAGES, NOT_READ
+from agents.files.results import Omission
 from tests.files.samples import LOGO, PICTURE, cause, pdf, read, words
 
 
 def test_pages_are_read_in_order_and_a_blank_one_is_passed_over():
     content = read(pdf(words("Café") + LOGO, b"", words("Total: 5 €")))
-    assert (content.text, content.unread_pages) == ("[Page 1]\nCafé\n\n[Page 3]\nTotal: 5 €", "")
+    assert (content.text, content.omissions) == ("[Page 1]\nCafé\n\n[Page 3]\nTotal: 5 €", [])
 
 
 def test_a_scan_is_refused_even_with_the_scanners_stamp():
@@ -21,7 +22,7 @@ def test_a_scan_with_recognised_text_is_read():
 
 def test_scanned_pages_among_others_are_listed_and_marked_in_place():
     content = read(pdf(PICTURE, words("Terms"), PICTURE, PICTURE + words("4")))
-    assert content.unread_pages == "1, 3-4"
+    assert content.omissions == [Omission("scanned_pages", "1, 3-4")]
     assert content.text.endswith(f"[Page 2]\nTerms\n\n[Page 3]\n{NOT_READ}\n\n[Page 4]\n{NOT_READ}\n4")
 
 
@@ -36,4 +37,3 @@ def test_a_pdf_that_cannot_be_read_is_refused_with_its_cause():
     assert cause(pdf(words("Secret"), extra=lock, trailer=b"/Encrypt 5 0 R /ID [<01> <01>]")) == "encrypted"
     assert cause(pdf(words("Cut"))[:60]) == "damaged"
     assert cause(pdf(*[b""] * (MAX_PAGES + 1))) == "too_many_pages"
-    assert cause(pdf(*[words("ten chars.")] * 9), max_chars=50) == "too_much_text"

@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from agents.files import results
 from tests.files.samples import cause, read, zipped
 
 MIXED = "name,city\nJosé,Zürich\n张三,北京\n😀,“here”\n"
@@ -51,7 +52,7 @@ def test_an_encoding_that_cannot_be_told_is_refused_rather_than_guessed(data):
     ids=lambda text: ascii(text[:12]),
 )
 def test_text_that_looks_like_something_else_is_read_as_it_is(text):
-    content = read(text.encode(), ".txt", max_chars=0)
+    content = read(text.encode(), ".txt")
     assert (content.text, content.media_type) == (text, "text/plain")
 
 
@@ -65,6 +66,7 @@ def test_files_without_readable_text_are_refused_with_their_cause():
     assert cause(b"<html>Please sign in</html>", ".pdf") == "damaged"
 
 
-def test_the_limit_counts_characters():
-    assert read("字".encode() * 10, max_chars=10).text == "字" * 10
-    assert cause("字".encode() * 11, max_chars=10) == "too_much_text"
+def test_the_limit_counts_characters(monkeypatch):
+    monkeypatch.setattr(results, "MAX_CHARS", 10)
+    assert read("字".encode() * 10).text == "字" * 10
+    assert cause("字".encode() * 11) == "too_much_text"

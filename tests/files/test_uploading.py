@@ -43,7 +43,6 @@ def test_the_user_is_told_which_pages_are_scans_and_gets_the_original_back(uploa
     [
         ("nothing.txt", b"", 400, "is empty"),
         ("big.txt", b"x" * (2**20 + 1), 413, "The limit is 1 MB"),
-        ("long.txt", b"x" * 1001, 413, "1,000 characters"),
         ("photo.png", png(), 400, "cannot see images"),
         ("scan.pdf", pdf(PICTURE), 400, "is a scan"),
         ("cut.docx", b"PK\x03\x04 and no more", 400, "damaged"),
@@ -53,7 +52,7 @@ def test_the_user_is_told_which_pages_are_scans_and_gets_the_original_back(uploa
 def test_a_refusal_names_the_file_and_the_cause_and_stores_nothing(
     upload, settings, stored_files, name, data, status, cause
 ):
-    settings.MAX_UPLOAD_BYTES, settings.MAX_MESSAGE_CHARS = 2**20, 1000
+    settings.MAX_UPLOAD_BYTES = 2**20
     response = upload(name, data)
     assert response.status_code == status
     assert name in response.json()["error"] and cause in response.json()["error"]

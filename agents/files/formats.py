@@ -1,0 +1,67 @@
+"""Which reader a document goes to. Its content decides where it can, because names are often wrong.
+
+A reader is imported only when it is needed, since importing its library takes longer than most reading.
+"""
+
+from collections.abc import Callable
+from io import BytesIO
+from pkgutil import resolve_name
+from zipfile import ZipFile
+
+from agents.files.results import Content, Options, Unreadable
+
+# Zip files, by a folder in them or by the media type that an OpenDocument file states.
+_IN_ZIP = {
+    "word/": "word:read_word",
+}
+# The container of old Office formats, by the name of a stream in it.
+_IN_OLD_OFFICE: dict[str, str] = {}
+# Formats that are text, by the file's name.
+_BY_SUFFIX: dict[str, str] = {}
+
+_OLD_OFFICE_HEADER = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"  # new formats have it too, when they are encrypted
+_NEVER_TEXT = {".pdf", ".docx", ".pptx", ".xlsx", ".odt", ".ods", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".heic"}
+
+
+def reader_for(data: bytes, suffix: str) -> Callable[[bytes, Options], Content]:
+    return resolve_name(f"agents.files.{_reader_name(data, suffix)}")
+
+
+def _reader_name(data: bytes, suffix: str) -> str:
+    if data.startswith(b"%PDF-") or (suffix == ".pdf" and b"%PDF-" in data[:1024]):
+        return "pdf:read_pdf"
+    if data.startswith(b"PK\x03\x04"):
+        return _zip_reader(ZipFile(BytesIO(data)))
+    if data.startswith(_OLD_OFFICE_HEADER):
+        return _old_office_reader(data)
+    if suffix == ".doc" or data.startswith(b"{\\rtf"):
+        raise Unreadable("old_office")
+    if suffix in _NEVER_TEXT:
+        raise Unreadable("damaged")  # such as an error page that was saved in its place
+    return _BY_SUFFIX.get(suffix, "plain_text:read_text")
+
+
+def _zip_reader(archive: ZipFile) -> str:
+    if any(part.flag_bits & 1 for part in archive.infolist()):
+        raise Unreadable("encrypted")
+    marks = archive.namelist()
+    if "mimetype" in marks:
+        marks = [archive.open("mimetype").read(100).decode("latin-1")]
+    for start, reader in _IN_ZIP.items():
+        if any(mark.startswith(start) for mark in marks):
+            return reader
+    raise Unreadable("unsupported")
+
+
+def _old_office_reader(data: bytes) -> str:
+    def has_stream(name: str) -> bool:
+        return f"{name}\0".encode("utf-16-le") in data
+
+    if has_stream("EncryptedPackage"):
+        raise Unreadable("encrypted")
+    # A document or a presentation can have a workbook inside it, and must not pass for that.
+    if not has_stream("WordDocument") and not has_stream("PowerPoint Document"):
+        for stream, reader in _IN_OLD_OFFICE.items():
+            if has_stream(stream):
+                return reader
+    raise Unreadable("old_office")

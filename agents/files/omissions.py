@@ -1,0 +1,28 @@
+"""What could not be read of a file, in words for the user and for the model."""
+
+from collections.abc import Iterable
+
+from django.utils import translation
+from django.utils.functional import Promise
+from django.utils.translation import gettext_lazy as _
+
+from agents.files.results import Omission, OmissionKind
+
+_WORDS: dict[OmissionKind, Promise] = {
+    "scanned_pages": _("Pages that are scans or pictures were not read: %(detail)s."),
+    "pictures": _("Pictures were not read: %(detail)s in all."),
+    "charts": _("Charts or drawings were not read: %(detail)s in all."),
+    "embedded_files": _("Files inside it were not read: %(detail)s."),
+    "characters": _("Some characters could not be read, and are shown as �: %(detail)s in all."),
+}
+
+
+def for_user(omissions: Iterable[Omission]) -> str:
+    return " ".join(str(_WORDS[each.kind]) % {"detail": each.detail} for each in omissions)
+
+
+def for_model(omissions: Iterable[Omission]) -> str:
+    """The same bytes whatever the user's language is, and none if all was read."""
+    with translation.override(None):
+        words = for_user(omissions)
+    return words and f"[{words} Tell the user if that matters.]"
