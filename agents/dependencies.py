@@ -80,7 +80,7 @@ class Inventory:
         """Those of the published version, then those that only the draft has."""
         drafts = {each.agent_id: each for each in AgentVersion.objects.filter(is_open_draft=True, agent__in=agents)}
         found = {}
-        for agent in agents.select_related("llm").prefetch_related("mcp_services", "tools"):
+        for agent in agents.select_related("llm").prefetch_related("mcp_services", "tools", "knowledge"):
             found[agent] = published = self.problems_of(Behaviour.published(agent))
             if agent.pk in drafts:
                 drafted = self.problems_of(drafts[agent.pk].behaviour)

@@ -1,14 +1,14 @@
 """Who may read a chat, write in it and approve its calls.
 
 Its owner may do all three, and writes for as long as its agent is open to them. Staff with a permission may read it
-in the admin. Nobody else learns that it exists.
+in the admin. Nobody else learns that it exists. Knowledge is read through an agent, so it has that agent's audience.
 """
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
-from agents.models import Agent, AgentVersion
+from agents.models import Agent, AgentVersion, KnowledgeBase
 from agents.models.agent import agent_if_usable, may_change_agents
 from agents.runtime.snapshots import AgentSnapshot
 from agents.versions.rows import VersionError
@@ -62,6 +62,15 @@ def snapshot_of_version(user: User, version: AgentVersion) -> AgentSnapshot:
         return version_snapshot(version)
     except VersionError as error:
         raise Conflict(_("%(version)s cannot be used. %(cause)s") % {"version": version, "cause": error}) from None
+
+
+def readable_bases(user: User) -> QuerySet[KnowledgeBase]:
+    """The bases of the agents that this user may use, and of the agents and drafts that they may try."""
+    testable = Agent.objects.testable_by(user)
+    drafts = AgentVersion.objects.filter(is_open_draft=True, agent__in=testable)
+    drafted = [base.id for draft in drafts for base in draft.behaviour.knowledge]
+    links = Agent.knowledge.through.objects.filter(Q(agent__in=Agent.objects.usable_by(user)) | Q(agent__in=testable))
+    return KnowledgeBase.objects.filter(Q(pk__in=links.values("knowledgebase")) | Q(pk__in=drafted))
 
 
 def _require_staff(user: User) -> None:

@@ -7,19 +7,22 @@ import yaml
 from django.db import models
 from pydantic import BaseModel
 
-from agents.config.schema import AgentEntry, LLMEntry, ServiceEntry
+from agents.config.schema import AgentEntry, KnowledgeEntry, LLMEntry, ServiceEntry
 from agents.config.secrets import mask_config
-from agents.models import Agent, LLMConfig, MCPService
+from agents.models import Agent, KnowledgeBase, LLMConfig, MCPService
 from agents.tool_kinds import keys_of_all_kinds
 from chatproject.core.masking import mask_parameters, mask_url
 from chatproject.core.yaml_files.reading import NUMBER
 
 
 def dump_config() -> str:
-    agents = Agent.objects.select_related("llm").prefetch_related("mcp_services", "groups", "tools__service")
+    agents = Agent.objects.select_related("llm").prefetch_related(
+        "mcp_services", "knowledge", "groups", "tools__service"
+    )
     config = {
         "llms": [_llm(llm) for llm in LLMConfig.objects.select_related("fallback")],
         "mcp_services": [_service(service) for service in MCPService.objects.prefetch_related("tools")],
+        "knowledge": [_entry(base, KnowledgeEntry) for base in KnowledgeBase.objects.all()],
         "agents": [_agent(agent) for agent in agents.order_by("slug")],
     }
     return as_yaml(config)
@@ -61,7 +64,8 @@ def _agent(agent: Agent) -> dict[str, Any]:
     # Written only where the groups do not imply it, so that adding a group to the file closes an open agent.
     everyone = agent.everyone if agent.everyone == bool(groups) else None
     related = {"llm": agent.llm.name, "mcp_services": services, "tools": dict(tools), "groups": groups}
-    return _entry(agent, AgentEntry, everyone=everyone, **related)
+    knowledge = [base.name for base in agent.knowledge.all()]
+    return _entry(agent, AgentEntry, everyone=everyone, knowledge=knowledge, **related)
 
 
 def _entry(instance: models.Model, schema: type[BaseModel], **instead: Any) -> dict[str, Any]:

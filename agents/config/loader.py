@@ -15,10 +15,10 @@ from django.utils.translation import gettext as _
 from pydantic import BaseModel
 
 from agents import dependencies
-from agents.config.schema import AgentEntry, ConfigFile, LLMEntry, ServiceEntry
+from agents.config.schema import AgentEntry, ConfigFile, KnowledgeEntry, LLMEntry, ServiceEntry
 from agents.config.secrets import merge_secrets, restore_destination, restore_parameters, restore_url
 from agents.llm.presets import PRESETS
-from agents.models import Agent, AgentVersion, LLMConfig, MCPService, Tool
+from agents.models import Agent, AgentVersion, KnowledgeBase, LLMConfig, MCPService, Tool
 from agents.models.behaviour import Access, Behaviour
 from agents.models.tool import INSTRUCTIONS, NOT_CALLABLE
 from agents.tool_kinds import implied_protocol
@@ -48,6 +48,7 @@ def load_config(path: str | Path, override_reason: str = "", dry_run: bool = Fal
         loader.each("llms", config.llms or [], "name", loader.llm)
         loader.each("llms", config.llms or [], "name", loader.fallback)  # a fallback may come later in the file
         loader.each("mcp_services", config.mcp_services or [], "name", loader.service)
+        loader.each("knowledge", config.knowledge or [], "name", loader.knowledge)
         loader.each("agents", config.agents or [], "slug", loader.agent)
         loader.report.warnings += map(str, dependencies.problems_since(earlier_problems))
         transaction.set_rollback(dry_run)
@@ -153,6 +154,11 @@ class _Loader:
             self.warn("tools", _("“%(service)s” lists no tool “%(name)s”.") % {"service": service, "name": name})
         return tool
 
+    def knowledge(self, entry: KnowledgeEntry) -> None:
+        base = KnowledgeBase.objects.filter(name=entry.name).first() or KnowledgeBase()
+        _assign(base, entry, but=set())
+        self.save(base)
+
     def agent(self, entry: AgentEntry) -> None:
         agent = changes.locked(slug=entry.slug) or Agent()
         was_closed = agent.pk and not agent.everyone
@@ -172,16 +178,17 @@ class _Loader:
 
     def wanted(self, agent: Agent, entry: AgentEntry) -> tuple[Behaviour, Access]:
         """Writes the entry on `agent`, without saving it."""
-        _assign(agent, entry, but={"llm", "mcp_services", "tools", "groups"})
+        _assign(agent, entry, but={"llm", "mcp_services", "tools", "knowledge", "groups"})
         agent.name = entry.name or entry.slug
         agent.llm = _named(LLMConfig, entry.llm, "llm")
         agent.everyone = not entry.groups if entry.everyone is None else entry.everyone
         _validate(agent)
         services = {name: _named(MCPService, name, "mcp_services") for name in entry.mcp_services}
         tools = self.chosen_tools(agent, entry.tools, services)
+        knowledge = [_named(KnowledgeBase, name, "knowledge") for name in entry.knowledge]
         with _blaming("groups"):
             groups = [group_named(name) for name in entry.groups]
-        return Behaviour.of(agent, services.values(), tools), Access.of(agent, groups)
+        return Behaviour.of(agent, services.values(), tools, knowledge), Access.of(agent, groups)
 
     def chosen_tools(
         self, agent: Agent, chosen: dict[str, list[str]] | None, services: dict[str, MCPService]

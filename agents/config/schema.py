@@ -98,6 +98,11 @@ class ServiceEntry(BaseModel):
     is_active: bool | None = None
 
 
+class KnowledgeEntry(BaseModel):
+    name: Name
+    description: Text = ""
+
+
 class AgentEntry(BaseModel):
     slug: Name
     name: Name | None = None
@@ -107,6 +112,7 @@ class AgentEntry(BaseModel):
     llm: Name
     mcp_services: Names = []
     tools: dict[Name, Annotated[Names, Field(min_length=1)]] | None = None
+    knowledge: Names = []
     groups: Names = []
     everyone: bool | None = None
     max_rounds: int = 10
@@ -116,4 +122,5 @@ class AgentEntry(BaseModel):
 class ConfigFile(BaseModel):
     llms: list[LLMEntry] | None = None
     mcp_services: list[ServiceEntry] | None = None
+    knowledge: list[KnowledgeEntry] | None = None
     agents: list[AgentEntry] | None = None

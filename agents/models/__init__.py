@@ -1,6 +1,7 @@
 from agents.models.agent import Agent
 from agents.models.api_hosts import APIHosts
 from agents.models.key_check import KeyCheck
+from agents.models.knowledge import Document, KnowledgeBase
 from agents.models.llm import LLMConfig
 from agents.models.oauth import OAuthRecord
 from agents.models.personal_key import PersonalKey
@@ -12,7 +13,9 @@ __all__ = [
     "APIHosts",
     "Agent",
     "AgentVersion",
+    "Document",
     "KeyCheck",
+    "KnowledgeBase",
     "LLMConfig",
     "MCPService",
     "OAuthRecord",

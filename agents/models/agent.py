@@ -50,6 +50,13 @@ class Agent(models.Model):
         verbose_name=_("only these tools"),
         help_text=_("A service with no tool chosen here gives all of its tools."),
     )
+    knowledge = models.ManyToManyField(
+        "KnowledgeBase",
+        blank=True,
+        related_name="agents",
+        verbose_name=_("knowledge bases"),
+        help_text=_("Whoever may use this agent can read every file in them."),
+    )
     max_rounds = models.PositiveSmallIntegerField(
         _("most rounds"),
         default=10,
@@ -68,6 +75,9 @@ class Agent(models.Model):
     is_active = models.BooleanField(_("active"), default=True)
     # Of the published version. It is kept here so that a turn needs no query to record it.
     version_number = models.PositiveIntegerField(_("version"), null=True, editable=False)
+
+    # `agent_if_usable` finds out, which spares a turn of an agent without knowledge a query.
+    may_have_knowledge = True
 
     objects = AgentQuerySet.as_manager()
 
@@ -90,7 +100,8 @@ def agent_if_usable(user: User, agent_id: int) -> Agent | None:
 
 @prepared.Select
 def _open_agent(agent_id: int, user_id: int, needs_no_grant: bool) -> AgentQuerySet:
-    return Agent.objects.open_to(user_id, needs_no_grant).select_related("llm").filter(pk=agent_id).order_by()
+    agent = Agent.objects.open_to(user_id, needs_no_grant).select_related("llm").filter(pk=agent_id).order_by()
+    return agent.annotate(may_have_knowledge=models.Exists(Agent.knowledge.through.objects.filter(agent=agent_id)))
 
 
 def _needs_no_grant(user: User) -> bool:

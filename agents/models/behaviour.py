@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from django.contrib.auth.models import Group
 
 if TYPE_CHECKING:
-    from agents.models import Agent, MCPService, Tool
+    from agents.models import Agent, KnowledgeBase, MCPService, Tool
 
 
 @dataclass(frozen=True, order=True)
@@ -36,10 +36,17 @@ class Behaviour:
     system_prompt: str
     suggested_prompts: tuple[str, ...]
     mcp_services: tuple[ServiceChoice, ...]
+    knowledge: tuple[Ref, ...] = ()
     max_rounds: int
 
     @classmethod
-    def of(cls, agent: "Agent", services: Iterable["MCPService"], tools: Iterable["Tool"]) -> "Behaviour":
+    def of(
+        cls,
+        agent: "Agent",
+        services: Iterable["MCPService"],
+        tools: Iterable["Tool"],
+        knowledge: Iterable["KnowledgeBase"],
+    ) -> "Behaviour":
         chosen = sorted({(tool.service_id, tool.name) for tool in tools})
         choices = (
             ServiceChoice(Ref(each.pk, each.name), tuple(name for pk, name in chosen if pk == each.pk))
@@ -52,12 +59,13 @@ class Behaviour:
             system_prompt=agent.system_prompt,
             suggested_prompts=tuple(agent.suggested_prompts),
             mcp_services=tuple(sorted(choices)),
+            knowledge=tuple(sorted({Ref(base.pk, base.name) for base in knowledge})),
             max_rounds=agent.max_rounds,
         )
 
     @classmethod
     def published(cls, agent: "Agent") -> "Behaviour":
-        return cls.of(agent, agent.mcp_services.all(), agent.tools.all())
+        return cls.of(agent, agent.mcp_services.all(), agent.tools.all(), agent.knowledge.all())
 
 
 @dataclass(frozen=True)

@@ -62,10 +62,20 @@ class ServiceSnapshot:
 
 
 @dataclass(frozen=True, kw_only=True)
+class KnowledgeSnapshot:
+    """Which base to search. Its files are not frozen: a deleted one is gone at once."""
+
+    id: int
+    name: str
+    description: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
 class AgentSnapshot:
     llm: LLMSnapshot
     system_prompt: str = ""
     client_prompt: str = ""  # from an API client. A turn adds it to the system prompt, and fills no placeholder in it
     services: tuple[ServiceSnapshot, ...] = ()
+    knowledge: tuple[KnowledgeSnapshot, ...] = ()
     max_rounds: int = 0
     version: int | Literal["draft"] | None = None

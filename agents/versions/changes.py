@@ -161,6 +161,7 @@ def _set_behaviour(agent: Agent, behaviour: Behaviour) -> None:
     agent.save()
     agent.mcp_services.set(rows.services)
     agent.tools.set(rows.tools)
+    agent.knowledge.set(rows.knowledge)
 
 
 def _add(agent: Agent, behaviour: Behaviour, access: Access, author: Author, **details: Any) -> AgentVersion:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
-from agents.models import LLMConfig, MCPService, Tool
+from agents.models import KnowledgeBase, LLMConfig, MCPService, Tool
 from agents.models.behaviour import Behaviour
 
 
@@ -18,6 +18,7 @@ class Rows:
     llm: LLMConfig
     services: list[MCPService]
     tools: list[Tool]
+    knowledge: list[KnowledgeBase]
 
     @classmethod
     def of(cls, behaviour: Behaviour) -> "Rows":
@@ -31,7 +32,11 @@ class Rows:
                 raise VersionError(_("Its MCP service “%s” has been deleted.") % choice.service.name)
             if gone := set(choice.tools) - {tool.name for tool in tools if tool.service_id == choice.service.id}:
                 raise VersionError(_("Its tool “%s” has been deleted.") % min(gone))
-        return cls(llm, [services[pk] for pk in sorted(services)], tools)
+        bases = KnowledgeBase.objects.in_bulk([base.id for base in behaviour.knowledge])
+        for base in behaviour.knowledge:
+            if base.id not in bases:
+                raise VersionError(_("Its knowledge base “%s” has been deleted.") % base.name)
+        return cls(llm, [services[pk] for pk in sorted(services)], tools, [bases[pk] for pk in sorted(bases)])
 
     @classmethod
     def usable(cls, behaviour: Behaviour) -> "Rows":

@@ -7,9 +7,9 @@ from typing import Literal
 from django.db.models import Max, QuerySet
 
 from agents.llm.presets import LOCAL
-from agents.models import Agent, AgentVersion, LLMConfig, MCPService, Tool
+from agents.models import Agent, AgentVersion, KnowledgeBase, LLMConfig, MCPService, Tool
 from agents.models.behaviour import Behaviour
-from agents.runtime.snapshots import AgentSnapshot, LLMSnapshot, ServiceSnapshot
+from agents.runtime.snapshots import AgentSnapshot, KnowledgeSnapshot, LLMSnapshot, ServiceSnapshot
 from agents.versions.rows import Rows
 from chatproject.core import prepared
 
@@ -58,7 +58,8 @@ def service_snapshot(service: MCPService, only_tools: frozenset[str] = frozenset
 def agent_snapshot(agent: Agent) -> AgentSnapshot:
     services = _active_services.all(agent.pk)
     tools = _chosen_tools.all(agent.pk) if services else []
-    return _snapshot(agent, Rows(agent.llm, services, tools), agent.version_number)
+    knowledge = _knowledge.all(agent.pk) if agent.may_have_knowledge else []
+    return _snapshot(agent, Rows(agent.llm, services, tools, knowledge), agent.version_number)
 
 
 def version_snapshot(version: AgentVersion) -> AgentSnapshot:
@@ -75,6 +76,9 @@ def _snapshot(agent: Agent | Behaviour, rows: Rows, version: int | Literal["draf
         llm=llm_snapshot(rows.llm),
         system_prompt=agent.system_prompt,
         services=tuple(service_snapshot(service, frozenset(chosen[service.pk])) for service in services),
+        knowledge=tuple(
+            KnowledgeSnapshot(id=base.pk, name=base.name, description=base.description) for base in rows.knowledge
+        ),
         max_rounds=agent.max_rounds,
         version=version,
     )
@@ -83,6 +87,11 @@ def _snapshot(agent: Agent | Behaviour, rows: Rows, version: int | Literal["draf
 @prepared.Select
 def _active_services(agent_id: int) -> QuerySet[MCPService]:
     return MCPService.objects.filter(agents=agent_id, is_active=True).order_by("pk")
+
+
+@prepared.Select
+def _knowledge(agent_id: int) -> QuerySet[KnowledgeBase]:
+    return KnowledgeBase.objects.filter(agents=agent_id).order_by("pk")
 
 
 @prepared.Select

@@ -30,7 +30,7 @@ _FIELDS: dict[type, models.Field] = {
 
 
 class Select(Generic[T]):
-    """The function returns a queryset of models, with any `select_related`, or of `values_list` tuples."""
+    """The function returns a queryset of models, with related rows and annotations, or of `values_list` tuples."""
 
     def __init__(self, build: Callable[..., models.QuerySet[Any, T]]) -> None:
         self._statement = _once(lambda *stand_ins, **shape: _Statement(build(*stand_ins, **shape).query))
@@ -140,6 +140,8 @@ def _row_converter(compiler: Any) -> Callable[[Any], list[Any]]:
         made = compiler.query.model.from_db(DEFAULT_DB_ALIAS, names, row[: len(names)])
         for populator in populators:
             populator.populate(row, made)
+        for name, index in compiler.annotation_col_map.items():
+            setattr(made, name, row[index])
         return made
 
     return lambda rows: list(map(instance, compiler.apply_converters(rows, converters)))

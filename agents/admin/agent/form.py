@@ -50,8 +50,9 @@ class AgentForm(forms.ModelForm):
         super().full_clean()  # which puts what was typed on the instance
         if not self.is_bound or self.errors:
             return
-        self.behaviour = Behaviour.of(self.instance, self.cleaned_data["mcp_services"], self.cleaned_data["tools"])
-        self.access = Access.of(self.instance, self.cleaned_data["groups"])
+        chosen = self.cleaned_data
+        self.behaviour = Behaviour.of(self.instance, chosen["mcp_services"], chosen["tools"], chosen["knowledge"])
+        self.access = Access.of(self.instance, chosen["groups"])
         if self.instance.pk:
             self.behaviour = _keeping_untouched(self.behaviour, self.behaviour_before)
 
@@ -79,4 +80,5 @@ def _initial(behaviour: Behaviour) -> dict[str, Any]:
         "suggested_prompts": list(behaviour.suggested_prompts),
         "mcp_services": [choice.service.id for choice in behaviour.mcp_services],
         "tools": [tool.pk for tool in chosen_tools(behaviour)],
+        "knowledge": [base.id for base in behaviour.knowledge],
     }

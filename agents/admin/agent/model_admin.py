@@ -34,7 +34,7 @@ class AgentAdmin(GuardsEdits, DeletesInBatches):
     list_filter = ["is_active", "llm", "mcp_services"]
     search_fields = ["name", "slug", "description"]
     prepopulated_fields = {"slug": ["name"]}
-    filter_horizontal = ["mcp_services", "groups"]
+    filter_horizontal = ["mcp_services", "knowledge", "groups"]
     readonly_fields = ["audience"]
     meant_for = {"mcp_services": ["tools"]}  # a service that lost its chosen tools would give them all
 
@@ -81,6 +81,7 @@ class AgentAdmin(GuardsEdits, DeletesInBatches):
         return [
             (None, {"fields": ["name", "slug", "description", "llm", "system_prompt", "suggested_prompts"]}),
             (_("Access"), {"fields": [*(["audience"] if obj else []), "is_active", "everyone", "groups"]}),
+            (_("Knowledge"), {"fields": ["knowledge"]}),
             (_("Tools"), {"fields": ["mcp_services", "tools", "max_rounds"]}),
         ]
 

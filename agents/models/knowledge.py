@@ -1,0 +1,90 @@
+"""Knowledge bases, and the documents that agents search."""
+
+import uuid
+from pathlib import PurePosixPath
+from typing import Any
+
+from django.db import models, transaction
+from django.db.models.signals import post_delete
+from django.dispatch import receiver
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+MAX_TITLE_CHARS = 500
+
+
+class KnowledgeBase(models.Model):
+    """A set of files that the agents which have it can search."""
+
+    name = models.SlugField(
+        _("name"), max_length=60, unique=True, help_text=_("Its name in the API, in commands and in config files.")
+    )
+    description = models.CharField(
+        _("description"),
+        max_length=300,
+        blank=True,
+        help_text=_("What it holds, such as “HR and IT policies”. The model reads this to decide when to search."),
+    )
+
+    class Meta:
+        verbose_name = _("knowledge base")
+        verbose_name_plural = _("knowledge bases")
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def _path(_document: "Document", _name: str) -> str:
+    # The name that came with the file never reaches the file system.
+    key = uuid.uuid4().hex
+    return f"knowledge/{key[:2]}/{key}"
+
+
+class DocumentQuerySet(models.QuerySet["Document"]):
+    def ready(self) -> "DocumentQuerySet":
+        """Those that a search may find and a source may open."""
+        return self.filter(status=Document.Status.READY)
+
+
+class Document(models.Model):
+    """A file of a knowledge base, or a long attachment, which has no base.
+
+    The text of a ready document never changes. A file that is replaced or read again gets a new row, so a position
+    in a text stays true for as long as its row is ready.
+    """
+
+    class Status(models.TextChoices):
+        WAITING = "waiting", _("Waiting")
+        READING = "reading", _("Being read")
+        READY = "ready", _("Ready")
+        FAILED = "failed", _("Failed")
+        REMOVED = "removed", _("Removed")  # out of use, until its rows and its file have been deleted
+
+    base = models.ForeignKey(KnowledgeBase, models.CASCADE, null=True, related_name="documents")
+    title = models.CharField(_("file"), max_length=MAX_TITLE_CHARS)  # its path in the base, such as "hr/leave.docx"
+    status = models.CharField(_("status"), max_length=10, choices=Status, default=Status.WAITING)
+    file = models.FileField(upload_to=_path, blank=True)  # the original. An attachment keeps its own
+    media_type = models.CharField(max_length=100, blank=True)
+    created_at = models.DateTimeField(_("added"), default=timezone.now)
+    pages = models.JSONField(default=list)  # where each page, slide or sheet starts in the text
+    text = models.TextField(blank=True)
+
+    objects = DocumentQuerySet.as_manager()
+
+    class Meta:
+        verbose_name = _("document")
+        verbose_name_plural = _("documents")
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.title
+
+    @property
+    def file_name(self) -> str:
+        return PurePosixPath(self.title).name
+
+
+@receiver(post_delete, sender=Document)
+def _delete_file(instance: Document, **_signal: Any) -> None:
+    transaction.on_commit(lambda: instance.file.delete(save=False))
