@@ -72,8 +72,9 @@ class MCPServiceAdmin(ConnectionAdmin):
         return super().get_queryset(request).annotate(listed=listed, withheld=withheld).order_by("name")
 
     def editable_fieldsets(self, request: HttpRequest, obj: Any) -> Any:
+        reports = ["used_by", "health_report"] if obj else []
         return [
-            (None, {"fields": ["name", "protocol", "is_active", *(["used_by", "health_report"] if obj else [])]}),
+            (None, {"fields": ["name", "description", "protocol", "is_active", *reports]}),
             *self._sections_of_kinds(request),
             (_("Personal keys"), {"fields": ["key_hint"]}),
             (_("Tool calls"), {"fields": self.call_fields}),

@@ -51,7 +51,9 @@ def _service(service: MCPService) -> dict[str, Any]:
         if isinstance(config[key], str):  # the admin expands nothing, so loading must not either
             config[key] = config[key].replace("${", "$${")
     policies = {tool.name: tool.policy for tool in service.tools.all() if tool.policy}
-    return _entry(service, ServiceEntry, config=config, tools=policies, key_hint=service.key_hint or None)
+    in_view = [tool.name for tool in service.tools.all() if tool.in_view]
+    texts = {"description": service.description or None, "key_hint": service.key_hint or None}
+    return _entry(service, ServiceEntry, config=config, tools=policies, in_view=in_view, **texts)
 
 
 def _agent(agent: Agent) -> dict[str, Any]:

@@ -121,7 +121,7 @@ class _Loader:
     def service(self, entry: ServiceEntry) -> None:
         service = MCPService.objects.filter(name=entry.name).first() or MCPService()
         stored, stored_protocol = service.config, service.protocol
-        _assign(service, entry, but={"config", "tools"})
+        _assign(service, entry, but={"config", "tools", "in_view"})
         given = entry.config.model_dump(exclude_none=True)
         service.protocol = entry.protocol or implied_protocol(given)
         for key in given.keys() & SECRET_MAPS:
@@ -142,16 +142,20 @@ class _Loader:
                 if name in NOT_CALLABLE and policy == Tool.Policy.ASK:
                     raise ValidationError({"tools": _("Nobody is asked about “%s”. Choose allow or off.") % name})
                 service.tools.filter(pk=self.tool(service, name).pk).update(policy=policy)
+        if entry.in_view is not None:
+            kept = [self.tool(service, name, "in_view").pk for name in entry.in_view]
+            service.tools.update(in_view=False)
+            service.tools.filter(pk__in=kept).update(in_view=True)
 
-    def tool(self, service: MCPService, name: str) -> Tool:
+    def tool(self, service: MCPService, name: str, key: str = "tools") -> Tool:
         """A file may name a tool before its server was ever reached. The row waits for it."""
         tool = service.tools.filter(name=name).first() or Tool(service=service, name=name, is_listed=False)
         if not tool.pk:
-            with _blaming("tools"):
+            with _blaming(key):
                 tool.clean_fields(exclude={"definition", "pending_definition"})
             tool.save()
         if service.pinned_at and not tool.is_listed:
-            self.warn("tools", _("“%(service)s” lists no tool “%(name)s”.") % {"service": service, "name": name})
+            self.warn(key, _("“%(service)s” lists no tool “%(name)s”.") % {"service": service, "name": name})
         return tool
 
     def knowledge(self, entry: KnowledgeEntry) -> None:

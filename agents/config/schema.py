@@ -87,6 +87,7 @@ class Connection(BaseModel):
 
 class ServiceEntry(BaseModel):
     name: Name
+    description: Text = ""
     protocol: Keyword | None = None
     config: Connection
     oauth: bool = False
@@ -95,6 +96,7 @@ class ServiceEntry(BaseModel):
     timeout_seconds: FiniteFloat = 60
     sharing: Keyword = "per_user"
     tools: dict[Name, Policy] | None = None
+    in_view: Names | None = None
     is_active: bool | None = None
 
 
@@ -116,6 +118,7 @@ class AgentEntry(BaseModel):
     groups: Names = []
     everyone: bool | None = None
     max_rounds: int = 10
+    hide_tools: bool = True
     is_active: bool | None = None
 
 

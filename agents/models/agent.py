@@ -63,6 +63,12 @@ class Agent(models.Model):
         validators=[MinValueValidator(1), MaxValueValidator(200)],
         help_text=_("Rounds of tool calls in one turn."),
     )
+    hide_tools = models.BooleanField(
+        _("hide tools when there are many"),
+        default=True,
+        db_default=True,
+        help_text=_("The model then searches for the tools that it needs, which costs far less than sending them all."),
+    )
     # A flag of its own, so that deleting an agent's last group closes it and never opens it.
     everyone = models.BooleanField(_("open to everyone"), default=False)
     groups = models.ManyToManyField(

@@ -38,6 +38,7 @@ class Behaviour:
     mcp_services: tuple[ServiceChoice, ...]
     knowledge: tuple[Ref, ...] = ()
     max_rounds: int
+    hide_tools: bool = True
 
     @classmethod
     def of(
@@ -61,6 +62,7 @@ class Behaviour:
             mcp_services=tuple(sorted(choices)),
             knowledge=tuple(sorted({Ref(base.pk, base.name) for base in knowledge})),
             max_rounds=agent.max_rounds,
+            hide_tools=agent.hide_tools,
         )
 
     @classmethod

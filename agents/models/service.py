@@ -38,6 +38,14 @@ class MCPService(models.Model):
         SHARED = "shared", _("One connection for everyone (stateless servers only)")
 
     name = models.CharField(_("name"), max_length=100, unique=True)
+    description = models.CharField(
+        _("description"),
+        max_length=300,
+        blank=True,
+        default="",
+        db_default="",
+        help_text=_("What it is for, in a few words. An agent with many tools decides by this where to look."),
+    )
     protocol = models.CharField(_("protocol"), max_length=10, choices=protocol_choices, default="http")
     # Its keys depend on the protocol: see `config_keys` in agents/tool_kinds.py.
     config = EncryptedField(_("configuration"), default=dict)

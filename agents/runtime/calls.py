@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Collection, Iterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Collection, Iterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
 from itertools import groupby
@@ -11,9 +11,10 @@ from typing import Any, Protocol
 from django.utils.crypto import get_random_string
 
 from agents.runtime.approvals import ASK_OWNER, Allow, ApprovalPolicy, Ask
+from agents.runtime.hidden_calls import real_call, was_shown
 from agents.runtime.images import NO_VISION, STOPPED, ModelCopy, note_for
 from agents.runtime.links import checked_link
-from agents.runtime.model import RequestedCall
+from agents.runtime.model import Prompt, RequestedCall
 from agents.runtime.parts import (
     ApprovalDecided,
     ApprovalRequested,
@@ -32,6 +33,7 @@ from agents.runtime.provenance import Provenance
 from agents.runtime.reply import NOT_RUN, Call, Reply
 from agents.runtime.tools import CallListener, OfferedTool, ResultFile, StoppedUnrun, ToolResult
 
+NO_SUCH_TOOL = "There is no tool of that name. Use one of the tools that you were given."
 NO_LONGER_OFFERED = "This tool is no longer available, so the call was not run."
 QUESTION_NOT_ASKED = "[The tool had a question for the user. Nobody could be asked here, so it was declined.]"
 QUESTION_EXPIRED = (
@@ -92,23 +94,36 @@ def new_id() -> str:
     return get_random_string(9)
 
 
-async def requested(call: RequestedCall, tools: Tools, provenance: Provenance) -> ToolRequested:
-    tool = next((tool for tool in tools.tools if tool.offered_name == call.name), None)
-    # First, so that what is checked, shown and approved is what runs.
-    arguments = await asyncio.to_thread(tool.decode, call.arguments) if tool else call.arguments
-    made_up = await provenance.made_up(tool, arguments) if tool and tool.checks_addresses else ()
+async def requested(call: RequestedCall, tools: Tools, prompt: Prompt, provenance: Provenance) -> ToolRequested:
+    call, tool = await asyncio.to_thread(_resolved, call, tools.tools, prompt)
+    made_up = await provenance.made_up(tool, call.arguments) if tool and tool.checks_addresses else ()
     return ToolRequested(
         call_id=new_id(),
         offered_name=call.name,
         name=tool.name if tool else call.name,
         service=tool.service if tool else "",
         service_id=tool.service_id if tool else None,
-        arguments=arguments,
+        arguments=call.arguments,
         read_only=bool(tool and tool.read_only),
-        problem=call.problem if tool else "There is no tool of that name. Use one of the tools that you were given.",
+        problem=call.problem,
         made_up_addresses=made_up,
         echo=call.echo,
     )
+
+
+def _resolved(
+    call: RequestedCall, tools: Sequence[OfferedTool], prompt: Prompt
+) -> tuple[RequestedCall, OfferedTool | None]:
+    tool = next((tool for tool in tools if tool.offered_name == call.name), None)
+    if not tool:
+        return replace(call, problem=NO_SUCH_TOOL), None
+    # First, so that what is checked, shown and approved is what runs.
+    call = replace(call, arguments=tool.decode(call.arguments))
+    if real := real_call(call, tools):
+        return _resolved(real, tools, prompt)
+    if tool.check and not call.problem:
+        call = replace(call, problem=tool.check(call.arguments, was_shown(tool, prompt)))
+    return call, tool
 
 
 class CallRunner:

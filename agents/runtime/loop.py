@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
@@ -10,9 +10,11 @@ from typing import Any, Literal
 from django.conf import settings
 from django.utils import timezone
 
+from agents.runtime.builtins import LOOKUPS
 from agents.runtime.calls import CallRunner, Hooks, Tools, requested
+from agents.runtime.hidden_calls import through_use_tool
 from agents.runtime.images import MAX_IMAGES, images_in, limit_images, with_image_data
-from agents.runtime.model import AskModel, Completed, Exchange, Failed, Prompt, Sending, ToolSpec, UserMessage
+from agents.runtime.model import AskModel, Completed, Exchange, Failed, Prompt, RequestedCall, Sending, UserMessage
 from agents.runtime.parts import (
     Notice,
     NoticeCode,
@@ -35,6 +37,7 @@ CONTINUE = UserMessage(
 )
 
 _CALL_CHARS_PER_TOKEN = 4
+_LOOKUPS_PER_ROUND = 2  # a round of work may need one to find its tool, and one to read its result
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,7 @@ def _prompt(agent: AgentSnapshot, history: tuple[Exchange, ...], reply: Reply, t
     return Prompt(
         system="\n\n".join(filter(None, [agent.system_prompt, tools.instructions])),
         exchanges=(*history[:-1], history[-1] + so_far + nudge),
-        tools=tuple(ToolSpec(tool.offered_name, tool.description, tool.parameters) for tool in tools.tools),
+        tools=tuple(tool.spec for tool in tools.tools if not tool.is_hidden),
     )
 
 
@@ -118,7 +121,7 @@ class _Round:
         if self._is_too_long():
             return
         try:
-            async with aclosing(ask(self.agent.llm, self.prompt)) as events:
+            async with aclosing(ask(self.agent.llm, through_use_tool(self.prompt))) as events:
                 async for event in events:
                     parts = await self._ending(event) if isinstance(event, Completed) else self._parts_of(event)
                     for part in parts:
@@ -148,9 +151,10 @@ class _Round:
                 return [request.failed(event)]
 
     async def _ending(self, event: Completed) -> list[Part]:
-        self.cut_by = event.cut_by or self._limit_reached(len(event.calls))
+        self.cut_by = event.cut_by or self._limit_reached(event.calls)
         provenance = Provenance(self.prompt, self.reply.approved_addresses, self.tools.tools)
-        calls = [] if self.cut_by else [await requested(call, self.tools, provenance) for call in event.calls]
+        wanted = () if self.cut_by else event.calls
+        calls = [await requested(call, self.tools, self.prompt, provenance) for call in wanted]
         request, self._request = self._request, None  # only now, so that a stop meanwhile still ends the request
         assert request
         return [request.completed(event, is_cut=self.cut_by is not None), *calls]
@@ -165,10 +169,15 @@ class _Round:
             self.cut_by = "length_limit"
         return self.cut_by is not None
 
-    def _limit_reached(self, calls: int) -> NoticeCode | None:
-        if calls > settings.MAX_CALLS_PER_ROUND:
+    def _limit_reached(self, calls: Sequence[RequestedCall]) -> NoticeCode | None:
+        if len(calls) > settings.MAX_CALLS_PER_ROUND:
             return "call_limit"
-        return "round_limit" if calls and self.reply.tool_rounds >= self.agent.max_rounds else None
+        reply, most = self.reply, self.agent.max_rounds
+        if all(call.name in LOOKUPS for call in calls):
+            is_spent = reply.tool_rounds - len(reply.working_rounds) >= most * _LOOKUPS_PER_ROUND
+        else:
+            is_spent = len(reply.working_rounds) >= most
+        return "round_limit" if calls and is_spent else None
 
 
 class _Measurement:

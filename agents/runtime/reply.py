@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal
 
+from agents.runtime.builtins import BUILT_IN, LOOKUPS
 from agents.runtime.model import AnsweredCall, AssistantMessage, Image
 from agents.runtime.parts import (
     ApprovalDecided,
@@ -63,6 +64,10 @@ class Call:
         return self.request.call_id
 
     @property
+    def is_lookup(self) -> bool:
+        return self.request.service_id == BUILT_IN and self.request.name in LOOKUPS
+
+    @property
     def state(self) -> CallState:
         if self.end:
             return self.end.outcome
@@ -97,9 +102,10 @@ class Reply:
         self._has_text = False
         self._rounds: dict[int, RoundRecord] = {}
         self._written: dict[int, float] = {0: 0}  # estimated tokens of text and reasoning, by round
-        # Limits apply to these two, which start again when the user continues a reply.
+        # Limits apply to these three, which start again when the user continues a reply.
         self.chars = 0
         self.tool_rounds = 0
+        self.working_rounds: set[int] = set()  # those of them that did more than look something up
         self.extend(parts)
 
     def extend(self, parts: Iterable[Part]) -> None:
@@ -123,6 +129,8 @@ class Reply:
                 self.separator = CALL_SEPARATOR if self._has_text else ""
                 self.chars += len(str(part.arguments))
                 self.tool_rounds += isinstance(self.parts[-1], RoundEnded)
+                if part.offered_name not in LOOKUPS:
+                    self.working_rounds.add(self.tool_rounds)
             case ApprovalRequested():
                 self.calls[part.call_id].asked = True
             case ApprovalDecided():
@@ -142,6 +150,7 @@ class Reply:
                 self.chars += len(part.result)
             case Continued():
                 self.chars = self.tool_rounds = 0
+                self.working_rounds.clear()
         self.parts.append(part)
         return part
 

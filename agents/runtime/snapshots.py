@@ -38,6 +38,7 @@ class LLMSnapshot:
 class ServiceSnapshot:
     id: int
     name: str
+    description: str = ""
     protocol: str
     config: dict[str, Any] = field(repr=False)
     oauth: bool = False
@@ -78,4 +79,5 @@ class AgentSnapshot:
     services: tuple[ServiceSnapshot, ...] = ()
     knowledge: tuple[KnowledgeSnapshot, ...] = ()
     max_rounds: int = 0
+    hide_tools: bool = True
     version: int | Literal["draft"] | None = None

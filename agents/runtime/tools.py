@@ -4,7 +4,10 @@ import asyncio
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, Protocol
+
+from agents.runtime.model import ToolSpec
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +25,14 @@ class OfferedTool:
     # It runs unasked on its server's word alone, and may reach outside, so an address could carry data out.
     checks_addresses: bool = False
     sends_arguments: bool = True  # otherwise they only pick among what the service says, and no result can echo them
+    in_view: bool = False  # staff want it sent even where others are hidden
+    is_hidden: bool = False  # the model finds it with find_tools, and calls it with use_tool
+    # From arguments, and whether the model has seen the definition, to why the call must not run, or to "".
+    check: Callable[[dict[str, Any], bool], str] | None = field(default=None, compare=False, repr=False)
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        return ToolSpec(self.offered_name, self.description, self.parameters)
 
 
 @dataclass(frozen=True)

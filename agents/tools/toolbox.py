@@ -161,6 +161,7 @@ def _offered(offer: Offer, names: dict[tuple[str, str], str]) -> Iterator[Offere
             parameters=listed.parameters,
             decode=partial(with_json_decoded, schema=listed.stored["input_schema"]),
             read_only=read_only,
+            in_view=tool.in_view,
             needs_approval=tool.policy_under(service.approval, read_only=read_only) == Tool.Policy.ASK,
             checks_addresses=allowed_by_its_mark and not listed.stored.get("closed_world"),
             sends_arguments=listed.digest != LIST_RESOURCES,

@@ -75,10 +75,14 @@ def _values(row: Any) -> dict[str, Any]:
 
 def _offered(tools: list[Any], chosen: Collection[str]) -> dict[str, Any]:
     return {
-        tool.name: [_unmarked(tool.definition), tool.policy, tool.pending_definition is not None]
+        tool.name: [_unmarked(tool.definition), tool.policy, tool.pending_definition is not None, *_marks(tool)]
         for tool in tools
         if tool.is_listed and tool.policy != "off" and _reaches_the_model(tool.name, chosen)
     }
+
+
+def _marks(tool: Any) -> list[str]:
+    return ["in_view"] if getattr(tool, "in_view", False) else []  # an early migration's rows lack it
 
 
 def _reaches_the_model(name: str, chosen: Collection[str]) -> bool:

@@ -44,6 +44,7 @@ def service_snapshot(service: MCPService, only_tools: frozenset[str] = frozenset
     return ServiceSnapshot(
         id=service.pk,
         name=service.name,
+        description=service.description,
         protocol=service.protocol,
         config=service.config,
         oauth=service.oauth,
@@ -80,6 +81,7 @@ def _snapshot(agent: Agent | Behaviour, rows: Rows, version: int | Literal["draf
             KnowledgeSnapshot(id=base.pk, name=base.name, description=base.description) for base in rows.knowledge
         ),
         max_rounds=agent.max_rounds,
+        hide_tools=agent.hide_tools,
         version=version,
     )
 

@@ -8,6 +8,7 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
 from agents.config.dumper import as_yaml
+from agents.runtime.builtins import BUILT_IN
 from agents.runtime.reply import Call
 from conversations.evals.models import StoredScript
 from conversations.models import Feedback, Message
@@ -30,12 +31,12 @@ def script_of(replies: Sequence[Message]) -> StoredScript:
 
 
 def _turn(reply: Message) -> dict[str, Any]:
-    calls = list(reply.reply.calls.values())
+    calls = [call for call in reply.reply.calls.values() if not call.is_lookup]
     answered = [call for call in calls if call.state in ("ok", "error")]
     turn = {
         "say": reply.user_message.content or _file_names(reply),
         "approve": sorted({call.request.name for call in calls if call.approved}),
-        "recorded": [_recording(call) for call in answered],
+        "recorded": [_recording(call) for call in answered if call.request.service_id != BUILT_IN],
         "expect": _expectations(reply, answered),
     }
     return {key: value for key, value in turn.items() if value}

@@ -5,11 +5,13 @@ from typing import Any
 from agents.runtime.builtins import BuiltinTool
 from agents.runtime.calls import Tools
 from agents.runtime.model import Exchange
+from agents.tools.builtin.finder import with_finder
 from agents.tools.builtin.toolbox import WithBuiltins
 from conversations.turns.job import Job
 
 
 async def with_builtins(job: Job, history: tuple[Exchange, ...], tools: Tools) -> Tools:
     """Tools open every request, so a change to their list voids the provider's cache: offer the same each turn."""
+    tools = with_finder(tools, job.agent)
     builtins: list[BuiltinTool[Any]] = []
     return WithBuiltins(tools, builtins) if builtins else tools

@@ -82,7 +82,7 @@ class AgentAdmin(GuardsEdits, DeletesInBatches):
             (None, {"fields": ["name", "slug", "description", "llm", "system_prompt", "suggested_prompts"]}),
             (_("Access"), {"fields": [*(["audience"] if obj else []), "is_active", "everyone", "groups"]}),
             (_("Knowledge"), {"fields": ["knowledge"]}),
-            (_("Tools"), {"fields": ["mcp_services", "tools", "max_rounds"]}),
+            (_("Tools"), {"fields": ["mcp_services", "tools", "hide_tools", "max_rounds"]}),
         ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Agent]:

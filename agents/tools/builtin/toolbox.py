@@ -29,7 +29,7 @@ class WithBuiltins:
         return self._others.notices
 
     async def call(self, tool: OfferedTool, arguments: dict[str, Any], listener: CallListener) -> ToolResult:
-        if tool.service_id != BUILT_IN:
+        if tool.service_id != BUILT_IN or tool.name not in self._builtins:
             return await self._others.call(tool, arguments, listener)
         builtin = self._builtins[tool.name]
         given = {name: value for name, value in arguments.items() if value is not None}  # models write null for "none"

@@ -46,7 +46,7 @@ def _calls(expect: Expectations, calls: list[Call]) -> Iterator[Failure]:
     actual = ", ".join(str(CallResult.of(call)) for call in calls) or _("no tool call")
     if unknown := dict.fromkeys(call.request.name for call in calls if call.request.service_id is None):
         actual += " " + _("(the agent was offered no tool named %s)") % ", ".join(unknown)
-    if expect.tools == [] and calls:
+    if expect.tools == [] and not all(call.is_lookup for call in calls):
         yield Failure(expected=_("no tool call"), actual=actual)
     if expect.tools and not _called_in_order(expect.tools, calls):
         wanted = ", ".join(written_call(each.tool, each.arguments) for each in expect.tools)
