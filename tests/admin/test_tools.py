@@ -26,6 +26,11 @@ def test_a_policy_is_set_with_only_the_permission_to_change_services(staff_with,
     assert fresh(tool).policy == "off"
 
 
+def test_a_tool_is_kept_in_view_by_its_box(staff, tool):
+    assert saved(staff.save(tool.service, **{"tools-0-in_view": "on"})) and fresh(tool).in_view
+    assert saved(staff.save(tool.service)) and fresh(tool).in_view
+
+
 def test_the_difference_is_shown_as_text_with_its_invisible_characters(staff, tool):
     change(tool, "<script>x</script>\U000e0041\ufe01", "one")
     page = staff.open(tool.service).text

@@ -5,6 +5,7 @@ from django.conf import settings
 from django.contrib.auth.models import Group
 from django.core.management import CommandError
 
+from agents.config.dumper import dump_config
 from agents.models import Agent, LLMConfig, MCPService, Tool
 
 LLM = {"name": "main", "base_url": "http://127.0.0.1:9/v1", "model": "m"}
@@ -30,6 +31,16 @@ def test_the_example_in_the_manual_loads(load, monkeypatch):
     assert tracker.tools.get(name="delete_issue").policy == "off"
     assert [str(tool) for tool in agent.tools.all()] == ["tracker: create_issue", "tracker: search"]
     assert (agent.everyone, agent.groups.get().name) == (False, "support")
+
+
+def test_which_tools_are_hidden_is_loaded_and_dumped(load):
+    load(config(service={"description": "The time", "in_view": ["now"]}, agent={"hide_tools": False}))
+    dumped = dump_config()
+    load(config(service={"in_view": []}))
+    assert not Tool.objects.get().in_view and Agent.objects.get().hide_tools
+    load(dumped)
+    assert Tool.objects.get().in_view and not Agent.objects.get().hide_tools
+    assert MCPService.objects.get().description == "The time"
 
 
 def test_values_that_yaml_would_convert_stay_as_typed(load):

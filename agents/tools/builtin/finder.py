@@ -60,9 +60,10 @@ class _WithFinder(WithBuiltins):
 
     async def call(self, tool: OfferedTool, arguments: dict[str, Any], listener: CallListener) -> ToolResult:
         result = await super().call(tool, arguments, listener)
-        if tool.is_hidden and result.outcome == "error" and await asyncio.to_thread(_misses, tool, arguments):
-            return replace(result, text=f"{result.text}\n\nThe tool's definition:\n{_definition(tool)}")
-        return result
+        if not tool.is_hidden or result.outcome != "error":
+            return result
+        misses = await asyncio.to_thread(_misses, tool, arguments)
+        return replace(result, text=f"{result.text}\n\nIts definition:\n{_definition(tool)}") if misses else result
 
     async def _find(self, search: Search) -> ToolResult:
         found = await self._definitions(search.query)

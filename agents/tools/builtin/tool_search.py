@@ -42,7 +42,7 @@ def best_tools(query: str, tools: Sequence[OfferedTool], purposes: Mapping[str, 
 def _texts(tool: OfferedTool, purpose: str) -> tuple[str, str, str]:
     opening = f"{tool.service} {tool.name} {tool.description[:_OPENING_CHARS]}"
     properties = tool.parameters.get("properties", {})
-    arguments = [*properties, *(text for key, text in texts_in(properties) if key != "type")]
+    arguments = [*properties, *(text for key, text in texts_in(properties) if key in ("description", "enum"))]
     whole = " ".join([tool.service, purpose, tool.name, tool.description, *arguments])
     return tool.name, opening, whole[:_MAX_CHARS]
 
