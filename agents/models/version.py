@@ -75,5 +75,5 @@ class AgentVersion(models.Model):
         return _access.validate_python(self.stored_access)
 
     def hold(self, behaviour: Behaviour, access: Access) -> None:
-        self.stored_behaviour = _behaviour.dump_python(behaviour, mode="json")
+        self.stored_behaviour = _behaviour.dump_python(behaviour, mode="json", exclude_defaults=True)
         self.stored_access = _access.dump_python(access, mode="json")

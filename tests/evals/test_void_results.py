@@ -87,10 +87,10 @@ def test_a_change_during_a_run_voids_it_for_good_and_a_first_listing_does_not():
 def test_a_new_field_with_its_default_keeps_a_versions_digest(agent):
     @dataclass(frozen=True, kw_only=True)
     class Later(Behaviour):
-        knowledge: tuple[str, ...] = ()
+        colours: tuple[str, ...] = ()
 
     now = Behaviour.published(agent)
-    assert digest(now) == digest(Later(**vars(now))) != digest(Later(**vars(now), knowledge=("handbook",)))
+    assert digest(now) == digest(Later(**vars(now))) != digest(Later(**vars(now), colours=("red",)))
 
 
 # As 0.1.0 computed them: for the script, and for the agent below with no, one and two services.

@@ -14,7 +14,7 @@ def tool(name, description, service="office", properties=None):
 
 
 TOOLS = [
-    *(tool(each["name"], each["description"]) for each in definitions(208)),
+    *(tool(each["name"], each["description"]) for each in definitions(416)),
     tool("makeDirectory", "Creates a directory.", "disk"),
     tool("search", "Looks for flights.", "travel"),
     tool("yupiao", "查询火车余票信息。", "travel"),
@@ -48,7 +48,7 @@ def test_names_alone_bring_only_those_tools_and_nonsense_brings_none():
 def test_a_large_service_leaves_room_in_the_directory_for_the_small_ones():
     directory = directory_of(TOOLS, {}, room_tokens=200)
     assert "- travel: search, yupiao\n" in directory and len(directory) < 1100
-    assert all(word in directory for word in ("sales_", "support_", " more\n"))
+    assert all(word in directory for word in ("sales_", "finance_", " more\n"))
 
 
 def test_a_services_tool_gives_way_to_a_built_in_one():
