@@ -13,11 +13,11 @@ MAX_TABLE_HEADER_CHARS = 1000
 
 _SENTENCE_END = regex.compile(
     r"""
-      (?<!\b\p{L}|^[\d.]{1,9})[.!?…।؟]["'”’)\]]*\s+   # not an initial, "e.g." or a clause's number
+      ^\|.*\n+                                       # a row, whatever it holds
+    | (?<!\b\p{L}|^[\d.]{1,9})[.!?…।؟]["'”’)\]]*\s+   # not an initial, "e.g." or a clause's number
     | [。！？；][”’」』）]*\s*
     | \n\s*\n
     | \n(?=[ \t]*(?:[-*+|>\#]|\d+[.)]))               # a list item, a row or a heading. Other lines may be wrapped
-    | (?<=\|)\n
     """,
     regex.VERBOSE | regex.MULTILINE,
 )
@@ -61,7 +61,7 @@ def size(text: str) -> int:
 def sentences(text: str) -> Iterator[tuple[int, int]]:
     """Where each sentence, list item or row starts and ends, with the space after it. Long ones come in parts."""
     start = 0
-    for end in (*(match.end() for match in _SENTENCE_END.finditer(text)), len(text)):
+    for end in _sentence_ends(text):
         while end - start > MAX_SENTENCE_CHARS:
             cut = _break_between(text, start + MAX_SENTENCE_CHARS // 4, start + MAX_SENTENCE_CHARS * 3 // 4)
             yield start, cut
@@ -84,6 +84,12 @@ def table_header(text: str, at: int, inherited: str) -> str:
     return ""
 
 
+def _sentence_ends(text: str) -> Iterator[int]:
+    for match in _SENTENCE_END.finditer(text):
+        yield match.end()
+    yield len(text)
+
+
 def _break_between(text: str, first: int, last: int) -> int:
     for mark in ("\n", "; ", ", ", "，", "、", " "):
         at = text.rfind(mark, first, last)
@@ -93,7 +99,7 @@ def _break_between(text: str, first: int, last: int) -> int:
 
 
 def _sections(text: str) -> Iterator[tuple[int, tuple[str, ...]]]:
-    """Where each section starts, and its headings. A heading with nothing under it joins the deeper one that follows."""
+    """Where each section starts, and its headings. A heading with no text joins a deeper one that follows it."""
     path: dict[int, str] = {}
     start, last_end, fence = 0, 0, ""
     for match in _HEADING_OR_FENCE.finditer(text):

@@ -1,7 +1,7 @@
 """Text in any language as search terms, and a ranker for a list of texts in memory.
 
-No language is named or guessed: a word is treated by its script. Stored indexes hold these terms, so raise
-`agents.knowledge.index.FORMAT` when they change.
+No language is named or guessed: a word is treated by its script. Stored indexes hold these terms, so a release
+that changes them must have every document indexed again.
 """
 
 import math
@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import accumulate, pairwise
+from typing import Any
 
 import regex
 import Stemmer
@@ -23,7 +24,7 @@ MAX_TERM_CHARS = 40  # longer ones are hashes or encoded data, whose start tells
 MAX_QUERY_TERMS = 64
 MAX_RELATIVES = 40
 WEAK = 0.2  # the weight of "the", or of one Chinese character, beside a word's
-RELATIVE = 0.5  # what another form of a word, or a compound with it, counts for
+RELATIVE = 0.4  # what another form of a word, or a compound with it, counts for
 
 _SYLLABIC = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー"
 _UNSPACED = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -173,6 +174,11 @@ def rarity(holders: float, total: int) -> float:
     return math.log(1 + (total - holders + 0.5) / (holders + 0.5))
 
 
+def bm25(frequency: Any, relative_length: Any) -> Any:
+    """How much of a term's weight a text earns, from 0 to 1. It takes numbers or arrays."""
+    return frequency / (frequency + 1.2 * (0.25 + 0.75 * relative_length))
+
+
 @dataclass(frozen=True)
 class Ranked:
     index: int
@@ -204,8 +210,7 @@ class Ranker:
                     counts[index] = counts.get(index, 0) + share * count
             worth = weight * rarity(sum(min(count, 1) for count in counts.values()), len(self._lengths))
             for index, frequency in counts.items():
-                damping = 1.2 * (0.25 + 0.75 * self._lengths[index] / average)
-                scores[index] = scores.get(index, 0) + worth * frequency / (frequency + damping)
+                scores[index] = scores.get(index, 0) + worth * bm25(frequency, self._lengths[index] / average)
             if weight > WEAK:
                 found.update(counts)
         best = sorted(found, key=lambda index: (-scores[index], index))

@@ -25,6 +25,15 @@ class KnowledgeBase(models.Model):
         blank=True,
         help_text=_("What it holds, such as “HR and IT policies”. The model reads this to decide when to search."),
     )
+    embedder = models.ForeignKey(
+        "agents.Embedder",
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="bases",
+        verbose_name=_("embedder"),
+        help_text=_("Adds search by meaning to search by keywords. It is sent every passage, and every query."),
+    )
 
     class Meta:
         verbose_name = _("knowledge base")

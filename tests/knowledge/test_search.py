@@ -1,0 +1,102 @@
+import itertools
+
+import pytest
+
+from agents.knowledge import index, shelves
+from agents.models import Document, KnowledgeBase, Passage
+from tests.knowledge.shelf import hits, shelve, titles
+
+FILLER = "".join(f"Clause {n} concerns the schedule. " for n in range(200))
+
+
+@pytest.fixture
+def base(transactional_db):
+    return KnowledgeBase.objects.create(name="handbook")
+
+
+def test_a_hit_is_the_answer_with_its_surroundings_and_its_place(base):
+    text = f"# Lease\n\n{FILLER}\n\n## Money\n\n{FILLER}The deposit is 4,471 crowns. {FILLER}"
+    pages = [{"number": 1, "start": 0}, {"number": 7, "start": text.index("## Money")}]
+    document = shelve(base, "lease.pdf", text, pages=pages)
+    (hit,) = hits("How large is the deposit?", base)
+    assert "schedule. The deposit is 4,471 crowns. Clause" in hit.text and 500 < len(hit.text) < 900
+    assert (hit.document_id, hit.base_id, hit.page, hit.headings) == (document.pk, base.pk, 7, ("Lease", "Money"))
+    assert text[hit.start : hit.end] == hit.text
+
+
+def test_hits_do_not_overlap(base):
+    shelve(base, "lease.txt", FILLER)
+    found = sorted(hits("schedule", base, limit=6), key=lambda hit: hit.start)
+    assert len(found) == 6 and all(one.end <= other.start for one, other in itertools.pairwise(found))
+
+
+def test_rows_come_with_their_header(base):
+    rows = "".join(f"| Town{n} | {n} |\n" for n in range(500))
+    shelve(base, "rates.md", f"| City | Nightly rate |\n|---|---|\n{rows}| Oslo | 900 |\n{rows}")
+    text = hits("Oslo", base)[0].text
+    assert text.startswith("| City | Nightly rate |\n|---|---|\n| Town") and "| Oslo | 900 |" in text
+
+
+def test_headings_and_titles_tell_like_passages_apart(base):
+    for title in ("norway.md", "spain.md"):
+        shelve(
+            base, title, "".join(f"# {kind}\n\n{FILLER}The limit is 5. {FILLER}\n\n" for kind in ("Hotels", "Meals"))
+        )
+    hit = hits("limit for meals in Spain", base)[0]
+    assert (hit.title, hit.headings) == ("spain.md", ("Meals",)) and "limit" in hit.text
+
+
+@pytest.mark.parametrize("query", ["What is the capital of Mars?", "", "\x00 %' \" *"])
+def test_nothing_is_found(base, query):
+    assert hits(query, base) == []
+    shelve(base, "lease.txt", FILLER)
+    shelve(base, "blank.txt", " \n")
+    shelve(base, "lines.txt", "---")
+    assert hits(query, base) == []
+
+
+def test_only_the_named_bases_and_attachments_are_searched(base):
+    other = KnowledgeBase.objects.create(name="other")
+    shelve(base, "ours.txt", "Rope")
+    shelve(other, "theirs.txt", "Rope")
+    attached, _another = shelve(None, "attached.txt", "Rope"), shelve(None, "another.txt", "Rope")
+    assert titles("rope", base) == ["ours.txt"]
+    assert sorted(titles("rope", base, other, documents=[attached.pk])) == ["attached.txt", "ours.txt", "theirs.txt"]
+
+
+def test_other_bases_and_removed_documents_change_no_ranking(base):
+    for number, text in enumerate(["Rope", "Sail", "Sail", "Oar"]):
+        shelve(base, f"{number}.txt", text)
+    gone = shelve(base, "gone.md", "# One\nRope\n# Two\nRope\n# Three\nRope")
+    shelve(KnowledgeBase.objects.create(name="other"), "other.md", gone.text)
+    assert hits("rope sail", base)[0].text == "Sail"
+    gone.delete()
+    assert hits("rope sail", base)[0].text == "Rope"
+
+
+def test_a_document_is_found_only_while_it_is_ready(base):
+    shelve(base, "stays.txt", FILLER)
+    old = shelve(base, "old.txt", "Leave lasts 26 weeks.")
+    assert titles("leave", base) == ["old.txt"]
+    Document.objects.filter(pk=old.pk).update(status=Document.Status.REMOVED)
+    shelve(base, "new.txt", "Leave lasts 30 weeks.")
+    assert titles("leave", base) == ["new.txt"]
+    old.delete()
+    assert not Passage.objects.filter(text__contains="26 weeks").exists()
+
+
+def test_documents_that_arrive_between_searches_stay_found(base):
+    count = shelves.MAX_SMALL_SEGMENTS + 4
+    for number in range(count):
+        shelve(base, f"{number}.txt", "Rope")
+        assert len(hits("rope", base, limit=count)) == number + 1
+    with shelves.opened([base.pk], []) as (shelf,):
+        assert len(shelf.segments) <= shelves.MAX_SMALL_SEGMENTS
+
+
+def test_indexing_again_in_a_child_gives_the_same(base, monkeypatch):
+    document = shelve(base, "lease.txt", FILLER)
+    before = hits("clause 150", base)
+    monkeypatch.setattr(index, "IN_PROCESS_CHARS", 0)
+    index.index_document(document)
+    assert before and hits("clause 150", base) == before
