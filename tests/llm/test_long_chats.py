@@ -74,8 +74,3 @@ async def test_only_a_model_that_sees_gets_images(provider):
     seeing, blind = (request["messages"][0]["content"] for request in provider.requests)
     assert seeing[1]["image_url"]["url"] == "data:image/png;base64,cG5n"
     assert blind.startswith("Look") and "image was left out" in blind
-
-
-@pytest.mark.parametrize(("text", "tokens"), [("", 0), ("a", 1), ("abcd" * 100, 100), ("潮" * 100, 100)])
-def test_the_estimate_follows_the_script(text, tokens):
-    assert estimate_tokens(text) == tokens

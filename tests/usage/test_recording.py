@@ -30,15 +30,15 @@ def test_each_round_is_priced_as_of_its_moment(chat, provider, priced, workbench
 
 
 def test_tokens_that_the_provider_does_not_report_are_estimated_and_marked(chat, provider):
-    provider.will(says("abcd" * 10, delta(reasoning_content="想" * 5)))
+    provider.will(says("abcdef" * 10, delta(reasoning_content="想" * 3)))
     chat.ask("Hello there!!")
-    assert rounds(*TOKENS, "cost") == [(ASKED, 15, True, None)]
-    assert chat.reply()["meta"]["usage"] == {"prompt_tokens": ASKED, "completion_tokens": 15, "estimated": True}
+    assert rounds(*TOKENS, "cost") == [(ASKED, 14, True, None)]
+    assert chat.reply()["meta"]["usage"] == {"prompt_tokens": ASKED, "completion_tokens": 14, "estimated": True}
 
 
 def test_a_stopped_round_counts_its_text_and_its_unfinished_call(chat, provider, gate):
     call = delta(tool_calls=[{"index": 0, "function": {"name": "add", "arguments": '{"a": "' + "1" * 400}}])
-    provider.will(says(usage(70, 1), call, "abcd" * 10, gate))
+    provider.will(says(usage(70, 1), call, "abcdef" * 10, gate))
     chat.send().until("delta")
     chat.stop()
     chat.settled()
@@ -49,7 +49,7 @@ def test_a_stopped_round_counts_its_text_and_its_unfinished_call(chat, provider,
 
 def test_broken_and_cut_rounds_count(chat, provider, settings):
     provider.will(
-        [delta(content="abcd" * 3), CUT], [delta(content="x"), usage(9, 4), *finish("length")], says("y" * 80)
+        [delta(content="abcdef" * 3), CUT], [delta(content="x"), usage(9, 4), *finish("length")], says("y" * 120)
     )
     chat.ask("Hello there!!")
     chat.carry_on().finish()
@@ -97,7 +97,7 @@ def test_apis_and_commands_are_recorded(api, agent, provider, tmp_path):
 
 
 def test_usage_outlives_a_chat_deleted_midway_and_its_user(chat, provider, gate, owner):
-    provider.will(says("abcd" * 5, gate))
+    provider.will(says("abcdef" * 5, gate))
     chat.send("Hello there!!").until("delta")
     chat.api.delete(chat.url).raise_for_status()
     eventually(lambda: Turn.objects.get().status == "stopped")
@@ -110,7 +110,7 @@ def test_a_crash_leaves_estimates_that_continuing_adds_to(
     api, chat, provider, gate, start_server, age_heartbeats, staff_with
 ):
     doomed = start_server()
-    provider.will(says("abcd" * 10, gate), says("abcd" * 500, gate), says(gate), says("more", usage(100, 1)))
+    provider.will(says("abcdef" * 10, gate), says("abcdef" * 500, gate), says(gate), says("more", usage(100, 1)))
     chat.via(doomed).send("Hello there!!").until("delta")
     stateless = api.open("POST", f"{doomed.url}/api/chat/stream", {"prompt": "Hi"})
     next(iter(stateless))
@@ -124,7 +124,7 @@ def test_a_crash_leaves_estimates_that_continuing_adds_to(
     assert staff_with("view_dailyusage").client.get("/admin/").status_code == 200
     assert rounds("outcome", *TOKENS) == [
         ("interrupted", ASKED, 10, True),
-        ("interrupted", 5, 500, True),
+        ("interrupted", 6, 500, True),
         ("interrupted", 9, 0, True),
     ]
     assert chat.carry_on().ending == "complete"
