@@ -77,7 +77,9 @@ class ModelRequest:
     async def stream(self, client: Client) -> AsyncGenerator[ModelEvent, None]:
         """Sending, text and reasoning, then Completed; or a Failure, after all the text that came before it."""
         request, reply, failure = self.written(), self._wire.reader(self.llm.parameters), None
-        yield Sending(self.llm, request.body, estimate_prompt_tokens(self._sent_prompt), reply.meter)
+        yield Sending(
+            self.llm, request.body, estimate_prompt_tokens(self._sent_prompt), reply.meter, self.prompt.window
+        )
         try:
             async with aclosing(self._reads(client, request, reply)) as reads:
                 async for data in reads:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import random
+import re
 import traceback
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -13,7 +14,7 @@ from django.utils.translation import gettext as _
 from agents.llm.argument_names import ArgumentNames
 from agents.llm.client import Client, shared
 from agents.llm.config import Endpoint, checked_api_key, checked_base_url, prompt_budget
-from agents.llm.context import fit
+from agents.llm.context import fit, for_model, without_spare_tools
 from agents.llm.errors import NO_FALLBACK, WORTH_RETRYING, Cause, Failure, RoundFailed
 from agents.llm.local import process
 from agents.llm.local.files import LocalModelError
@@ -32,6 +33,7 @@ _LONGEST_WAIT_SECONDS = 30  # past this, people would rather be told than kept w
 _LONGEST_WAIT_WITH_FALLBACK_SECONDS = 5
 _MAX_REQUESTS = 16
 _ESTIMATE_MARGIN = 1.5  # how far estimate_tokens may overshoot
+_TAKES_NO_TOOLS = re.compile(r"support\w* (tool|function)|(tool|function).{0,40}(support|requires)", re.IGNORECASE)
 
 
 async def stream_round(llm: LLMSnapshot, prompt: Prompt) -> AsyncGenerator[ModelEvent, None]:
@@ -98,6 +100,9 @@ class Retries:
         self._memory = QuirkMemory(llm, bool(prompt.tools))
         preset = quirks_of(llm.provider, endpoint.base_url)
         quirks = preset if is_probe else self._memory.recall(preset)
+        prompt = for_model(prompt, llm)
+        self._was_too_long = False
+        self._stored_cut = prompt.window.cut
         self._whole = limit_images(prompt, quirks.image_limit) if llm.vision else without_images(prompt, NO_VISION)
         self.request = ModelRequest(llm, endpoint, quirks, self._whole)
 
@@ -113,7 +118,7 @@ class Retries:
                             started = True
                             if self.request.quirks is not first_guess:
                                 self._memory.keep(self.request.quirks)
-                            if self.request.prompt != self._whole:
+                            if self.request.prompt.window.cut != self._stored_cut:
                                 yield Notice("history_shortened")
                             if self.request.lacks_refused_images:
                                 yield Notice("images_refused")
@@ -131,6 +136,7 @@ class Retries:
     def _fit_to_context(self) -> None:
         llm = self.request.llm
         if not llm.context_tokens:
+            self.request = replace(self.request, prompt=fit(self._whole, None))
             return
         prompt = fit(self._whole, prompt_budget(llm.context_tokens, llm.parameters))
         self.request = replace(self.request, prompt=prompt)
@@ -145,17 +151,28 @@ class Retries:
         """The seconds to wait before the next request, or None to give up."""
         if failure.cause is Cause.TOO_LONG:
             return 0 if self._shorten() else None
+        if _TAKES_NO_TOOLS.search(failure.said) and self._drop_spare_tools():
+            return 0
         if failure.cause is Cause.REFUSED:
-            return 0 if self._adapt(failure) else None
+            return 0 if self._adapt(failure) or self._drop_spare_tools() else None
         if DISGUISED_REFUSAL.search(failure.said) and self._adapt(failure):
             return 0
         return self._pause(failure) if failure.cause in WORTH_RETRYING else None
 
     def _shorten(self) -> bool:
         tokens = estimate_prompt_tokens(self.request.prompt)
-        shorter = fit(self._whole, tokens * 3 // 5)
+        # The first refusal is most often of a request that is only just too long, and a cut leaves slack by itself.
+        shorter = fit(self._whole, tokens * 3 // 5 if self._was_too_long else tokens * 9 // 10)
+        self._was_too_long = True
         self.request = replace(self.request, prompt=shorter)
         return estimate_prompt_tokens(shorter) < tokens
+
+    def _drop_spare_tools(self) -> bool:
+        if len(self.request.prompt.tools) == len(self._whole.tools):
+            return False
+        self._whole = without_spare_tools(self._whole, self.request.prompt.window)
+        self.request = replace(self.request, prompt=fit(self._whole, None))
+        return True
 
     def _adapt(self, failure: Failure) -> bool:
         refused, sent = self.request.written(), self.request.field_names()

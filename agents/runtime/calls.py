@@ -14,6 +14,7 @@ from agents.runtime.approvals import ASK_OWNER, Allow, ApprovalPolicy, Ask
 from agents.runtime.hidden_calls import real_call, was_shown
 from agents.runtime.images import NO_VISION, STOPPED, ModelCopy, note_for
 from agents.runtime.links import checked_link
+from agents.runtime.long_results import is_too_long, without_middle
 from agents.runtime.model import Prompt, RequestedCall
 from agents.runtime.parts import (
     ApprovalDecided,
@@ -80,6 +81,10 @@ class Hooks:
         """Pass on what a tool returned. None if that cannot be done."""
         return None
 
+    async def keep_result(self, call_id: str, text: str) -> FileRef | None:
+        """Keep a long result for read_result. Returns the file in which the user gets it, if they do."""
+        return None
+
     async def copy_for_model(self, image: ResultFile) -> ModelCopy | str:
         """Keep a tool's image in a form that providers take, or say why the model cannot see it."""
         return NO_VISION
@@ -131,6 +136,7 @@ class CallRunner:
         self.reply, self.tools, self.hooks = reply, tools, hooks
         self._offered = {(tool.service_id, tool.name): tool for tool in tools.tools}
         self._news: asyncio.Queue[Part] = asyncio.Queue()
+        self._result_chars = sum(len(call.end.result) for call in reply.calls.values() if call.end)
 
     async def settle(self) -> AsyncGenerator[Part, None]:
         """End the reply's open calls, unless one must wait for approval: then none runs yet."""
@@ -201,10 +207,15 @@ class CallRunner:
         try:
             result = await self.tools.call(tool, call.request.arguments, listener)
             end = ToolEnded(call.id, result.text, result.outcome, round((time.monotonic() - began) * 1000))
+            if is_too_long(result.text, self._result_chars):
+                end = without_middle(end)
+            self._result_chars += len(end.result)
             for code, note in listener.declined_for_user.items():  # the tool will say that the user declined
                 end = replace(end, result=f"{end.result}\n{note}")
                 self._news.put_nowait(Notice(code, tool.name))
             unconverted = [file for file in result.files if file.media_type.startswith("image/")]
+            if end.whole_chars and (whole := await self.hooks.keep_result(call.id, result.text)):
+                end = replace(end, files=(whole,), whole_file=whole.id)
             for file in result.files:
                 end = await self._with_file(end, file)
             while unconverted:  # last, being slow: a stop meanwhile costs the user no file

@@ -96,7 +96,8 @@ def _message_with(
     message: UserMessage | AssistantMessage, replacements: Iterator[Image | str]
 ) -> UserMessage | AssistantMessage:
     if isinstance(message, UserMessage):
-        return UserMessage(*_noted(message.text, message.images, replacements))
+        text, images = _noted(message.text, message.images, replacements)
+        return replace(message, text=text, images=images)
     calls = []
     for call in message.calls:
         result, images = _noted(call.result, call.images, replacements)

@@ -12,9 +12,10 @@ from django.utils import timezone
 
 from agents.runtime.builtins import LOOKUPS
 from agents.runtime.calls import CallRunner, Hooks, Tools, requested
+from agents.runtime.excerpts import READER
 from agents.runtime.hidden_calls import through_use_tool
-from agents.runtime.images import MAX_IMAGES, images_in, limit_images, with_image_data
-from agents.runtime.model import AskModel, Completed, Exchange, Failed, Prompt, RequestedCall, Sending, UserMessage
+from agents.runtime.images import MAX_IMAGES, TOO_MANY, images_in, limit_images, with_image_data, without_images
+from agents.runtime.model import AskModel, Completed, Failed, History, Prompt, RequestedCall, Sending, UserMessage
 from agents.runtime.parts import (
     Notice,
     NoticeCode,
@@ -28,7 +29,8 @@ from agents.runtime.parts import (
 )
 from agents.runtime.provenance import Provenance
 from agents.runtime.reply import Reply
-from agents.runtime.snapshots import AgentSnapshot
+from agents.runtime.snapshots import AgentSnapshot, LLMSnapshot
+from agents.runtime.windows import index_of, window_for
 
 CONTINUE = UserMessage(
     "Your reply was cut off. Carry on from where it stopped, without repeating any of it. "
@@ -56,7 +58,7 @@ class Sent:
 
 
 async def generate_with_tools(
-    agent: AgentSnapshot, history: tuple[Exchange, ...], reply: Reply, ask: AskModel, tools: Tools, hooks: Hooks
+    agent: AgentSnapshot, history: History, reply: Reply, ask: AskModel, tools: Tools, hooks: Hooks
 ) -> AsyncGenerator[Part | Sent | Finished, None]:
     """Extend `reply`, which may be new or half done, and yield each part as it is added.
 
@@ -78,7 +80,7 @@ async def generate_with_tools(
         await hooks.before_round()
         prompt = _prompt(agent, history, reply, tools)
         if agent.llm.any_vision:
-            prompt = await _with_images(prompt, hooks)
+            prompt = await _with_images(prompt, agent.llm, hooks)
         round_ = _Round(agent, prompt, reply, tools)
         async with aclosing(round_.run(ask)) as events:
             async for event in events:
@@ -90,17 +92,26 @@ async def generate_with_tools(
             return
 
 
-def _prompt(agent: AgentSnapshot, history: tuple[Exchange, ...], reply: Reply, tools: Tools) -> Prompt:
+def _prompt(agent: AgentSnapshot, history: History, reply: Reply, tools: Tools) -> Prompt:
     so_far = tuple(message for message in reply.as_messages() if message.text or message.calls)
     nudge = (CONTINUE,) if so_far and not so_far[-1].calls else ()
+    specs = tuple(tool.spec for tool in tools.tools if not tool.is_hidden)
+    # Most chats without tools never grow long, and many a server takes no tools at all.
+    is_spare = [spec.name for spec in specs] == [READER]
     return Prompt(
         system="\n\n".join(filter(None, [agent.system_prompt, tools.instructions])),
-        exchanges=(*history[:-1], history[-1] + so_far + nudge),
-        tools=tuple(tool.spec for tool in tools.tools if not tool.is_hidden),
+        exchanges=(*history.exchanges[:-1], history.exchanges[-1] + so_far + nudge),
+        tools=() if is_spare else specs,
+        spare_tools=specs if is_spare else (),
+        windows=(*reply.windows, *history.windows),
     )
 
 
-async def _with_images(prompt: Prompt, hooks: Hooks) -> Prompt:
+async def _with_images(prompt: Prompt, llm: LLMSnapshot, hooks: Hooks) -> Prompt:
+    if len(images_in(prompt)) > MAX_IMAGES:
+        # Which ones stay must not depend on how much of the chat was read for a fallback.
+        first = index_of(prompt.exchanges, window_for(llm, prompt.windows).cut.start[0])
+        prompt = without_images(prompt, TOO_MANY, range(len(images_in(Prompt(exchanges=prompt.exchanges[:first])))))
     prompt = limit_images(prompt, MAX_IMAGES)
     unread = {image.id for image in images_in(prompt) if not image.data}
     if not unread:
@@ -195,6 +206,7 @@ class _Measurement:
             input_price=sending.llm.input_price,
             output_price=sending.llm.output_price,
             prompt_tokens=sending.estimated_prompt_tokens,
+            window=None if sending.window.is_whole else sending.window,
         )
 
     def note_output(self) -> None:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from agents.runtime.parts import Notice, Reasoning, Text, Usage
 from agents.runtime.snapshots import LLMSnapshot
+from agents.runtime.windows import Window
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Image:
 class UserMessage:
     text: str
     images: tuple[Image, ...] = ()
+    id: int = 0  # of a stored message
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +42,12 @@ class AnsweredCall:
     result: str
     images: tuple[Image, ...] = ()  # of the result
     echo: dict[str, Any] = field(default_factory=dict)
+    whole_chars: int = 0  # these two as in ToolEnded
+    whole_file: str = ""
+
+    @property
+    def size(self) -> int:
+        return self.whole_chars or len(self.result)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,8 +61,14 @@ class AssistantMessage:
     echo: dict[str, Any] = field(default_factory=dict)
 
 
-# A user's message and all that came of it. Long chats lose whole exchanges, oldest first.
+# A user's message and all that came of it. Long chats lose their oldest exchanges.
 Exchange = tuple[UserMessage | AssistantMessage, ...]
+
+
+@dataclass(frozen=True)
+class History:
+    exchanges: tuple[Exchange, ...]
+    windows: tuple[Window, ...] = ()  # those of earlier turns, newest first
 
 
 @dataclass(frozen=True)
@@ -77,6 +91,9 @@ class Prompt:
     system: str = ""
     exchanges: tuple[Exchange, ...]
     tools: tuple[ToolSpec, ...] = ()
+    spare_tools: tuple[ToolSpec, ...] = ()  # sent only once messages are left out, to an agent with no others
+    windows: tuple[Window, ...] = ()  # those of the chat's earlier rounds, newest first
+    window: Window = field(default=Window(), compare=False)  # that of the model which is being asked
 
     @property
     def messages(self) -> list[UserMessage | AssistantMessage]:
@@ -107,6 +124,7 @@ class Sending:
     body: dict[str, Any] = field(default_factory=dict, repr=False)
     estimated_prompt_tokens: int = 0
     meter: Meter = field(default_factory=Meter)
+    window: Window = field(default_factory=Window)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, TypeAdapter
 
 from agents.runtime.links import Link
+from agents.runtime.windows import Window
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +29,7 @@ class Reasoning:
 
 
 NoticeCode = Literal[
-    "history_shortened",  # old turns were left out to fit the context
+    "history_shortened",  # more of the chat is left out than before, to fit the context
     "images_refused",  # the provider refused a request until some were left out
     "fallback_used",  # subject: the LLM config that answered
     "service_unavailable",  # subject: the service
@@ -114,9 +115,14 @@ class RoundRecord:
     is_estimated: bool = False
     first_token_ms: int | None = None
     duration_ms: int | None = None
+    window: Window | None = None  # unless the request held the whole chat
     # `echo` is what the provider wants back with this round; `origin` says which provider that is.
     origin: str = ""
     echo: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def was_taken(self) -> bool:
+        return self.outcome in ("complete", "cut") or self.completion_tokens > 0
 
     @property
     def cost(self) -> Decimal | None:
@@ -225,6 +231,8 @@ class ToolEnded:
     duration_ms: int | None = None
     files: tuple[FileRef, ...] = ()
     images: tuple[FileRef, ...] = ()  # converted copies of those files that the model sees
+    whole_chars: int = 0  # the length of a long result, of which `result` then lacks the middle
+    whole_file: str = ""  # the id of the one among `files` that holds it whole
     kind: Literal["tool_ended"] = "tool_ended"
 
     @property

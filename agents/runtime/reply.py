@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Literal
 
 from agents.runtime.builtins import BUILT_IN, LOOKUPS
+from agents.runtime.key_order import in_key_order
 from agents.runtime.model import AnsweredCall, AssistantMessage, Image
 from agents.runtime.parts import (
     ApprovalDecided,
@@ -28,6 +29,7 @@ from agents.runtime.parts import (
     Usage,
 )
 from agents.runtime.tokens import token_share
+from agents.runtime.windows import Window
 
 CALL_SEPARATOR = "\n\n"  # between two texts that a tool call separates
 
@@ -184,6 +186,17 @@ class Reply:
         )
 
     @property
+    def windows(self) -> list[Window]:
+        """The last of each model, newest first. That of a refused request says nothing about what fits."""
+        taken = [each.window for each in self.rounds if each.window and each.was_taken]
+        return list({(each.model, each.context_tokens): each for each in taken}.values())[::-1]
+
+    @property
+    def window(self) -> Window | None:
+        """That of the last request which a model took."""
+        return next((each.window for each in reversed(self.rounds) if each.was_taken), None)
+
+    @property
     def open_calls(self) -> list[Call]:
         return [call for call in self.calls.values() if not call.end]
 
@@ -241,7 +254,7 @@ class Reply:
             reasoning="".join(part.text for part in parts if isinstance(part, Reasoning)),
             calls=tuple(self._answered(part) for part in parts if isinstance(part, ToolRequested)),
             origin=end.origin,
-            echo=end.echo,
+            echo=in_key_order(end.echo),
         )
 
     def _answered(self, request: ToolRequested) -> AnsweredCall:
@@ -249,10 +262,12 @@ class Reply:
         return AnsweredCall(
             call_id=request.call_id,
             name=request.offered_name,
-            arguments=request.arguments,
+            arguments=in_key_order(request.arguments),
             result=end.result,
             images=tuple(Image(each.media_type, name=each.name, id=each.id) for each in end.images),
-            echo=request.echo,
+            echo=in_key_order(request.echo),
+            whole_chars=end.whole_chars,
+            whole_file=end.whole_file,
         )
 
 

@@ -13,7 +13,7 @@ from agents.tools import binary
 from agents.tools.redaction import Redactor
 from chatproject.core.text import storable
 
-MAX_RESULT_CHARS = 100_000  # about 25,000 tokens
+MAX_RESULT_CHARS = 10_000_000  # a model reads a long result in parts
 MAX_FILES = 10
 MAX_FILE_BYTES = 20 * 2**20  # for all files of one result
 INLINE_BYTES = 750  # a smaller file inside a text, such as an icon in a stylesheet, is a part of that text
@@ -178,5 +178,5 @@ def _shorten(text: str) -> str:
     if len(text) <= MAX_RESULT_CHARS:
         return text
     tail = MAX_RESULT_CHARS // 10
-    notice = f"[Shortened: {len(text) - MAX_RESULT_CHARS} of {len(text)} characters are left out here. Ask for less.]"
+    notice = f"[{len(text) - MAX_RESULT_CHARS} of {len(text)} characters were too many to keep. Ask for less.]"
     return f"{text[: MAX_RESULT_CHARS - tail]}\n{notice}\n{text[-tail:]}"

@@ -6,7 +6,9 @@ from agents.runtime.builtins import BuiltinTool
 from agents.runtime.calls import Tools
 from agents.runtime.model import Exchange
 from agents.tools.builtin.finder import with_finder
+from agents.tools.builtin.reader import reader_tool
 from agents.tools.builtin.toolbox import WithBuiltins
+from conversations.turns.archive import Archive
 from conversations.turns.job import Job
 
 
@@ -14,4 +16,6 @@ async def with_builtins(job: Job, history: tuple[Exchange, ...], tools: Tools) -
     """Tools open every request, so a change to their list voids the provider's cache: offer the same each turn."""
     tools = with_finder(tools, job.agent)
     builtins: list[BuiltinTool[Any]] = []
+    if job.agent.max_rounds:
+        builtins.append(reader_tool(Archive(job, history).find, job.agent.llm.context_tokens))
     return WithBuiltins(tools, builtins) if builtins else tools

@@ -1,61 +1,98 @@
 """A session's current branch, as the exchanges that a model is sent."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.db.models import QuerySet
 
-from agents.runtime.model import AssistantMessage, Exchange
+from agents.runtime.excerpts import STUB_CHARS
+from agents.runtime.model import AssistantMessage, Exchange, History
 from agents.runtime.parts import load_parts
 from agents.runtime.reply import Reply
 from agents.runtime.snapshots import LLMSnapshot
-from agents.runtime.tokens import estimate_exchange_tokens
+from agents.runtime.windows import Cut, Window, window_for
 from chatproject.core import prepared
 from conversations.models import Attachment, Message
 from conversations.turns.job import Job
 from conversations.turns.user_messages import user_message
 
 PAGE = 100
+_MOST_CHARS_PER_TOKEN = 7  # so that more is read than fits, and the choice of a cut is left to the adapter
 
 
-def load_history(job: Job) -> tuple[Exchange, ...]:
-    """The exchanges up to the job's own. Reading stops at what the model could hold, however long the chat is."""
-    room = _room(job.agent.llm)
+@dataclass(frozen=True)
+class StoredExchange:
+    number: int  # the id of its user's message
+    exchange: Exchange
+    windows: list[Window]
+    is_first: bool
+
+
+def load_history(job: Job) -> History:
+    """The exchanges up to the job's own. Reading stops where the model's window starts, however long the chat is."""
+    assert job.session_id and job.message_id
+    llms = _with_fallbacks(job.agent.llm)
+    waiting = [llm for llm in llms if llm is llms[0] or not _holds_less(llm, llms[0])]
     exchanges: list[Exchange] = []
-    answer: tuple[AssistantMessage, ...] = ()
-    for role, content, parts, attachments in _newest_first(job):
-        if role == Message.Role.ASSISTANT:
-            answer = Reply(load_parts(parts)).as_messages()
-            continue
-        exchanges.append((user_message(content, attachments), *answer))
-        # The adapter's own measure, or less. So it gets more than fits, trims that, and tells the user.
-        room -= estimate_exchange_tokens(exchanges[-1])
-        if room < 0 and len(exchanges) > 1:
+    windows, chars = job.reply.windows, 0
+    for stored in exchanges_newest_first(job.session_id, job.message_id):
+        exchanges.insert(0, stored.exchange)
+        windows += stored.windows
+        if len(exchanges) > 1:  # a long new message must not keep the rest from being read
+            chars += _least_chars(stored.exchange)
+        waiting = [llm for llm in waiting if not _has_enough(llm, windows, stored.number, chars)]
+        if not waiting and not stored.is_first:
+            windows = [_starting_by(window_for(llm, windows), stored.number) for llm in llms]
             break
-    return tuple(reversed(exchanges))
+    return History(tuple(exchanges), tuple(windows))
 
 
-def _room(llm: LLMSnapshot) -> float:
-    own = llm.context_tokens or float("inf")
-    return max(own, _room(llm.fallback)) if llm.fallback else own
-
-
-def _newest_first(job: Job) -> Iterator[tuple[str, str, list, list[Attachment]]]:
-    before = job.message_id
-    while page := _page_before.all(job.session_id, before):
+def exchanges_newest_first(session_id: int, before: int) -> Iterator[StoredExchange]:
+    reply = Reply()
+    while page := _page_before.all(session_id, before):
         attached: dict[int, list[Attachment]] = {row[0]: [] for row in page}
         for link in _attachment_links.all(set(attached)):
             attached[link.message_id].append(link.attachment)
-        for before, role, content, parts in page:
-            yield role, content, parts, attached[before]
+        for before, parent_id, role, content, parts in page:
+            if role == Message.Role.ASSISTANT:
+                reply = Reply(load_parts(parts))
+                continue
+            question = replace(user_message(content, attached[before]), id=before)
+            yield StoredExchange(before, (question, *reply.as_messages()), reply.windows, not parent_id)
         if len(page) < PAGE:
             return
 
 
+def _with_fallbacks(llm: LLMSnapshot) -> list[LLMSnapshot]:
+    return [llm, *_with_fallbacks(llm.fallback)] if llm.fallback else [llm]
+
+
+def _holds_less(fallback: LLMSnapshot, usual: LLMSnapshot) -> bool:
+    """Then what is read for the usual model fills at least half of its room too."""
+    return bool(fallback.context_tokens and usual.context_tokens and fallback.context_tokens <= usual.context_tokens)
+
+
+def _has_enough(llm: LLMSnapshot, windows: list[Window], oldest: int, chars: int) -> bool:
+    if oldest <= window_for(llm, windows).cut.start[0]:
+        return True
+    return llm.context_tokens is not None and chars > llm.context_tokens * _MOST_CHARS_PER_TOKEN
+
+
+def _starting_by(window: Window, oldest: int) -> Window:
+    """So that the model is told of the messages that were not even read."""
+    return window if window.cut.start[0] >= oldest else replace(window, cut=Cut((oldest, 0)))
+
+
+def _least_chars(exchange: Exchange) -> int:
+    calls = [call for message in exchange if isinstance(message, AssistantMessage) for call in message.calls]
+    return sum(len(message.text) for message in exchange) + sum(min(call.size, STUB_CHARS) for call in calls)
+
+
 @prepared.Select
-def _page_before(session_id: int, message_id: int) -> QuerySet[Message, tuple[int, str, str, list]]:
+def _page_before(session_id: int, message_id: int) -> QuerySet[Message, tuple[int, int, str, str, list]]:
     branch = Message.objects.filter(session=session_id, pk__lt=message_id).current().reverse()
-    return branch.values_list("pk", "role", "content", "parts")[:PAGE]
+    return branch.values_list("pk", "parent", "role", "content", "parts")[:PAGE]
 
 
 @prepared.Select

@@ -44,6 +44,7 @@ class Job:
     can_ask: bool = True  # whether anybody is there to approve a call or answer a tool
     open_tools: ToolOpener = open_toolbox
     files: list[ResultFile] = field(default_factory=list)  # what tools return, if there is no chat to keep it
+    long_results: dict[str, str] = field(default_factory=dict)  # likewise, by the ids of their calls
 
     @property
     def user_id(self) -> int:

@@ -15,7 +15,7 @@ from agents.llm.rounds import stream_round
 from agents.runtime.calls import Hooks, Tools
 from agents.runtime.images import ModelCopy
 from agents.runtime.loop import Finished, Sent, generate_with_tools
-from agents.runtime.model import Exchange, LLMError
+from agents.runtime.model import History, LLMError
 from agents.runtime.parts import (
     ApprovalRequested,
     FileRef,
@@ -48,6 +48,7 @@ logger = logging.getLogger("conversations.turns.running")  # operators filter on
 
 OUT_OF_TIME = Ending(Status.TRUNCATED)
 MAX_HANDED_BYTES = 20 * 2**20  # without a chat, a turn's files wait in memory for its answer
+MAX_HELD_CHARS = 30_000_000  # and so do its long results
 
 _HANDED_OVER = "is sent with your answer to the program that called you, which may not show it"
 _FILE_FATES: dict[str, str] = {
@@ -122,11 +123,11 @@ class RunningTurn:
 
     async def _generate(self) -> Ending:
         job = self.job
-        history = job.history or await query(load_history, job)
+        history = History(job.history) if job.history else await query(load_history, job)
         with closing(await job.open_tools(job.agent.services, job.caller)) as tools:
-            return await self._follow_loop(history, await with_builtins(job, history, tools))
+            return await self._follow_loop(history, await with_builtins(job, history.exchanges, tools))
 
-    async def _follow_loop(self, history: tuple[Exchange, ...], tools: Tools) -> Ending:
+    async def _follow_loop(self, history: History, tools: Tools) -> Ending:
         job = self.job
         loop = generate_with_tools(job.agent, history, job.reply, stream_round, tools, TurnHooks(job))
         async with aclosing(loop) as events:
@@ -211,6 +212,15 @@ class TurnHooks(Hooks):
         except (OSError, DatabaseError):
             logger.exception("Turn %s could not keep a tool's file", self.job.turn_id)
             return None
+
+    async def keep_result(self, call_id: str, text: str) -> FileRef | None:
+        job = self.job
+        if job.session_id:
+            data = await asyncio.to_thread(text.encode)
+            return await self.keep_file(ResultFile(f"result-{call_id}.txt", "text/plain", data))
+        if sum(map(len, job.long_results.values())) + len(text) <= MAX_HELD_CHARS:
+            job.long_results[call_id] = text
+        return None
 
     async def copy_for_model(self, image: ResultFile) -> ModelCopy | str:
         return await self._images.copy_for_model(image)

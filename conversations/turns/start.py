@@ -76,7 +76,7 @@ def prepare_message(request: TurnRequest) -> Job:
     job = _new_reply(session, agent, message.pk, request.source)
     job = replace(job, policy=request.policy, can_ask=request.can_ask, open_tools=request.open_tools)
     # A chat's opening message is its whole history.
-    return job if parent_id or attachments else replace(job, history=((UserMessage(content),),))
+    return job if parent_id or attachments else replace(job, history=((UserMessage(content, id=message.pk),),))
 
 
 def prepare_regeneration(user: User, session_id: int, message_id: int, source: str, seen: str) -> Job:

@@ -23,7 +23,8 @@ async def test_the_oldest_exchanges_go_first_and_the_system_prompt_stays(provide
     provider.will(says("ok"))
     assert (await ask(snapshot(provider, context_tokens=1200), LONG_CHAT)).notices == SHORTENED
     sent = [message["content"] for message in provider.requests[0]["messages"] if message["role"] != "assistant"]
-    assert sent == ["Be brief.", "question 27", "question 28", "question 29", "Hello?"]
+    assert (sent[0], sent[2:]) == ("Be brief.", ["question 29", "Hello?"])
+    assert sent[1].startswith("[Earlier parts of this chat are left out") and sent[1].endswith("question 28")
 
 
 @pytest.mark.parametrize(
@@ -63,7 +64,7 @@ async def test_the_users_own_message_is_refused_rather_than_cut(provider):
     assert "shorter message" in (await failure(snapshot(provider, context_tokens=4000), prompt)).message
     assert provider.requests == []
     assert "shorter message" in (await failure(snapshot(provider), prompt)).message
-    assert [request["messages"][-1]["content"] for request in provider.requests] == ["tide " * 20_000] * 2
+    assert {request["messages"][-1]["content"].count("tide ") for request in provider.requests} == {20_000}
 
 
 async def test_only_a_model_that_sees_gets_images(provider):

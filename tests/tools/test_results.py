@@ -45,10 +45,12 @@ def test_a_result_outside_the_protocols_keys_is_not_taken_for_nothing():
     assert read_result({"toolResult": 42, "_meta": {"a": 1}}, Redactor()).text == '{"toolResult": 42}'
 
 
-def test_a_huge_result_keeps_both_ends_and_says_what_is_missing():
+def test_a_result_past_the_limit_keeps_both_ends_and_says_what_is_missing(monkeypatch):
+    assert len(read(text("x" * 300_000)).text) == 300_000
+    monkeypatch.setattr(results, "MAX_RESULT_CHARS", 100_000)
     shortened = read(text("start" + "x" * 3_000_000 + "end")).text
     assert (shortened[:5], shortened[-3:]) == ("start", "end")
-    assert "2900008 of 3000008 characters are left out" in shortened
+    assert "2900008 of 3000008 characters were too many to keep" in shortened
     assert len(shortened) < results.MAX_RESULT_CHARS + 200
 
 

@@ -24,11 +24,11 @@ def test_tools_of_one_name_are_each_sent_to_their_own_service(chat, agent, provi
         agent.mcp_services.add(MCPService.objects.create(name=name, protocol="stdio", config=config))
 
     def call_each(request):
-        return calls(*[(tool["function"]["name"], {"do": "env"}) for tool in request["tools"]])(request)
+        return calls(*[(tool["function"]["name"], {"do": "env"}) for tool in request["tools"][:2]])(request)
 
     provider.will(call_each, says("ok"))
     ended = chat.ask().of_type("tool_end")
-    offered = [tool["function"]["name"] for tool in provider.requests[0]["tools"]]
+    offered = [tool["function"]["name"] for tool in provider.requests[0]["tools"][:2]]
     regions = [json.loads(result)["REGION"] for result in tool_results(provider.requests[-1])]
     assert sorted((name[:4], region) for name, region in zip(offered, regions, strict=True)) == [
         ("West", "West (EU)"),

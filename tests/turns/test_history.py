@@ -52,5 +52,5 @@ def test_a_long_chat_loses_its_oldest_exchanges_and_says_so(chat, provider):
     provider.will(says("ok"))
     assert [notice["code"] for notice in chat.ask().of_type("notice")] == ["history_shortened"]
     sent = texts(provider.requests[0])
-    assert sent[0].startswith("question") and sent[-2:] == ["answer 119", "Hello"]
+    assert sent[0].startswith("[Earlier parts") and sent[-2:] == ["answer 119", "Hello"]
     assert 10 < len(sent) < 100

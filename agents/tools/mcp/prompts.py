@@ -25,10 +25,11 @@ from agents.tools.mcp.paging import entries_of
 from agents.tools.mcp.places import Reservation
 from agents.tools.prompts import Argument, PromptError, PromptList, ServerPrompt, is_open
 from agents.tools.redaction import Redactor
-from agents.tools.results import MAX_RESULT_CHARS, read_result
+from agents.tools.results import read_result
 from chatproject.core.text import storable
 
 WAIT_SECONDS = 25  # a page may need two of these, within the minute after which proxies give up
+MAX_PROMPT_CHARS = 100_000
 MAX_PROMPTS = 500
 MAX_ARGUMENTS = 50
 MAX_TITLE_CHARS, MAX_TEXT_CHARS = 200, 1000
@@ -66,8 +67,8 @@ async def get_prompt(service: ServiceSnapshot, name: str, values: dict[str, str]
     if not blocks:
         raise PromptError(_("%(service)s gave no text for this prompt.") % {"service": service.name})
     read = await asyncio.to_thread(read_result, {"content": blocks}, redactor)
-    if len(read.text) > MAX_RESULT_CHARS:  # it has lost its middle
-        raise PromptError(_("This prompt is longer than %(limit)s characters.") % {"limit": MAX_RESULT_CHARS})
+    if len(read.text) > MAX_PROMPT_CHARS:
+        raise PromptError(_("This prompt is longer than %(limit)s characters.") % {"limit": MAX_PROMPT_CHARS})
     return read
 
 

@@ -130,4 +130,4 @@ def test_a_made_up_uri_asks_first_and_an_agents_choice_of_tools_holds(chat, agen
     assert [event["name"] for event in turn.of_type("approval_required")] == ["resources/read"]
     agent.tools.add(Tool.objects.get(name="find"))
     chat.ask()
-    assert [each["function"]["name"] for each in provider.requests[-1]["tools"]] == ["find"]
+    assert [each["function"]["name"] for each in provider.requests[-1]["tools"]] == ["find", "read_result"]

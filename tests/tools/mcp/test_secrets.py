@@ -125,7 +125,8 @@ def test_a_secret_that_the_server_cut_is_masked_but_not_another_key_of_its_kind(
     assert masked(f"{KEY[:20]}... ...{KEY[-14:]} {other}", {"env": {"KEY": KEY}}) == f"***... ...*** {other}"
 
 
-def test_shortening_a_result_leaves_no_piece_of_a_secret():
+def test_shortening_a_result_leaves_no_piece_of_a_secret(monkeypatch):
+    monkeypatch.setattr(results, "MAX_RESULT_CHARS", 1000)
     text = "." * (results.MAX_RESULT_CHARS * 9 // 10 - 9) + KEY + "." * results.MAX_RESULT_CHARS
     assert "sk-" not in read_result({"content": text}, Redactor([KEY])).text
 

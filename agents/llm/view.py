@@ -1,0 +1,120 @@
+"""A chat as its window shows it. The same chat and window always give the same messages."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import get_args
+
+from agents.runtime import excerpts
+from agents.runtime.builtins import BuiltinName
+from agents.runtime.images import NO_ROOM, images_in, without_images
+from agents.runtime.model import AnsweredCall, AssistantMessage, Exchange, Prompt, UserMessage
+from agents.runtime.windows import NO_CUT, Cut, Place, Window, index_of, number_of
+
+Message = UserMessage | AssistantMessage
+
+SMALL_CHARS = 1000  # the stub of a result below this would save little
+
+# These size their own results. What use_tool returns is a service's.
+_OWN_TOOLS = frozenset(get_args(BuiltinName)) - {"use_tool"}
+_DEFINITIONS = "find_tools"  # without them in view, the model would have to find its tools again
+
+_LEFT_OUT = "[Earlier parts of this chat are left out, to fit the context.{}]"
+_SEARCHABLE = (
+    f" They are kept as {excerpts.handle(excerpts.EARLIER)}. If you need anything from them,"
+    f' call {excerpts.READER} with id "{excerpts.EARLIER}" and a query.'
+)
+_NOT_SEARCHABLE = " If you need anything from them, ask the user."
+_STEPS_LEFT_OUT = "[The first {} tool calls that you made for this message are left out too. Do not repeat them.]"
+
+
+class View:
+    def __init__(self, prompt: Prompt, window: Window) -> None:
+        self.prompt, self.window = prompt, window
+        self.has_reader = any(tool.name == excerpts.READER for tool in prompt.tools)
+        self._spare = prompt.spare_tools if window.cut != NO_CUT and window.takes_tools else ()
+        self._can_read = self.has_reader or bool(self._spare)
+        # One result gets about a third of a small context.
+        self._whole_chars = min(excerpts.WHOLE_CHARS, window.context_tokens or excerpts.WHOLE_CHARS)
+
+    def as_prompt(self) -> Prompt:
+        exchanges = [tuple([shown for _place, shown in self.messages(index)]) for index in self.indexes()]
+        if self.window.cut != NO_CUT:
+            exchanges[0] = self._with_notes(exchanges[0])
+        tools = self.prompt.tools + self._spare
+        return replace(self.prompt, exchanges=tuple(exchanges), tools=tools, window=self.window)
+
+    def indexes(self) -> range:
+        """Of the exchanges that are in view."""
+        exchanges = self.prompt.exchanges
+        return range(min(index_of(exchanges, self.window.cut.start[0]), len(exchanges) - 1), len(exchanges))
+
+    def messages(self, index: int) -> Iterator[tuple[Place, Message]]:
+        number, cut = number_of(self.prompt.exchanges, index), self.window.cut
+        for position, message in enumerate(self.prompt.exchanges[index]):
+            place = number, position
+            if position == 0 and isinstance(message, UserMessage):
+                yield place, _question(message, cut.question_chars if number == cut.start[0] else None)
+            elif place >= cut.start:
+                yield place, self.round(place, message, cut)
+
+    def round(self, place: Place, message: Message, cut: Cut = NO_CUT) -> Message:
+        if isinstance(message, UserMessage):
+            return message
+        chars = cut.round_chars if place == cut.start else None
+        results = [self.result(place, call, chars) for call in message.calls]
+        if any(result is not call.result for result, call in zip(results, message.calls, strict=True)):
+            calls = [replace(call, result=result) for result, call in zip(results, message.calls, strict=True)]
+            message = replace(message, calls=tuple(calls))
+        if chars is not None:
+            message = _with_clipped_words(message, chars)
+        if place < self.window.pressed_before:
+            return _with_newest_images(message, 0)
+        if place == cut.start and cut.round_images is not None:
+            return _with_newest_images(message, cut.round_images)
+        return message
+
+    def result(self, place: Place, call: AnsweredCall, most_chars: int | None = None) -> str:
+        is_old = place < self.window.old_before and self.has_reader and can_age(call)
+        if is_old or (place < self.window.pressed_before and call.size > SMALL_CHARS):
+            return excerpts.stub(call, self._can_read)
+        limits = [] if most_chars is None else [most_chars]
+        if self.has_reader and (call.whole_chars or (call.size > self._whole_chars and call.name not in _OWN_TOOLS)):
+            limits.append(self._whole_chars // 3)
+        if limits and call.size > min(limits):
+            return excerpts.preview(call, min(limits), self._can_read)
+        return call.result
+
+    def _with_notes(self, exchange: Exchange) -> Exchange:
+        """They go with the first message, so that the tools and the system prompt stay in the provider's cache."""
+        before = _LEFT_OUT.format(_SEARCHABLE if self._can_read else _NOT_SEARCHABLE)
+        skipped = self.prompt.exchanges[self.indexes().start][: self.window.cut.start[1]]
+        calls = sum(len(message.calls) for message in skipped if isinstance(message, AssistantMessage))
+        after = _STEPS_LEFT_OUT.format(calls) if calls else ""
+        if not exchange or not isinstance(exchange[0], UserMessage):
+            return (UserMessage(before), *exchange)
+        text = "\n\n".join(filter(None, [before, exchange[0].text, after]))
+        return (replace(exchange[0], text=text), *exchange[1:])
+
+
+def can_age(call: AnsweredCall) -> bool:
+    return call.size > SMALL_CHARS and call.name != _DEFINITIONS
+
+
+def _question(message: UserMessage, chars: int | None) -> Message:
+    if chars is None:
+        return message
+    return _with_newest_images(replace(message, text=excerpts.clipped(message.text, chars)), 0)
+
+
+def _with_clipped_words(message: AssistantMessage, chars: int) -> AssistantMessage:
+    message = replace(message, text=excerpts.clipped(message.text, chars))
+    if len(message.reasoning) > chars:  # a signature holds only for the whole, so it goes too
+        return replace(message, reasoning="", origin="")
+    return message
+
+
+def _with_newest_images(message: Message, count: int) -> Message:
+    if isinstance(message, AssistantMessage) and not any(call.images for call in message.calls):
+        return message
+    alone = Prompt(exchanges=((message,),))
+    return without_images(alone, NO_ROOM, range(len(images_in(alone)) - count)).messages[0]

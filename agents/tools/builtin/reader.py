@@ -1,0 +1,127 @@
+"""read_result: searching and paging through a result that the model sees a part of, or through earlier messages."""
+
+import asyncio
+from bisect import bisect_right
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+
+from pydantic import BaseModel, Field
+
+from agents.runtime.builtins import BuiltinTool
+from agents.runtime.excerpts import head_of
+from agents.runtime.tokens import estimate_tokens
+from agents.runtime.tools import ToolResult
+from agents.tools.builtin.text_search import Span, exact_matches, similar_places, surroundings
+
+PAGE_CHARS = 20_000
+MATCHES_CHARS = 6000
+MAX_QUERY_CHARS = 500
+_ENOUGH_PLACES = 4  # with fewer exact matches, places with similar words fill up
+
+DESCRIPTION = (
+    "Read a tool result, or earlier messages, that you were shown only in part. "
+    "Give a query to search it, or an offset to read on from there."
+)
+UNKNOWN = "There is no result with that id in this chat. Use the id from the note on a shortened result."
+
+
+class Arguments(BaseModel):
+    id: str
+    query: str = Field("", description="Exact text, or a few words")
+    offset: int = Field(0, ge=0, description="In characters")
+
+
+@dataclass(frozen=True)
+class Readable:
+    text: str
+    headings: tuple[tuple[int, str], ...] = ()  # where each message or result in it starts, and what that is
+
+    def heading_at(self, offset: int) -> str:
+        passed = bisect_right(self.headings, offset, key=lambda heading: heading[0])
+        return self.headings[passed - 1][1] if passed else ""
+
+
+def reader_tool(
+    find: Callable[[str], Awaitable[Readable | None]], context_tokens: int | None
+) -> BuiltinTool[Arguments]:
+    """`find` gives the text behind an id, and decides what is in reach."""
+
+    async def run(arguments: Arguments) -> ToolResult:
+        readable = await find(arguments.id.strip().removeprefix("result:"))
+        if readable is None:
+            return ToolResult(UNKNOWN, "error")
+        return await asyncio.to_thread(read, readable, arguments.query, arguments.offset, context_tokens)
+
+    return BuiltinTool("read_result", DESCRIPTION, Arguments, run)
+
+
+def read(readable: Readable, query: str, offset: int, context_tokens: int | None = None) -> ToolResult:
+    text, query = readable.text, query.strip()
+    if offset and offset >= len(text):
+        return ToolResult(f"The offset is past the end: there are {len(text)} characters.", "error")
+    if len(query) > MAX_QUERY_CHARS:
+        return ToolResult(f"The query is too long. Give at most {MAX_QUERY_CHARS} characters.", "error")
+    chars = _page_chars(text[offset : offset + PAGE_CHARS], context_tokens)
+    if query:
+        return ToolResult(_search(readable, query, offset, min(chars, MATCHES_CHARS)), "ok")
+    page = head_of(text[offset : offset + chars + 1], chars)
+    end = offset + len(page)
+    after = f"[There is more. Read on with offset {end}.]" if end < len(text) else "[This is the end.]"
+    return ToolResult(f"[Characters {offset} to {end} of {len(text)}]\n{page}\n{after}", "ok")
+
+
+def _page_chars(sample: str, context_tokens: int | None) -> int:
+    """A page takes at most a quarter of the context."""
+    if not context_tokens or not sample:
+        return PAGE_CHARS
+    return max(min(len(sample) * context_tokens // 4 // estimate_tokens(sample), PAGE_CHARS), 1000)
+
+
+def _search(readable: Readable, query: str, offset: int, chars: int) -> str:
+    text = readable.text
+    phrase = query[1:-1] if len(query) > 2 and query[0] == query[-1] == '"' and query not in text else query
+    places, total, next_offset = _exact_places(text, exact_matches(text, phrase, offset), chars)
+    scope = f"from offset {offset} on" if offset else f"in all {len(text)} characters"
+    lines = [f"[Matches of this exact text, in any case, {scope}: {total}]"]
+    lines += [_quoted(readable, place) for place in places]
+    if next_offset:
+        lines.append(f"[More matches follow. For those, repeat the query with offset {next_offset}.]")
+    elif len(places) < _ENOUGH_PLACES:
+        chars -= sum(place.end - place.start for place in places)
+        similar: list[Span] = []
+        for place in similar_places(text, query, offset, 3 * _ENOUGH_PLACES):
+            is_wanted = len(places) + len(similar) < _ENOUGH_PLACES and place.end - place.start <= chars
+            if is_wanted and not any(map(place.overlaps, places + similar)):
+                similar.append(place)
+                chars -= place.end - place.start
+        if similar:
+            lines += ["[The best places with similar words:]", *(_quoted(readable, place) for place in similar)]
+        elif not places:
+            lines.append("[Nor are there similar words. Try others, or leave the query out to read it in order.]")
+    return "\n".join(lines)
+
+
+def _exact_places(text: str, matches: Iterable[Span], chars: int) -> tuple[list[Span], int, int]:
+    """The places that fit, the number of all matches, and where the first that is not shown starts, or 0."""
+    places: list[Span] = []
+    total = next_offset = 0
+    for match in matches:
+        total += 1
+        if next_offset or (places and match.end <= places[-1].end):
+            continue
+        place = surroundings(text, match)
+        joins = bool(places) and place.start <= places[-1].end
+        chars -= place.end - (places[-1].end if joins else place.start)
+        if chars < 0 and places:
+            next_offset = match.start
+        elif joins:
+            places[-1] = Span(places[-1].start, place.end)
+        else:
+            places.append(place)
+    return places, total, next_offset
+
+
+def _quoted(readable: Readable, place: Span) -> str:
+    heading = readable.heading_at(place.start)
+    source = f", in {heading}" if heading else ""
+    return f"[At offset {place.start}{source}]\n{readable.text[place.start : place.end].strip()}"
