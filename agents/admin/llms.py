@@ -16,6 +16,7 @@ from agents.config.secrets import restore_parameters, restore_url
 from agents.llm.config import normalize_base_url
 from agents.llm.presets import LOCAL, PRESETS
 from agents.models import LLMConfig
+from agents.models.llm import LONG_PRICE_FIELDS, PRICE_FIELDS
 from agents.versions.snapshots import llm_snapshot
 from chatproject.core.masking import MASK, is_credential, mask_parameters, mask_url
 
@@ -112,17 +113,19 @@ class LLMConfigAdmin(ConnectionAdmin):
     list_filter = ["is_active", "chat_api"]
     search_fields = ["name", "model"]
     advanced_fields = ["api", "vision", "context_tokens", "timeout_seconds", "parameters", "fallback"]
-    price_fields = ["input_price", "output_price"]
-    summary_fields = [*list_display, *price_fields, *(name for name in advanced_fields if name != "parameters")]
+    long_price_fields = ["long_prompt_tokens", *LONG_PRICE_FIELDS]
+    summary_fields = [*list_display, *PRICE_FIELDS, *(name for name in advanced_fields if name != "parameters")]
     summary_fields += ["masked_parameters"]
     formfield_overrides = {models.JSONField: {"widget": forms.Textarea(attrs={"rows": 3, "class": "vLargeTextField"})}}
 
     def editable_fieldsets(self, request: HttpRequest, obj: Any) -> Any:
         removal = ["remove_api_key"] if obj and obj.api_key else []
+        folded = [] if obj and obj.long_prompt_tokens else ["collapse"]
         return [
             (None, {"fields": ["name", "provider", "base_url", "model", "api_key", *removal]}),
             (_("Availability"), {"fields": ["is_active", *(["used_by"] if obj else []), "is_default", "chat_api"]}),
-            (_("Prices"), {"fields": self.price_fields}),
+            (_("Prices"), {"fields": PRICE_FIELDS}),
+            (_("Prices of long prompts"), {"fields": self.long_price_fields, "classes": folded}),
             (_("Requests"), {"fields": self.advanced_fields}),
         ]
 

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from agents.config.schema import AgentEntry, KnowledgeEntry, LLMEntry, ServiceEntry
 from agents.config.secrets import mask_config
 from agents.models import Agent, KnowledgeBase, LLMConfig, MCPService
+from agents.models.llm import LONG_PRICE_FIELDS, PRICE_FIELDS
 from agents.tool_kinds import keys_of_all_kinds
 from chatproject.core.masking import mask_parameters, mask_url
 from chatproject.core.yaml_files.reading import NUMBER
@@ -35,7 +36,7 @@ def as_yaml(value: Any) -> str:
 
 def _llm(llm: LLMConfig) -> dict[str, Any]:
     fallback = llm.fallback.name if llm.fallback else None
-    given = {"input_price": llm.input_price, "output_price": llm.output_price}
+    given = {name: getattr(llm, name) for name in (*PRICE_FIELDS, *LONG_PRICE_FIELDS)}
     prices = {name: None if price is None else float(price) for name, price in given.items()}  # exact at 12 digits
     masked = {
         "base_url": mask_url(llm.base_url) or None,

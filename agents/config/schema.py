@@ -63,6 +63,13 @@ class LLMEntry(BaseModel):
     parameters: dict[str, FreeForm] | None = None
     input_price: Price | None = None
     output_price: Price | None = None
+    cached_input_price: Price | None = None
+    cache_write_price: Price | None = None
+    long_prompt_tokens: int | None = None
+    long_input_price: Price | None = None
+    long_output_price: Price | None = None
+    long_cached_input_price: Price | None = None
+    long_cache_write_price: Price | None = None
     fallback: Name | None = None
     is_active: bool | None = None
 

@@ -21,6 +21,9 @@ from chatproject.core.text import whole_text
 
 MAX_CALLS = 10_000  # bounds memory only: the tool loop has its own, much lower limit
 
+# In usage or its details: OpenAI's and Kimi's name, DeepSeek's, and Anthropic's, which LiteLLM and Qwen use too.
+_CACHED_NAMES = ("cached_tokens", "prompt_cache_hit_tokens", "cache_read_input_tokens")
+_WRITTEN_NAMES = ("cache_write_tokens", "cache_creation_input_tokens")
 _TAGS = {"<think>": "</think>", "<thought>": "</thought>"}
 _LONGEST_WAIT_CHARS = 200  # for a first character that is not a space
 
@@ -42,6 +45,7 @@ class SentView:
     messages: list[dict[str, Any]]
     tools: list[tuple[str, dict[str, Any]]]  # each with its name
     parameters: dict[str, Any]
+    results: list[dict[str, Any]]  # those of the messages, or of their parts, that hold what tools returned
 
 
 class Wire(Protocol):
@@ -170,11 +174,15 @@ class WireReply(ABC):
         details = usage.get(f"{prompt_name}_details")
         if not isinstance(details, dict):
             details = {}
-        before = self.meter.usage
+        figures, before = usage | details, self.meter.usage
+        cached = max(_tokens(figures.get(name)) for name in _CACHED_NAMES) or before.cached_tokens
+        written = max(_tokens(figures.get(name)) for name in _WRITTEN_NAMES) or before.written_tokens
+        if cached + written > prompt > 0:  # a gateway that passes on Anthropic's count, which leaves these out
+            prompt += cached + written
         self.meter.usage = Usage(
-            prompt_tokens=prompt or before.prompt_tokens,
-            cached_tokens=_tokens(details.get("cached_tokens")) or before.cached_tokens,
-            written_tokens=_tokens(details.get("cache_write_tokens")) or before.written_tokens,
+            prompt_tokens=max(prompt or before.prompt_tokens, cached + written),
+            cached_tokens=cached,
+            written_tokens=written,
             completion_tokens=completion or before.completion_tokens,
         )
 

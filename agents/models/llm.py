@@ -1,3 +1,4 @@
+import dataclasses
 import math
 from collections.abc import Collection
 from decimal import Decimal
@@ -11,7 +12,18 @@ from django.utils.translation import gettext_lazy as _
 from agents.llm.config import checked_api_key, checked_base_url, checked_parameters
 from agents.llm.presets import LOCAL, PRESETS
 from agents.llm.registry import api_choices
+from agents.runtime.prices import Prices
 from chatproject.core.encryption import EncryptedField
+
+PRICE_FIELDS = tuple(field.name for field in dataclasses.fields(Prices))
+LONG_PRICE_FIELDS = tuple(f"long_{name}" for name in PRICE_FIELDS)
+
+
+def _price(label: Any, help_text: Any = "") -> "models.DecimalField[Any, Decimal | None]":
+    least = [MinValueValidator(Decimal(0))]
+    return models.DecimalField(
+        label, max_digits=12, decimal_places=6, null=True, blank=True, validators=least, help_text=help_text
+    )
 
 
 class LLMConfig(models.Model):
@@ -55,24 +67,26 @@ class LLMConfig(models.Model):
         verbose_name=_("fallback"),
         help_text=_("Tried when this model is down."),
     )
-    input_price = models.DecimalField(
-        _("input price"),
-        max_digits=12,
-        decimal_places=6,
+    input_price = _price(
+        _("input price"), _("For a million prompt tokens, in one currency for all models. 0 for a free model.")
+    )
+    output_price = _price(_("output price"), _("For a million completion tokens."))
+    cached_input_price = _price(
+        _("cached input price"), _("For a million prompt tokens read from the cache. If empty, the input price.")
+    )
+    cache_write_price = _price(
+        _("cache write price"), _("For a million prompt tokens written to the cache. If empty, the input price.")
+    )
+    long_prompt_tokens = models.PositiveIntegerField(
+        _("dearer above"),
         null=True,
         blank=True,
-        validators=[MinValueValidator(Decimal(0))],
-        help_text=_("For a million prompt tokens, in one currency for all models. 0 for a free model."),
+        help_text=_("A request whose prompt has more tokens than this is charged, whole, at the prices below."),
     )
-    output_price = models.DecimalField(
-        _("output price"),
-        max_digits=12,
-        decimal_places=6,
-        null=True,
-        blank=True,
-        validators=[MinValueValidator(Decimal(0))],
-        help_text=_("For a million completion tokens."),
-    )
+    long_input_price = _price(_("input price"))
+    long_output_price = _price(_("output price"))
+    long_cached_input_price = _price(_("cached input price"), _("If empty, it rises as the input price does."))
+    long_cache_write_price = _price(_("cache write price"), _("If empty, it rises as the input price does."))
     is_active = models.BooleanField(_("active"), default=True)
 
     class Meta:
@@ -96,6 +110,21 @@ class LLMConfig(models.Model):
     @classmethod
     def active_local(cls) -> models.QuerySet["LLMConfig"]:
         return cls.objects.filter(provider=LOCAL, is_active=True)
+
+    @property
+    def prices(self) -> Prices:
+        if self.provider == LOCAL and self.input_price is None:
+            return Prices(input_price=Decimal(0), output_price=Decimal(0))
+        return Prices(**{name: getattr(self, name) for name in PRICE_FIELDS})
+
+    @property
+    def long_prices(self) -> Prices:
+        prices = {name: getattr(self, f"long_{name}") for name in PRICE_FIELDS}
+        for name in ("cached_input_price", "cache_write_price"):
+            usual = getattr(self, name)
+            if prices[name] is None and usual is not None and self.input_price and self.long_input_price is not None:
+                prices[name] = usual * self.long_input_price / self.input_price
+        return Prices(**prices)
 
     def validate_constraints(self, exclude: Collection[str] | None = None) -> None:
         """A second default is no mistake: saving it takes the mark from the first."""
@@ -121,10 +150,20 @@ class LLMConfig(models.Model):
             errors["fallback"] = _("A model cannot be its own fallback.")
         if isinstance(self.timeout_seconds, float) and not math.isfinite(self.timeout_seconds):
             errors["timeout_seconds"] = _("Enter a number of seconds.")
-        if (self.input_price is None) != (self.output_price is None):
-            errors["input_price" if self.input_price is None else "output_price"] = _("Enter both prices, or neither.")
+        errors |= self._missing_prices()
         if errors:
             raise ValidationError(errors)
+
+    def _missing_prices(self) -> dict[str, Any]:
+        missing: dict[str, Any] = {}
+        if any(getattr(self, name) is not None for name in ("long_prompt_tokens", *LONG_PRICE_FIELDS)):
+            needed = ("long_prompt_tokens", "long_input_price", "long_output_price")
+            missing |= dict.fromkeys(
+                needed, _("A dearer tier needs a prompt size, an input price and an output price.")
+            )
+        if missing or any(getattr(self, name) is not None for name in PRICE_FIELDS):
+            missing |= dict.fromkeys(("input_price", "output_price"), _("Enter both prices, or no price at all."))
+        return {name: cause for name, cause in missing.items() if getattr(self, name) is None}
 
     def _checked_provider(self) -> str:
         provider = (self.provider or "custom").strip().lower()

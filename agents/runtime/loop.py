@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Literal
 
 from django.conf import settings
@@ -195,7 +195,7 @@ class _Measurement:
     """What one request to a model used, and how long it took."""
 
     def __init__(self, sending: Sending, reply: Reply) -> None:
-        self._meter, self._reply = sending.meter, reply
+        self._llm, self._meter, self._reply = sending.llm, sending.meter, reply
         self._began = time.monotonic()
         self._first_token_ms: int | None = None
         self.start = RoundStarted(
@@ -203,10 +203,9 @@ class _Measurement:
             llm=sending.llm.name,
             model=sending.llm.model,
             started_at=timezone.now(),
-            input_price=sending.llm.input_price,
-            output_price=sending.llm.output_price,
             prompt_tokens=sending.estimated_prompt_tokens,
             window=None if sending.window.is_whole else sending.window,
+            **asdict(sending.llm.prices_for(sending.estimated_prompt_tokens)),
         )
 
     def note_output(self) -> None:
@@ -235,15 +234,19 @@ class _Measurement:
         reported = meter.usage.completion_tokens
         # A figure from the middle of a stream can be far behind it.
         completion = reported if reported and is_whole else max(reported, written)
+        prompt = meter.usage.prompt_tokens or estimate.prompt_tokens
         known = {field.name: getattr(estimate, field.name) for field in fields(RoundRecord)}
         return replace(
             RoundEnded(**known),
             outcome=outcome,
-            prompt_tokens=meter.usage.prompt_tokens or estimate.prompt_tokens,
+            prompt_tokens=prompt,
+            cached_tokens=meter.usage.cached_tokens,
+            written_tokens=meter.usage.written_tokens,
             completion_tokens=completion,
             is_estimated=not meter.usage.prompt_tokens or completion != reported,
             first_token_ms=self._first_token_ms,
             duration_ms=self._elapsed_ms(),
+            **asdict(self._llm.prices_for(prompt)),
             **details,
         )
 

@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, TypeAdapter
 
 from agents.runtime.links import Link
+from agents.runtime.prices import Prices
 from agents.runtime.windows import Window
 
 
@@ -85,32 +86,41 @@ class Usage:
     written_tokens: int = 0  # those that were written to it
     completion_tokens: int = 0
     is_estimated: bool = False
+    cost: Decimal | None = None  # only if every token has a price
 
     @property
     def total_tokens(self) -> int:
         return self.prompt_tokens + self.completion_tokens
 
-    def as_json(self) -> dict[str, int]:
-        counts = {"prompt_tokens": self.prompt_tokens, "completion_tokens": self.completion_tokens}
+    def as_json(self) -> dict[str, float]:
+        counts: dict[str, float] = {
+            "prompt_tokens": self.prompt_tokens,
+            "completion_tokens": self.completion_tokens,
+            "cached_tokens": self.cached_tokens,
+        }
+        if self.written_tokens:
+            counts["cache_write_tokens"] = self.written_tokens
+        if self.cost is not None:
+            counts["cost"] = float(self.cost)
         if self.is_estimated:
             counts["estimated"] = True
         return counts
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class RoundRecord:
-    """What is known of one request to the model, at its start or at its end."""
+class RoundRecord(Prices):
+    """What is known of one request to the model, at its start or at its end. Its prices are those of that time."""
 
     number: int = 1
     llm: str = ""
     model: str = ""
     started_at: datetime | None = None
-    input_price: Decimal | None = None  # both for a million tokens, as they were at the start
-    output_price: Decimal | None = None
     outcome: RoundOutcome = "complete"
     cause: str = ""  # the kind of failure
     error: str = ""  # for staff; it can quote the chat
     prompt_tokens: int = 0
+    cached_tokens: int = 0
+    written_tokens: int = 0
     completion_tokens: int = 0
     is_estimated: bool = False
     first_token_ms: int | None = None
@@ -126,9 +136,7 @@ class RoundRecord:
 
     @property
     def cost(self) -> Decimal | None:
-        if self.input_price is None or self.output_price is None:
-            return None
-        return (self.prompt_tokens * self.input_price + self.completion_tokens * self.output_price) / 10**6
+        return self.cost_of(self.prompt_tokens, self.cached_tokens, self.written_tokens, self.completion_tokens)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

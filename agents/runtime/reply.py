@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from itertools import groupby
 from typing import Literal
 
@@ -177,10 +178,13 @@ class Reply:
 
     @property
     def usage(self) -> Usage:
-        """Parts do not record a cache's share, so that is 0."""
         rounds = self.rounds
+        costs = [each.cost for each in rounds if each.prompt_tokens or each.completion_tokens]
         return Usage(
             prompt_tokens=sum(each.prompt_tokens for each in rounds),
+            cached_tokens=sum(each.cached_tokens for each in rounds),
+            written_tokens=sum(each.written_tokens for each in rounds),
+            cost=sum(filter(None, costs), Decimal(0)) if costs and None not in costs else None,
             completion_tokens=sum(each.completion_tokens for each in rounds),
             is_estimated=any(each.is_estimated for each in rounds),
         )

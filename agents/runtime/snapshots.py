@@ -1,10 +1,10 @@
 """Frozen copies of what staff configure. A turn runs on these, so an edit never changes it halfway."""
 
 from dataclasses import dataclass, field
-from decimal import Decimal
 from typing import Any, Literal
 
 from agents.placeholders import names_a_user
+from agents.runtime.prices import Prices
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,8 +20,9 @@ class LLMSnapshot:
     local_context_tokens: int | None = None  # one process serves all local configs, so it has the largest context
     timeout_seconds: float = 120
     parameters: dict[str, Any] = field(default_factory=dict)
-    input_price: Decimal | None = None  # both for a million tokens
-    output_price: Decimal | None = None
+    prices: Prices = field(default_factory=Prices)
+    long_prompt_tokens: int | None = None  # past this, the whole request has the next prices
+    long_prices: Prices = field(default_factory=Prices)
     fallback: "LLMSnapshot | None" = None
 
     @property
@@ -31,7 +32,11 @@ class LLMSnapshot:
 
     @property
     def has_prices(self) -> bool:
-        return self.input_price is not None and self.output_price is not None
+        return self.prices.input_price is not None and self.prices.output_price is not None
+
+    def prices_for(self, prompt_tokens: int) -> Prices:
+        is_long = self.long_prompt_tokens is not None and prompt_tokens > self.long_prompt_tokens
+        return self.long_prices if is_long else self.prices
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,7 +14,7 @@ from agents.models.tool import INSTRUCTIONS, PROMPTS
 from agents.versions.rows import Rows, VersionError
 
 # These change no reply. Any other field that staff can edit is taken to.
-NEUTRAL_FIELDS = {"id", "name", "api_key", "is_default", "chat_api", "key_hint"}
+NEUTRAL_FIELDS = {"id", "name", "api_key", "is_default", "chat_api", "key_hint", "long_prompt_tokens"}
 TOOLS = "tools:"
 
 Hashes = dict[str, str]

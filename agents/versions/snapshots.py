@@ -1,7 +1,6 @@
 """From the rows that staff edit to the frozen copies that a turn runs on."""
 
 from collections import defaultdict
-from decimal import Decimal
 from typing import Literal
 
 from django.db.models import Max, QuerySet
@@ -17,7 +16,6 @@ from chatproject.core import prepared
 def llm_snapshot(llm: LLMConfig, tried_before: frozenset[int] = frozenset()) -> LLMSnapshot:
     tried = tried_before | {llm.pk}
     fallback = None if llm.fallback_id in tried else llm.fallback
-    unpriced = Decimal(0) if llm.provider == LOCAL else None
     return LLMSnapshot(
         name=llm.name,
         model=llm.model,
@@ -30,8 +28,9 @@ def llm_snapshot(llm: LLMConfig, tried_before: frozenset[int] = frozenset()) -> 
         local_context_tokens=_largest_local_context() if llm.provider == LOCAL else None,
         timeout_seconds=llm.timeout_seconds,
         parameters=llm.parameters,
-        input_price=unpriced if llm.input_price is None else llm.input_price,
-        output_price=unpriced if llm.output_price is None else llm.output_price,
+        prices=llm.prices,
+        long_prompt_tokens=llm.long_prompt_tokens,
+        long_prices=llm.long_prices,
         fallback=llm_snapshot(fallback, tried) if fallback and fallback.is_active else None,
     )
 

@@ -18,6 +18,7 @@ from conversations.api.downloads import Download
 from conversations.models import Reading, Round, Turn
 from conversations.turns.recovery import interrupt_abandoned
 from conversations.usage import sent
+from conversations.usage.division import division_of
 from conversations.usage.selection import Selection
 from conversations.usage.spreadsheet import csv_chunks
 
@@ -50,13 +51,14 @@ def round_page(request: HttpRequest, turn_id: int, number: int) -> HttpResponse:
         log_turn_reading(request, turn, Reading.Kind.REQUEST)
         context["error"] = next((each.error for each in turn.message.reply.rounds if each.number == number), "")
         if stored := turn.message.sent_requests.filter(number=number).first():
-            context |= _laid_out(sent.load(turn.session.pk, stored.digest))
+            context |= _laid_out(sent.load(turn.session.pk, stored.digest), round_.prompt_tokens)
     return TemplateResponse(request, "admin/conversations/round.html", context)
 
 
-def _laid_out(body: dict[str, Any]) -> dict[str, Any]:
+def _laid_out(body: dict[str, Any], prompt_tokens: int) -> dict[str, Any]:
     view = describe(body)
     return {
+        "division": division_of(view, prompt_tokens),
         "tools": [(name, _json(tool)) for name, tool in view.tools],
         "sent_messages": [_message(dict(message)) for message in view.messages],
         "parameters": _json(view.parameters),

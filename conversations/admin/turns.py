@@ -24,8 +24,8 @@ class TurnInline(ReadOnly, admin.TabularInline):
 class RoundInline(TurnInline):
     model = Round
     fields = [
-        *("request", "llm", "outcome", "cause", "prompt_tokens", "completion_tokens", "counted", "charge"),
-        *("first_token_ms", "duration_ms"),
+        *("request", "llm", "outcome", "cause", "prompt_tokens", "cached_tokens", "completion_tokens", "counted"),
+        *("charge", "first_token_ms", "duration_ms"),
     ]
     readonly_fields = ["request", "counted", "charge"]
     ordering = ["number"]

@@ -48,6 +48,8 @@ class Round(Spending):
     outcome = models.CharField(_("outcome"), max_length=12, choices=Outcome)
     cause = models.CharField(_("cause"), max_length=20, blank=True)  # the provider's own words stay in the reply
     prompt_tokens = models.PositiveBigIntegerField(_("prompt tokens"))
+    cached_tokens = models.PositiveBigIntegerField(_("cached tokens"), default=0, db_default=0)
+    written_tokens = models.PositiveBigIntegerField(_("cache write tokens"), default=0, db_default=0)
     completion_tokens = models.PositiveBigIntegerField(_("completion tokens"))
     is_estimated = models.BooleanField(_("estimated"))
     cost_billionths = models.PositiveBigIntegerField(null=True)  # null: the model had no prices
@@ -76,6 +78,9 @@ class Round(Spending):
             "rounds": 1,
             "errors": int(self.outcome in (self.Outcome.FAILED, self.Outcome.INTERRUPTED)),
             "tokens": tokens,
+            "prompt_tokens": self.prompt_tokens,
+            "cached_tokens": self.cached_tokens,
+            "written_tokens": self.written_tokens,
             "estimated_tokens": tokens if self.is_estimated else 0,
             "unpriced_tokens": tokens if self.cost_billionths is None else 0,
             "cost_billionths": self.cost_billionths or 0,
@@ -91,6 +96,9 @@ class DailyUsage(Spending):
     rounds = models.BigIntegerField()
     errors = models.BigIntegerField()
     tokens = models.BigIntegerField()
+    prompt_tokens = models.BigIntegerField(db_default=0)
+    cached_tokens = models.BigIntegerField(db_default=0)
+    written_tokens = models.BigIntegerField(db_default=0)
     estimated_tokens = models.BigIntegerField()
     unpriced_tokens = models.BigIntegerField()
     cost_billionths = models.BigIntegerField()
@@ -100,7 +108,7 @@ class DailyUsage(Spending):
     KEY = ("day", "user_id", "agent_id", "llm")
     COUNTS = (
         *("turns", "rounds", "errors", "tokens", "estimated_tokens", "unpriced_tokens"),
-        *("cost_billionths", "timed_rounds", "first_token_ms"),
+        *("cost_billionths", "timed_rounds", "first_token_ms", "prompt_tokens", "cached_tokens", "written_tokens"),
     )
 
     class Meta:

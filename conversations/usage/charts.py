@@ -27,6 +27,8 @@ class Measure:
             return _("%(up)s up, %(down)s down") % {name: numbers.whole(figures[name]) for name in ("up", "down")}
         if self.key == "first-token" and not figures["timed_rounds"]:
             return "–"
+        if self.key == "cached" and not figures["prompt_tokens"]:
+            return "–"
         if self.key == "cost" and figures["unpriced_tokens"]:
             return f"{self.show(self.value(figures))}+" if self.value(figures) else "–"
         return self.show(self.value(figures))
@@ -43,6 +45,13 @@ def measures() -> list[Measure]:
             lambda f: _("%(share)s estimated") % {"share": numbers.percent(f["estimated_tokens"], f["tokens"])},
             marked="estimated_tokens",
             legend=(_("Reported"), _("Estimated")),
+        ),
+        Measure(
+            "cached",
+            _("Cached"),
+            lambda f: 100 * f["cached_tokens"] / (f["prompt_tokens"] or 1),
+            lambda share: numbers.percent(share, 100),
+            _cache_note,
         ),
         Measure("cost", _("Cost"), lambda f: f["cost_billionths"], _cost, _cost_note),
         Measure(
@@ -77,6 +86,11 @@ def _cost(billionths: float) -> str:
 
 def _rounds_note(figures: Figures) -> str:
     return _("rounds: %(count)s") % {"count": numbers.whole(figures["rounds"])}
+
+
+def _cache_note(figures: Figures) -> str:
+    counts = {name: numbers.short(figures[f"{name}_tokens"]) for name in ("cached", "written")}
+    return _("of prompt tokens: %(cached)s read, %(written)s written") % counts
 
 
 def _cost_note(figures: Figures) -> str:

@@ -30,6 +30,8 @@ def as_row(part: RoundRecord, turn_id: int, user_id: int | None, agent_id: int |
         outcome=part.outcome,
         cause=part.cause,
         prompt_tokens=part.prompt_tokens,
+        cached_tokens=part.cached_tokens,
+        written_tokens=part.written_tokens,
         completion_tokens=part.completion_tokens,
         is_estimated=part.is_estimated,
         cost_billionths=None if part.cost is None else in_billionths(part.cost),

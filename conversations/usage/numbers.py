@@ -29,5 +29,5 @@ def duration(milliseconds: float) -> str:
     return _("%(number)s s") % {"number": number_format(round(milliseconds / 1000, 1), 1)}
 
 
-def percent(part: int, of: int) -> str:
+def percent(part: float, of: int) -> str:
     return f"{number_format(round(100 * part / of, 1), 1)}%" if of else "–"

@@ -21,11 +21,12 @@ PAGE = 1000
 COLUMNS = (
     *("time", "turn", "round", "user", "agent", "source", "llm", "model", "outcome", "cause"),
     *("prompt_tokens", "completion_tokens", "estimated", "cost", "first_token_ms", "duration_ms"),
+    *("cached_tokens", "cache_write_tokens"),
 )
 _FIELDS = (
     *("pk", "started_at", "turn_id", "number", "user_id", "agent_id", "turn__source", "llm", "model", "outcome"),
     *("cause", "prompt_tokens", "completion_tokens", "is_estimated", "cost_billionths", "first_token_ms"),
-    "duration_ms",
+    *("duration_ms", "cached_tokens", "written_tokens"),
 )
 # Where a cell can begin. Set to a language with decimal commas, Excel splits at semicolons, quoted or not.
 _FORMULA_START = re.compile(r'(^|[;\t\r\n])(?=[\s"]*[=+\-@＝＋－＠])')
@@ -70,6 +71,8 @@ def _page(rounds: QuerySet[Round]) -> tuple[bytes, int | None]:
             "" if row.cost_billionths is None else f"{money(row.cost_billionths):f}",
             row.first_token_ms,
             row.duration_ms,
+            row.cached_tokens,
+            row.written_tokens,
         )
         for row in page
     )

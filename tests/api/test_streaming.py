@@ -108,7 +108,7 @@ def test_usage_is_summed_over_rounds(chat, provider, workbench):
 
     provider.will(calls(("add", {"a": 1, "b": 1}), after=[usage(10, 5)]), says("2", usage(20, 2)))
     chat.ask()
-    assert chat.reply()["meta"]["usage"] == {"prompt_tokens": 30, "completion_tokens": 7}
+    assert chat.reply()["meta"]["usage"] == {"prompt_tokens": 30, "cached_tokens": 0, "completion_tokens": 7}
 
 
 def test_a_failure_keeps_the_text_and_the_chat_goes_on(chat, provider, gate):

@@ -21,6 +21,12 @@ def read(content):
     return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"), newline="")))
 
 
+def test_cached_tokens_have_their_columns(export, owner):
+    spend(owner, tokens=1000, cached_tokens=750, written_tokens=50)
+    (row,) = read(export())
+    assert (row["cached_tokens"], row["cache_write_tokens"]) == ("750", "50")
+
+
 def test_each_round_of_the_selection_comes_once(export, owner, stranger, agent, monkeypatch):
     monkeypatch.setattr(spreadsheet, "PAGE", 2)
     Agent.objects.update(name='助手, "one"')

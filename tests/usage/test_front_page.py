@@ -48,18 +48,18 @@ def test_figures_add_up_by_period_agent_model_and_user(front, owner, stranger, a
     stranger.delete()
 
     page = front()
-    assert headlines(page) == ["3", "25k", "0.25+", "1", "300 ms", "0 up, 1 down"]
+    assert headlines(page) == ["3", "25k", "0.0%", "0.25+", "1", "300 ms", "0 up, 1 down"]
     assert rows(page, 0) == [
-        ("Helper", "2", "25k", "0.25", "1", "300 ms", "0 up, 1 down"),
-        ("No agent", "1", "40", "–", "0", "–", "0 up, 0 down"),
+        ("Helper", "2", "25k", "0.0%", "0.25", "1", "300 ms", "0 up, 1 down"),
+        ("No agent", "1", "40", "0.0%", "–", "0", "–", "0 up, 0 down"),
     ]
     assert [row[:2] for row in rows(page, 1)] == [("main", "2"), ("<spare>", "1")]
     assert [row[0] for row in rows(page, 2)] == ["owner", f"Deleted user {gone}"]
     assert "<spare>" not in page.text
-    assert headlines(front(llm="<spare>")) == ["1", "5,000", "0.050", "1", "500 ms", "0 up, 0 down"]
+    assert headlines(front(llm="<spare>")) == ["1", "5,000", "0.0%", "0.050", "1", "500 ms", "0 up, 0 down"]
     assert headlines(front(agent_id=0))[:2] == ["1", "40"]
     year = page.context["periods"][-1][1]
-    assert headlines(page.client.get(f"/admin/{year}"))[:3] == ["4", "1M", "10.25+"]
+    assert headlines(page.client.get(f"/admin/{year}"))[:4] == ["4", "1M", "0.0%", "10.25+"]
 
 
 def test_usage_needs_its_permission(staff_with, owner, agent):

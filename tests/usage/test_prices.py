@@ -36,4 +36,4 @@ def test_staff_enter_prices_in_the_admin(staff_with, llm):
 
 
 def test_the_starter_model_is_free(db):
-    assert llm_snapshot(LLMConfig(provider="local")).input_price == 0
+    assert llm_snapshot(LLMConfig(provider="local")).prices.input_price == 0

@@ -26,14 +26,24 @@ def test_each_round_is_priced_as_of_its_moment(chat, provider, priced, workbench
         (1, "scripted", "complete", 2000, 1, False, Decimal("0.0002002")),
     ]
     assert all(0 <= first <= whole for first, whole in rounds("first_token_ms", "duration_ms"))
-    assert chat.messages()[1]["meta"]["usage"] == {"prompt_tokens": 3000, "completion_tokens": 11}
+    assert chat.messages()[1]["meta"]["usage"] == {
+        "prompt_tokens": 3000,
+        "cached_tokens": 0,
+        "completion_tokens": 11,
+        "cost": 0.00761,
+    }
 
 
 def test_tokens_that_the_provider_does_not_report_are_estimated_and_marked(chat, provider):
     provider.will(says("abcdef" * 10, delta(reasoning_content="想" * 3)))
     chat.ask("Hello there!!")
     assert rounds(*TOKENS, "cost") == [(ASKED, 14, True, None)]
-    assert chat.reply()["meta"]["usage"] == {"prompt_tokens": ASKED, "completion_tokens": 14, "estimated": True}
+    assert chat.reply()["meta"]["usage"] == {
+        "prompt_tokens": ASKED,
+        "cached_tokens": 0,
+        "completion_tokens": 14,
+        "estimated": True,
+    }
 
 
 def test_a_stopped_round_counts_its_text_and_its_unfinished_call(chat, provider, gate):
@@ -129,7 +139,12 @@ def test_a_crash_leaves_estimates_that_continuing_adds_to(
     ]
     assert chat.carry_on().ending == "complete"
     assert rounds("outcome", *TOKENS)[:2] == [("interrupted", ASKED, 10, True), ("complete", 100, 1, False)]
-    assert chat.reply()["meta"]["usage"] == {"prompt_tokens": 100 + ASKED, "completion_tokens": 11, "estimated": True}
+    assert chat.reply()["meta"]["usage"] == {
+        "prompt_tokens": 100 + ASKED,
+        "cached_tokens": 0,
+        "completion_tokens": 11,
+        "estimated": True,
+    }
 
 
 @pytest.mark.parametrize("tokens", [100, 40, 700])

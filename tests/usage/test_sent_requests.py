@@ -3,11 +3,13 @@ from django.urls import reverse
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents.llm.registry import WIRES
+from agents.llm.presets import Quirks
+from agents.llm.registry import WIRES, describe
 from agents.models import Agent, LLMConfig
-from agents.runtime.model import Image
+from agents.runtime.model import AnsweredCall, AssistantMessage, Image, Prompt, ToolSpec, UserMessage
 from conversations.models import Message, Reading, SentPiece, SentRequest, Session, Turn
 from conversations.usage import sent
+from conversations.usage.division import division_of
 from tests.conftest import API_KEY
 from tests.support.provider import calls, fails, says
 from tests.support.waiting import eventually
@@ -30,6 +32,16 @@ def message(owner, agent):
 def round_trip(message, body):
     sent.store([sent.Request(message.session_id, message.pk, 1, tree := sent.Tree(body))])
     return sent.load(message.session_id, tree.root)
+
+
+@pytest.mark.parametrize("api", WIRES)
+def test_a_request_is_divided_among_prompt_tools_history_and_results(api):
+    call = AnsweredCall(call_id="a", name="look", arguments={}, result="word " * 3000)
+    exchange = (UserMessage("word " * 2000), AssistantMessage(calls=(call,)))
+    prompt = Prompt(system="word " * 1000, exchanges=(exchange,), tools=(ToolSpec("look", "word " * 4000, {}),))
+    shares = division_of(describe(WIRES[api].request(prompt, {}, Quirks()).body), prompt_tokens=500)
+    assert [share.percent for share in shares] == [10, 40, 20, 30]
+    assert [share.tokens for share in shares] == pytest.approx([50, 200, 100, 150], abs=2)
 
 
 def test_what_is_stored_is_what_the_provider_got(chat, provider, workbench):

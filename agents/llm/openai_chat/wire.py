@@ -41,7 +41,8 @@ class ChatWire(Wire):
             return None
         rest = dict(body)
         tools = [(tool["function"]["name"], tool) for tool in rest.pop("tools", [])]
-        return SentView(rest.pop("messages"), tools, rest)
+        messages = rest.pop("messages")
+        return SentView(messages, tools, rest, [message for message in messages if message["role"] == "tool"])
 
 
 def _user(message: UserMessage) -> dict[str, Any]:

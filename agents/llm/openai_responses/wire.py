@@ -41,7 +41,10 @@ class ResponsesWire(Wire):
         messages = rest.pop("input")
         if "instructions" in rest:
             messages = [{"role": "instructions", "content": rest.pop("instructions")}, *messages]
-        return SentView(messages, [(tool["name"], tool) for tool in rest.pop("tools", [])], rest)
+        tools = [(tool["name"], tool) for tool in rest.pop("tools", [])]
+        return SentView(
+            messages, tools, rest, [item for item in messages if item.get("type") == "function_call_output"]
+        )
 
 
 def _translated(parameters: dict[str, Any]) -> dict[str, Any]:

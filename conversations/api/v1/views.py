@@ -102,4 +102,5 @@ class Completion:
 
     def _usage(self) -> JSON:
         usage = self._reply.usage
-        return usage.as_json() | {"total_tokens": usage.total_tokens}
+        counts: JSON = usage.as_json() | {"total_tokens": usage.total_tokens}
+        return counts | {"prompt_tokens_details": {"cached_tokens": counts.pop("cached_tokens")}}
