@@ -212,6 +212,7 @@ EMAIL_TIMEOUT = 10
 
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]  # each in its own words, for those who read no other
+FILES_LANGUAGE = env.text("FILES_LANGUAGE", "en")  # tells which older encoding to expect of a text file
 LOCALE_PATHS = [PACKAGE_DIR / "locale"]  # the admin's scripts read no other app's catalogue
 TIME_ZONE = env.text("TIME_ZONE", "UTC")
 
@@ -240,8 +241,8 @@ LOGGING = {
 }
 
 # Limits. The reason for each number is in docs/configuration.md.
-MAX_REQUEST_BYTES = env.number("MAX_REQUEST_BYTES", 25 * 2**20, least=1)
-MAX_UPLOAD_BYTES = env.number("MAX_UPLOAD_BYTES", 20 * 2**20, least=1)
+MAX_REQUEST_BYTES = env.number("MAX_REQUEST_BYTES", 55 * 2**20, least=1)
+MAX_UPLOAD_BYTES = env.number("MAX_UPLOAD_BYTES", 50 * 2**20, least=1)
 DATA_UPLOAD_MAX_MEMORY_SIZE = 7 * 10**6  # the longest message, with every character as a JSON escape
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000  # the admin's page of a service with the most tools, at four fields each
 MAX_MESSAGE_CHARS = env.number("MAX_MESSAGE_CHARS", 500_000)

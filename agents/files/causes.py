@@ -26,7 +26,7 @@ _REFUSALS: dict[Cause, tuple[type[Refusal], Promise]] = {
     "encrypted": (Refusal, _("“%(name)s” is encrypted. Attach a copy that opens without a password.")),
     "old_office": (
         Refusal,
-        _("“%(name)s” is in an old Office format, such as .doc. Save it as .docx, PDF or CSV and attach that."),
+        _("“%(name)s” is in an old Office format, such as .doc or .ppt. Save it as .docx, .pptx or PDF first."),
     ),
     "needs_heic_extra": (
         Refusal,
@@ -34,11 +34,10 @@ _REFUSALS: dict[Cause, tuple[type[Refusal], Promise]] = {
     ),
     "unsupported": (
         Refusal,
-        _("“%(name)s” is not a kind of file that can be read. Attach an image, or a text, CSV, PDF or .docx file."),
-    ),
-    "unknown_encoding": (
-        Refusal,
-        _("The text encoding of “%(name)s” is unclear. Save it as UTF-8 (in Excel, “CSV UTF-8”) and attach that."),
+        _(
+            "“%(name)s” is not a kind of file that can be read. Attach an image, a PDF, a text, CSV, HTML or .eml "
+            "file, or a document, workbook or presentation such as .docx, .xlsx or .pptx."
+        ),
     ),
     "scan": (
         Refusal,

@@ -75,6 +75,7 @@ class Reader:
 
     def read(self, file: File, sees_images: bool = False, language: str = "", encoding: str = "") -> Content:
         """Raises Unreadable."""
+        language = language or settings.FILES_LANGUAGE
         options = Options(Path(file.name or "").suffix.lower()[:20], sees_images, language, encoding)
         result = self._answer(file, options)
         if result.get("cause") == "too_complex":

@@ -22,7 +22,6 @@ Cause = Literal[
     "old_office",
     "needs_heic_extra",
     "unsupported",
-    "unknown_encoding",
     "scan",
     "no_text",
     "needs_vision",

@@ -19,7 +19,7 @@ HIDDEN_FIELDS = {
     "accounts.PasswordLink": {"credentials"},
     "chatproject.Receipt": {"result"},
     "conversations.Answer": {"values"},
-    "conversations.Attachment": {"name", "file", "text"},
+    "conversations.Attachment": {"name", "file", "text", "first_line", "omissions"},
     "conversations.Checkpoint": {"parts"},
     "conversations.Message": {"content", "parts"},
     "conversations.SentPiece": {"content"},

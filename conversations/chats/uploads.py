@@ -3,25 +3,31 @@
 import logging
 import mimetypes
 import uuid
+from dataclasses import asdict
 from datetime import timedelta
 from pathlib import PurePosixPath
+from typing import Any
 
+from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.core.files import File
+from django.core.files.base import ContentFile
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from agents.files.causes import refusal
+from agents.files.encodings import check_encoding, sample_of, shown
 from agents.files.isolation import read_isolated
 from agents.files.names import safe_name
 from agents.files.results import Content, Unreadable
 from agents.models import Agent
 from chatproject.accounts.models import User
 from chatproject.core.database import OUTAGES, release_connection, write_failed
-from chatproject.core.refusals import Conflict
+from chatproject.core.refusals import Conflict, NotFound
 from conversations.access import snapshot_for
+from conversations.bus import announce_session
 from conversations.models import Attachment, Session
 from conversations.turns.locks import lock_user
 
@@ -39,16 +45,56 @@ def sees_images(user: User, agent: Agent, session: Session | None) -> bool:
     return (snapshot_for(user, session, agent, None) if session and session.uses_draft else agent).llm.vision
 
 
-def store_upload(user: User, uploaded_file: File, llm_sees_images: bool) -> Attachment:
+def store_upload(
+    user: User, uploaded_file: File, llm_sees_images: bool, language: str = "", encoding: str = ""
+) -> Attachment:
     """Read a file and keep it, or raise a Refusal that names it. This can take seconds: hold no transaction."""
     name = safe_name(uploaded_file.name or "")
+    if encoding:
+        check_encoding(encoding)
     try:
         _check_size(uploaded_file.size)
         release_connection()
-        content = read_isolated(user.pk, uploaded_file, llm_sees_images)
+        content = read_isolated(user.pk, uploaded_file, llm_sees_images, language, encoding)
         return _keep(user, name, uploaded_file, content)
     except Unreadable as problem:
         raise refusal(name, problem) from None
+
+
+def with_older_encoding(user: User, attachment_id: uuid.UUID) -> tuple[Attachment, File]:
+    """The attachment and its original, for choosing another encoding."""
+    attachment = Attachment.objects.defer("text").get_owned(user, attachment_id)
+    if not attachment.encoding:
+        raise Conflict(_("“%(name)s” has no encoding to choose.") % {"name": attachment.name})
+    try:
+        with attachment.file.open() as stored:
+            return attachment, ContentFile(stored.read(), attachment.name)
+    except FileNotFoundError:
+        raise NotFound(_("There is no such file.")) from None
+
+
+async def change_encoding(user: User, attachment_id: uuid.UUID, encoding: str) -> Attachment:
+    """Read a file again, whether or not it has been sent."""
+    attachment = await sync_to_async(_read_again)(user, attachment_id, encoding)
+    announce_session(user.pk, attachment.session_id)
+    return attachment
+
+
+def _read_again(user: User, attachment_id: uuid.UUID, encoding: str) -> Attachment:
+    check_encoding(encoding)
+    attachment, original = with_older_encoding(user, attachment_id)
+    if encoding == attachment.encoding:
+        return attachment
+    release_connection()
+    try:
+        content = read_isolated(user.pk, original, encoding=encoding)
+    except Unreadable as problem:
+        raise refusal(attachment.name, problem) from None
+    fields = _as_read(original, content)
+    with transaction.atomic():
+        lock_user(user)
+        Attachment.objects.filter(pk=attachment_id).update(**fields)
+        return Attachment.objects.defer("text").get_owned(user, attachment_id)
 
 
 @transaction.atomic
@@ -78,6 +124,7 @@ def _keep(user: User, name: str, original: File, content: Content) -> Attachment
 
 
 def _store(user: User, name: str, original: File, content: Content) -> Attachment:
+    fields = _as_read(original, content)
     with transaction.atomic():
         lock_user(user)
         _make_room(user)
@@ -86,9 +133,18 @@ def _store(user: User, name: str, original: File, content: Content) -> Attachmen
             user=user,
             name=_with_true_suffix(name, content.media_type) if content.image else name,
             media_type=content.media_type,
-            text=content.text,
-            unread_pages="".join(each.detail for each in content.omissions if each.kind == "scanned_pages"),
+            **fields,
         )
+
+
+def _as_read(original: File, content: Content) -> dict[str, Any]:
+    """The fields that come of reading the file."""
+    return {
+        "text": content.text,
+        "omissions": [asdict(each) for each in content.omissions],
+        "encoding": content.encoding,
+        "first_line": shown(sample_of(original), content.encoding) if content.encoding else "",
+    }
 
 
 def _make_room(user: User) -> None:

@@ -11,6 +11,9 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from agents.files.encodings import label
+from agents.files.omissions import for_user
+from agents.files.results import Omission
 from chatproject.accounts.models import User
 from chatproject.core.refusals import NotFound
 
@@ -56,7 +59,10 @@ class Attachment(models.Model):
     media_type = models.CharField(max_length=100)
     file = models.FileField(upload_to=_path)
     text = models.TextField(blank=True)  # what the model reads, for a document
-    unread_pages = models.TextField(blank=True)  # the scanned ones of a PDF, such as "2, 5-7"
+    unread_pages = models.TextField(blank=True)  # what 0.1.0 stored in place of omissions, such as "2, 5-7"
+    omissions = models.JSONField(default=list, db_default=[])
+    encoding = models.CharField(max_length=30, blank=True, db_default="")  # an older one, or the user's choice
+    first_line = models.TextField(blank=True, db_default="")  # as it reads in that encoding
     created_at = models.DateTimeField(default=timezone.now)
 
     objects = AttachmentQuerySet.as_manager()
@@ -79,11 +85,22 @@ class Attachment(models.Model):
         return reverse("attachment", args=[self.pk])
 
     @property
+    def not_read(self) -> list[Omission]:
+        if self.unread_pages:
+            return [Omission("scanned_pages", self.unread_pages)]
+        return [Omission(**each) for each in self.omissions]
+
+    @property
     def warning(self) -> str:
-        if not self.unread_pages:
-            return ""
-        message = _("The model cannot read these pages of “%(name)s”, which are scans or pictures: %(pages)s.")
-        return message % {"name": self.name, "pages": self.unread_pages}
+        return for_user(self.not_read)
+
+    @property
+    def encoding_note(self) -> str:
+        return _("Read as %(encoding)s:") % {"encoding": label(self.encoding)} if self.encoding else ""
+
+    @property
+    def encoding_url(self) -> str:
+        return reverse("attachment_encoding", args=[self.pk])
 
 
 @receiver(post_delete, sender=Attachment)

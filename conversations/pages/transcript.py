@@ -54,7 +54,8 @@ class Entry:
         # A continued reply can grow and end as before, with no more parts.
         size = len(message.parts) + len(message.content)
         state = message.pk, message.status, size, len(self.siblings), self.rating, self.is_last, self.context["is_open"]
-        return "-".join(map(str, state))
+        encodings = [file.encoding for file in message.attachments.all() if file.encoding]
+        return "-".join(map(str, [*state, *encodings]))
 
     def html(self) -> SafeString:
         return self.sought.mark(self.message.pk, self._unmarked_html())

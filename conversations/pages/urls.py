@@ -37,6 +37,7 @@ urlpatterns = [
     path("chats/prompts", prompts.prompts, name="chat_prompts"),
     path("chats/<int:session_id>/", include(chat_routes)),
     path("attachments/<uuid:attachment_id>", files.attachment, name="attachment"),
+    path("attachments/<uuid:attachment_id>/encoding", files.encoding, name="attachment_encoding"),
     path("export/<int:session_id>", export_session, name="export_session"),
     path("export", export_all, name="export_all"),
     path("oauth/<int:service_id>/connect", connections.oauth_connect, name="oauth_connect"),

@@ -34,6 +34,7 @@ async function show(answer, control) {
   if (answer.location) return location.assign(answer.location);
   clearProblem();
   closeDialog();
+  if (answer.file) composer?.updateFile(answer.file);
   if (answer.deleted && isOpen(answer.deleted)) return leaveDeletedChat();
   await Promise.all([transcript?.refresh(), refreshList()]);
 }

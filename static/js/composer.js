@@ -180,6 +180,12 @@ export class Composer {
     if (!matchMedia("(pointer: coarse)").matches) this.#text.focus({ preventScroll: true });
   }
 
+  /** Show a file as it has been read again, if it is one of these. */
+  updateFile(file) {
+    for (const [chip, { id }] of this.#files) if (id === file.id) this.#complete(chip, file);
+    this.#save();
+  }
+
   /** Make this, and `editedText`, the draft of a new chat. Returns the agent's slug, unless there is nothing to keep. */
   moveToNewChat(editedText) {
     this.#text.value = [editedText, this.#text.value].filter(Boolean).join("\n\n");
@@ -366,7 +372,16 @@ export class Composer {
     this.#files.set(chip, file);
     chip.removeAttribute("aria-busy");
     chip.querySelector("small").textContent = file.warning;
+    if (file.encoding) this.#showEncoding(chip, file);
     if (file.is_image) Object.assign(chip.querySelector("img"), { src: file.url, hidden: false });
+  }
+
+  #showEncoding(chip, file) {
+    const blank = this.#form.querySelector("template").content.querySelector(".encoding");
+    const note = chip.querySelector(".encoding") ?? chip.appendChild(blank.cloneNode(true));
+    note.querySelector("span").textContent = file.encoding_note;
+    note.querySelector("bdi").textContent = file.first_line;
+    note.querySelector("a").href = `${file.url}/encoding`;
   }
 
   #drop(chip) {

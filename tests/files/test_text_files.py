@@ -3,6 +3,8 @@ import random
 import pytest
 
 from agents.files import results
+from agents.files.encodings import ENCODINGS
+from agents.files.results import Omission
 from tests.files.samples import cause, read, zipped
 
 MIXED = "name,city\nJosé,Zürich\n张三,北京\n😀,“here”\n"
@@ -23,25 +25,48 @@ def test_text_reads_the_same_however_it_was_saved(text, encoding):
 
 
 @pytest.mark.parametrize(
-    "data",
+    ("text", "encoding", "language"),
     [
-        ("id,temperature\n" + "1,20\n" * 50 + "2,20°C\n").encode("cp1252"),
-        "ad,şehir\nAyşe,İstanbul\n".encode("cp1254"),
-        "name,city\nJosé,Zürich\n".encode("mac_roman"),
-        ("# 计算总数\n" + "x = 1\n" * 100).encode("gbk"),
-        "José\n".encode() * 20 + "José\n".encode("cp1252"),
-        CHINESE.encode()[:-2],
+        ("Item,Price\nTea,£2.50", "cp1252", "en"),
+        ("id,temperature\n" + "1,20\n" * 50_000 + "2,20°C\n", "cp1252", "de-CH"),
+        ("imię;miasto\nPaweł;Łódź", "cp1250", "pl"),
+        ("ime;grad\nĐorđe;Niš", "cp1250", "sr-Latn-RS"),
+        ("име;град\nЂорђе;Ниш", "cp1251", "sr"),
+        ("όνομα;πόλη\nΝίκος;Αθήνα", "cp1253", "el"),
+        ("ad,şehir\nAyşe,İstanbul", "cp1254", "tr"),
+        ("שם,עיר\nדוד,חיפה", "cp1255", "he"),
+        ("الاسم,المدينة\nأحمد,دبي", "cp1256", "ar-EG"),
+        ("vardas;miestas\nŽygis;Šiauliai", "cp1257", "lt"),
+        ("ชื่อ,เมือง\nสมชาย,กรุงเทพ", "cp874", "th"),
+        ("姓名,部门\n张三,销售部", "gb18030", "ru"),
+        ("姓名,部門\n陳大文,銷售部", "big5hkscs", "en"),
+        ("이름,도시\n김철수,서울", "cp949", "en"),
     ],
-    ids=["windows", "turkish", "mac", "little-chinese", "two-encodings", "cut"],
+    ids=lambda value: ascii(value[:10]),
 )
-def test_an_encoding_that_cannot_be_told_is_refused_rather_than_guessed(data):
-    assert cause(data) == "unknown_encoding"
+def test_an_older_encoding_is_read_and_named(text, encoding, language):
+    content = read(text.encode(encoding), language=language)
+    assert (content.text, content.encoding) == (text, encoding)
+    assert encoding in ENCODINGS
+    assert read(text.encode(), language=language).encoding == ""
+
+
+def test_vietnamese_tones_join_their_letters():
+    assert read(b"Vi\xea\xf2t Nam", encoding="cp1258").text == "Vi\u1ec7t Nam"
+
+
+def test_bytes_that_the_encoding_lacks_are_marked_and_counted():
+    cut = read(CHINESE.encode()[:-2])
+    assert (cut.text, cut.omissions) == (CHINESE[:-2] + "\ufffd", [Omission("characters", "1")])
+    mixed = read("José\n".encode() + "José".encode("cp1252"), encoding="utf-8")
+    assert (mixed.text, mixed.encoding) == ("José\nJos\ufffd", "utf-8")
 
 
 @pytest.mark.parametrize(
     "text",
     [
         "a",
+        "one\n\f\ntwo\n\f\n",
         "BMI,age\n22,40\n" * 9,
         "\x1b[31mfailed\x1b[0m\n" * 20,
         "# coding: latin-1\nname = 'é'",
@@ -53,7 +78,7 @@ def test_an_encoding_that_cannot_be_told_is_refused_rather_than_guessed(data):
 )
 def test_text_that_looks_like_something_else_is_read_as_it_is(text):
     content = read(text.encode(), ".txt")
-    assert (content.text, content.media_type) == (text, "text/plain")
+    assert (content.text, content.media_type, content.encoding) == (text, "text/plain", "")
 
 
 def test_files_without_readable_text_are_refused_with_their_cause():

@@ -34,7 +34,7 @@ def test_a_document_and_an_image_reach_the_model(upload, vision, api, chat, prov
 def test_the_user_is_told_which_pages_are_scans_and_gets_the_original_back(upload, api):
     original = pdf(words("Terms"), PICTURE)
     stored = upload("deal.pdf", original).json()
-    assert stored["warning"] == "The model cannot read these pages of “deal.pdf”, which are scans or pictures: 2."
+    assert stored["warning"] == "Pages that are scans or pictures were not read: 2."
     assert api.get(stored["url"]).content == original
 
 

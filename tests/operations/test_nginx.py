@@ -69,7 +69,7 @@ def test_new_turns_go_on_through_a_rolling_restart(start_server, server, tmp_pat
 
 
 def test_too_large_a_body_is_refused_in_json_and_the_applications_own_refusal_passes(api, agent, tmp_path, settings):
-    settings.MAX_UPLOAD_BYTES, body = 10, bytes(26 * 2**20)
+    settings.MAX_UPLOAD_BYTES, body = 10, bytes(56 * 2**20)
     with nginx(tmp_path, [api.base_url.port], tls=False) as port:
         proxy = f"http://127.0.0.1:{port}"
         ours, openais = (api.post(proxy + path, content=body) for path in ("/api/chat", "/v1/chat/completions"))

@@ -1,16 +1,25 @@
-"""Serves uploads and the files that tools returned, to their owner."""
+"""Serves uploads and the files that tools returned, to their owner, who can also choose a text file's encoding."""
 
 import asyncio
 import uuid
 from collections.abc import AsyncIterator
 
+from asgiref.sync import sync_to_async
 from django.db.models.fields.files import FieldFile
+from django.http import HttpResponse, JsonResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.translation import gettext as _
 
+from agents.files.encodings import EncodingForm
 from chatproject.accounts.models import User
 from chatproject.core.database import query
 from chatproject.core.refusals import NotFound
+from conversations.api.attachments import AttachmentOut
 from conversations.api.downloads import Download, download_view
+from conversations.chats.uploads import change_encoding, with_older_encoding
 from conversations.models import Attachment
+from conversations.pages.http import PageRequest, dialog, is_scripted, page_view
 
 CHUNK_BYTES = 256 * 1024
 
@@ -29,6 +38,28 @@ async def attachment(user: User, attachment_id: uuid.UUID) -> Download:
     if found.is_image:  # shown again each time that its chat is opened
         response["Cache-Control"] = "private, max-age=3600"
     return response
+
+
+@page_view("GET", "POST")
+async def encoding(request: PageRequest, attachment_id: uuid.UUID) -> HttpResponse:
+    if request.method != "POST":
+        return await sync_to_async(_encoding_dialog)(request, attachment_id)
+    file = await change_encoding(request.user, attachment_id, request.POST.get("encoding", ""))
+    if is_scripted(request):
+        return JsonResponse({"file": AttachmentOut.of(file).model_dump()})
+    return redirect(_place_of(file))
+
+
+def _encoding_dialog(request: PageRequest, attachment_id: uuid.UUID) -> HttpResponse:
+    file, original = with_older_encoding(request.user, attachment_id)
+    form = EncodingForm(original, file.encoding)
+    return dialog(
+        request, "encoding", {"title": _("Text encoding"), "file": file, "form": form, "back": _place_of(file)}
+    )
+
+
+def _place_of(file: Attachment) -> str:
+    return reverse("chat", args=[file.session_id]) if file.session_id else reverse("home")
 
 
 async def _chunks(file: FieldFile) -> AsyncIterator[bytes]:

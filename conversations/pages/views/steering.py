@@ -12,6 +12,7 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
+from agents.files.encodings import language_of
 from agents.runtime.parts import QuestionAsked
 from chatproject.core.database import query, transact
 from chatproject.core.refusals import Refusal, TooLarge
@@ -93,7 +94,7 @@ async def _attachments(request: PageRequest, has_vision: Callable[[], bool]) -> 
     try:
         for file in files:
             vision = await query(has_vision)
-            stored.append((await sync_to_async(store_upload)(request.user, file, vision)).pk)
+            stored.append((await sync_to_async(store_upload)(request.user, file, vision, language_of(request))).pk)
         yield ids + stored
     except Refusal:
         await _discard_unsent(stored)
