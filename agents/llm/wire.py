@@ -11,12 +11,13 @@ from typing import Any, Literal, Protocol
 from django.conf import settings
 from django.utils.functional import Promise
 
+from agents.llm.citations import Citations
 from agents.llm.errors import Cause, Failure, stream_failure
 from agents.llm.frames import DONE, FrameDecoder, has_words, reports_error
 from agents.llm.presets import Quirks
 from agents.llm.values import storable_echo
 from agents.runtime.model import Completed, Image, Meter, Prompt, RequestedCall
-from agents.runtime.parts import Reasoning, Text, Usage
+from agents.runtime.parts import Reasoning, SourcesAdded, Text, Usage
 from chatproject.core.text import whole_text
 
 MAX_CALLS = 10_000  # bounds memory only: the tool loop has its own, much lower limit
@@ -78,6 +79,7 @@ class WireReply(ABC):
         self._pieces: list[tuple[type[Text | Reasoning], str]] = []
         self._content = ThinkTags(self._pieces.append)
         self._half_pairs: dict[type[Text | Reasoning], str] = {}
+        self._citations = Citations()
         self._has_text = False
         self._kept_chars = 0
         self._last_words: dict[str, Any] | None = None  # a frame that we do not know, with no output after it
@@ -110,11 +112,11 @@ class WireReply(ABC):
             if self.closed:
                 return
 
-    def take(self, last: bool = False) -> list[Text | Reasoning]:
+    def take(self, last: bool = False) -> list[Text | Reasoning | SourcesAdded]:
         if last:
             self._content.flush()
             self._pieces += [(kind, "") for kind in self._half_pairs]
-        events = []
+        events: list[Text | Reasoning | SourcesAdded] = []
         for kind, pieces in groupby(self._pieces, itemgetter(0)):
             text = self._half_pairs.pop(kind, "") + "".join([piece for _, piece in pieces])
             if not last and "\ud800" <= text[-1:] <= "\udbff":
@@ -124,6 +126,9 @@ class WireReply(ABC):
                 self.has_spoken = True
                 self._has_text = self._has_text or (kind is Text and not text.isspace())
         self._pieces.clear()
+        # Not before the text, since a request is not tried again once something of it has gone out.
+        if self._has_text and (sources := self._citations.take()):
+            events.insert(0, SourcesAdded(sources))
         return events
 
     def completed(self, origin: str) -> Completed:

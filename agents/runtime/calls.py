@@ -210,6 +210,7 @@ class CallRunner:
             if is_too_long(result.text, self._result_chars):
                 end = without_middle(end)
             self._result_chars += len(end.result)
+            end = replace(end, sources=result.sources)
             for code, note in listener.declined_for_user.items():  # the tool will say that the user declined
                 end = replace(end, result=f"{end.result}\n{note}")
                 self._news.put_nowait(Notice(code, tool.name))

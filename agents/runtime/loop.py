@@ -25,6 +25,7 @@ from agents.runtime.parts import (
     RoundOutcome,
     RoundRecord,
     RoundStarted,
+    SourcesAdded,
     Text,
 )
 from agents.runtime.provenance import Provenance
@@ -145,7 +146,7 @@ class _Round:
             if self._request:
                 self.reply.add(self._request.left(is_cut=self.cut_by is not None))
 
-    def _parts_of(self, event: Sending | Text | Reasoning | Notice | Failed) -> list[Part]:
+    def _parts_of(self, event: Sending | Text | Reasoning | Notice | SourcesAdded | Failed) -> list[Part]:
         if isinstance(event, Sending):
             self._request = _Measurement(event, self.reply)
             return [self._request.start]
@@ -154,7 +155,11 @@ class _Round:
         match event:
             case Text() | Reasoning():
                 request.note_output()
+                if isinstance(event, Text) and (recalled := self.reply.sources.recalled_by(event.text)):
+                    return [SourcesAdded(recalled), self._placed(event)]
                 return [self._placed(event)]
+            case SourcesAdded():
+                return [SourcesAdded(tuple(map(self.reply.sources.numbered, event.sources)))]
             case Notice():
                 return [] if event in self.reply.parts else [event]
             case Failed():

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from agents.runtime.parts import Notice, Reasoning, Text, Usage
+from agents.runtime.parts import Notice, Reasoning, SourcesAdded, Text, Usage
 from agents.runtime.snapshots import LLMSnapshot
 from agents.runtime.windows import Window
 
@@ -148,7 +148,7 @@ class Completed:
     echo: dict[str, Any] = field(default_factory=dict)
 
 
-ModelEvent = Text | Reasoning | Notice | Sending | Failed | Completed
+ModelEvent = Text | Reasoning | Notice | SourcesAdded | Sending | Failed | Completed
 # One round: yields its events, or raises LLMError.
 AskModel = Callable[[LLMSnapshot, Prompt], AsyncGenerator[ModelEvent, None]]
 

@@ -15,6 +15,7 @@ from pydantic import Field, TypeAdapter
 from agents.runtime.links import Link
 from agents.runtime.prices import Prices
 from agents.runtime.windows import Window
+from agents.runtime.sources import Source
 
 
 @dataclass(frozen=True, slots=True)
@@ -241,11 +242,20 @@ class ToolEnded:
     images: tuple[FileRef, ...] = ()  # converted copies of those files that the model sees
     whole_chars: int = 0  # the length of a long result, of which `result` then lacks the middle
     whole_file: str = ""  # the id of the one among `files` that holds it whole
+    sources: tuple[Source, ...] = ()
     kind: Literal["tool_ended"] = "tool_ended"
 
     @property
     def is_error(self) -> bool:
         return self.outcome != "ok"
+
+
+@dataclass(frozen=True, slots=True)
+class SourcesAdded:
+    """Sources that no call of this reply found: a provider's, or passages of earlier replies that it names."""
+
+    sources: tuple[Source, ...]
+    kind: Literal["sources_added"] = "sources_added"
 
 
 @dataclass(frozen=True, slots=True)
@@ -269,6 +279,7 @@ Part = (
     | QuestionAsked
     | QuestionClosed
     | ToolEnded
+    | SourcesAdded
     | Continued
 )
 

@@ -21,6 +21,7 @@ from agents.runtime.parts import (
     RoundEnded,
     RoundRecord,
     RoundStarted,
+    SourcesAdded,
     Text,
     ToolEnded,
     ToolOutcome,
@@ -29,6 +30,7 @@ from agents.runtime.parts import (
     ToolStarted,
     Usage,
 )
+from agents.runtime.sources import Sources
 from agents.runtime.tokens import token_share
 from agents.runtime.windows import Window
 
@@ -101,6 +103,7 @@ class Reply:
     def __init__(self, parts: Iterable[Part] = ()) -> None:
         self.parts: list[Part] = []
         self.calls: dict[str, Call] = {}
+        self.sources = Sources()
         self.separator = ""  # what goes before the next text
         self._has_text = False
         self._rounds: dict[int, RoundRecord] = {}
@@ -151,6 +154,9 @@ class Reply:
                 call = self.calls[part.call_id]
                 call.end, call.question = part, None
                 self.chars += len(part.result)
+                self.sources.add(part.sources)
+            case SourcesAdded():
+                self.sources.add(part.sources)
             case Continued():
                 self.chars = self.tool_rounds = 0
                 self.working_rounds.clear()

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Literal, Protocol
 
 from agents.runtime.model import ToolSpec
+from agents.runtime.sources import Source
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +48,7 @@ class ToolResult:
     text: str  # what the model is told, files described
     outcome: Literal["ok", "error", "skipped", "unknown"]
     files: tuple[ResultFile, ...] = ()
+    sources: tuple[Source, ...] = ()
 
 
 class StoppedUnrun(asyncio.CancelledError):

@@ -44,6 +44,8 @@ def _part_events(part: parts.Part, reply: Reply) -> Iterator[Event]:
             yield {"type": "tool_start", **call_summary(reply.calls[part.call_id])}
         case parts.ToolEnded():
             yield from _tool_end(part, reply)
+        case parts.SourcesAdded():
+            yield {"type": "sources", "sources": [source.as_json() for source in part.sources]}
         case parts.ToolProgress():
             yield _as_event("tool_progress", part)
         # A late reader is not asked what has been answered since.
@@ -70,8 +72,10 @@ def _tool_end(end: parts.ToolEnded, reply: Reply) -> Iterator[Event]:
     call = reply.calls[end.call_id]
     if not call.started:  # it was denied or unusable, but clients pair every end with a start
         yield {"type": "tool_start", **call_summary(call)}
-    event = {"type": "tool_end", "call_id": call.id, "name": call.request.name}
+    event: Event = {"type": "tool_end", "call_id": call.id, "name": call.request.name}
     files = {"files": [asdict(file) for file in end.files]} if end.files else {}
+    if end.sources:
+        event["sources"] = [source.as_json() for source in end.sources]
     yield event | {"result": end.result, "is_error": end.is_error} | files
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, field_validator
 
 from agents.llm.values import plain_json
+from conversations.chats.sources import SourceList
 from conversations.chats.uploads import MAX_ATTACHMENTS
 from conversations.models import Message, Session, Status
 
@@ -64,12 +65,15 @@ class MessageOut(BaseModel):
 
     @classmethod
     def of(cls, message: Message) -> "MessageOut":
+        meta = message.meta
+        if message.is_reply and (sources := SourceList.of(message.reply).as_json()):
+            meta["sources"] = sources
         return cls(
             id=message.pk,
             role=Message.Role(message.role),
             content=message.text,
             status=Status(message.status),
-            meta=message.meta,
+            meta=meta,
             created_at=message.created_at,
         )
 

@@ -3,14 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from agents.runtime.parts import ENDING_NOTICES, Continued, Notice, Part, Reasoning, RoundRecord, Text, ToolRequested
+from agents.runtime.parts import ENDING_NOTICES, Continued, Notice, Part, Reasoning, RoundRecord, SourcesAdded, Text, ToolRequested
 from agents.runtime.reply import Call, Reply
+from agents.runtime.sources import Source
 
 
 @dataclass(eq=False)
 class Writing:
     kind: str  # text or reasoning
     pieces: list[str] = field(default_factory=list)
+    sources: dict[int, Source] = field(default_factory=dict)  # what it can cite, which grows with the reply
 
     @property
     def text(self) -> str:
@@ -58,6 +60,8 @@ class Layout:
             case Continued():
                 self.blocks = [block for block in self.blocks if not _explains_an_ending(block)]
                 return None
+            case SourcesAdded():
+                return None
             case Notice():
                 self.blocks.append(part)
                 return part
@@ -68,7 +72,7 @@ class Layout:
 
     def _write(self, part: Text) -> Writing:
         if not self._text:
-            self._text = Writing(part.kind)
+            self._text = Writing(part.kind, sources=self._reply.sources.by_number)
             self.blocks.append(self._text)
         self._text.pieces.append(part.text)
         return self._text

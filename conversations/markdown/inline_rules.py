@@ -8,7 +8,7 @@ from markdown_it.rules_inline.state_inline import StateInline
 from markdown_it.token import Token
 from markdown_it.utils import EnvType
 
-from conversations.markdown import footnotes
+from conversations.markdown import citations, footnotes
 from conversations.markdown.bare_links import LINK_START, bare_link
 from conversations.markdown.emphasis import EmphasisState, dunder
 from conversations.markdown.formulas import PLACEHOLDER
@@ -19,12 +19,13 @@ BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
 class InlineParser(ParserInline):
     def __init__(self) -> None:
         super().__init__()
-        self.terminator_re = re.compile(f"{self.terminator_re.pattern}|\0|{LINK_START}")
+        self.terminator_re = re.compile(f"{self.terminator_re.pattern}|\0|{LINK_START}|{citations.WIDE_BRACKETS}")
         self.ruler.before("text", "budget", spend)
         self.ruler.at("linkify", bare_link)
         self.ruler.before("escape", "maths", maths)
         self.ruler.before("emphasis", "dunder", dunder)
         self.ruler.before("link", "footnote", footnotes.reference)
+        self.ruler.after("link", "citation", citations.citation)
         self.ruler.at("html_inline", cell_break)
 
     def parse(self, src: str, md: MarkdownIt, env: EnvType, tokens: list[Token]) -> list[Token]:

@@ -40,7 +40,7 @@ sanitise = nh3.Cleaner(
         "mtd": set(maths.CELL_CLASSES.values()),
         "li": {"task"},
         "p": {"plain"},
-        "span": {"maths-block", "maths-wide", *(f"hl-{colour}" for colour in COLOURS.values())},
+        "span": {"maths-block", "maths-wide", "citation", "source", *(f"hl-{colour}" for colour in COLOURS.values())},
         "sup": {"footnote-reference", "footnote-label"},
         "td": {"align-left", "align-center", "align-right"},
         "th": {"align-left", "align-center", "align-right"},
@@ -138,6 +138,8 @@ def inline_html(tokens: list[Token], budget: Budget) -> str:
                 parts.append(maths_html(token.meta["formula"], budget))
             case "footnote_reference":
                 parts.append(f'<sup class="footnote-reference">{escape(token.content)}</sup>')
+            case "citation":
+                parts.append(token.meta["html"])
             case "image":
                 parts.append(image_html(token, budget, in_link=links > 0))
             case "link_open" | "link_close":

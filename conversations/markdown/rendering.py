@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +10,10 @@ from django.utils.safestring import SafeString
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from agents.runtime.sources import MARKER
 from conversations.markdown.block_rules import MAX_DEPTH, BlockParser
 from conversations.markdown.budget import Budget, Highlighted
+from conversations.markdown.citations import NO_SOURCES, Citable, link_citations
 from conversations.markdown.formulas import Formulas
 from conversations.markdown.inline_rules import InlineParser
 from conversations.markdown.markup import LINK_SCHEMES, block_html, plain_html, sanitise
@@ -47,9 +50,24 @@ class Block:
     open_fence: Token | None = None
 
 
-def render_markdown(text: str) -> SafeString:
+def render_markdown(text: str, sources: Citable = NO_SOURCES) -> SafeString:
     """HTML for an element of class `markdown`. Long text takes seconds: keep it off the event loop."""
-    return SafeString("".join(block.html for block in render_blocks(normalise(text), {})))
+    return SafeString("".join(block.html for block in render_blocks(normalise(text), {}, sources=sources)))
+
+
+def cited_numbers(text: str, sources: Citable) -> set[int]:
+    """The numbers that `render_markdown` shows as sources."""
+    if not MARKER.search(text):
+        return set()
+    source = normalise(text)
+    env: dict[str, Any] = {"budget": Budget(len(source), {}), "live": False, "sources": sources}
+    numbers: set[int] = set()
+    with suppress(TimeoutError):  # the rest is shown as plain text
+        for group in top_level(parse_blocks(source, env)):
+            parse_inline(group, env)
+            for token in (child for each in group for child in each.children or () if child.type == "citation"):
+                numbers.update(token.meta["numbers"])
+    return numbers
 
 
 def shown_blocks(text: str, wanted: re.Pattern[str]) -> Iterator[str]:
@@ -90,10 +108,10 @@ def normalise(text: str) -> str:
     return UNREPRESENTABLE.sub("\ufffd", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
-def render_blocks(source: str, highlighted: Highlighted, live: bool = False) -> list[Block]:
+def render_blocks(source: str, highlighted: Highlighted, live: bool = False, sources: Citable = NO_SOURCES) -> list[Block]:
     """Render normalised text. With `live`, a fence or formula that is still open at the end stays plain."""
     budget = Budget(len(source), highlighted)
-    env = {"budget": budget, "live": live}
+    env = {"budget": budget, "live": live, "sources": sources}
     blocks = []
     line = 0
     try:
@@ -103,7 +121,8 @@ def render_blocks(source: str, highlighted: Highlighted, live: bool = False) -> 
         for group in top_level(tokens):
             line = lines_of(group[0])[0]
             parse_inline(group, env)
-            blocks.append(Block(sanitise(block_html(group, budget, uncoloured)), line, group, open_fence))
+            html = link_citations(sanitise(block_html(group, budget, uncoloured)), sources)
+            blocks.append(Block(html, line, group, open_fence))
     except TimeoutError:
         blocks.append(Block(sanitise(plain_html(source.split("\n", line)[-1])), line, []))
     return blocks

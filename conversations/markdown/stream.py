@@ -7,6 +7,7 @@ from time import thread_time
 
 from conversations.markdown.abridging import OMISSION, without_finished_children, without_paragraph_start
 from conversations.markdown.budget import Highlighted
+from conversations.markdown.citations import NO_SOURCES, Citable
 from conversations.markdown.patches import Patch, diff, divergence, shared_length
 from conversations.markdown.rendering import Block, lines_of, normalise, render_blocks
 
@@ -20,22 +21,22 @@ LOOK_BACK_CHARACTERS = 300
 INITIAL_CREDIT_SECONDS = 0.5
 CREDIT_SECONDS_PER_FEED = 1e-3
 CREDIT_SECONDS_PER_CHARACTER = 50e-6
-MARKUP = re.compile(r"[\n\\`*_~\[\]<>$|]|&\S|:/|//|www\.")
+MARKUP = re.compile(r"[\n\\`*_~\[\]<>$|】］]|&\S|:/|//|www\.")
 ENDS_IN_PROSE = re.compile(r"</(?:p|li|h\d)>")
 
 
 class MarkdownStream:
     """Feeds one container that starts empty. After `finish` it holds `render_markdown` of all the text.
 
-    Use it from one thread at a time.
+    Use it from one thread at a time. `sources` may grow meanwhile.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, sources: Citable = NO_SOURCES) -> None:
         self._received: list[str] = []
         self._held = ""
         self._recent = "\n"
         self._finished: list[str] = []  # the HTML of each block that is left alone
-        self._open = OpenBlock()
+        self._open = OpenBlock(sources)
         self._credit_seconds = INITIAL_CREDIT_SECONDS
 
     def feed(self, text: str) -> list[Patch]:
@@ -65,7 +66,7 @@ class MarkdownStream:
     def finish(self) -> list[Patch]:
         """Render the whole text, and mend what only the whole can tell, such as links defined further down."""
         text = normalise("".join(self._received))
-        final = [block.html for block in render_blocks(text, self._open.highlighted)]
+        final = [block.html for block in render_blocks(text, self._open.highlighted, sources=self._open.sources)]
         kept = min(len(self._finished), len(final))
         replaced = [Patch(replace=i, html=final[i]) for i in range(kept) if final[i] != self._finished[i]]
         return replaced + diff("".join(self._finished[kept:]) + self._open.shown_html(), "".join(final[kept:]))
@@ -90,7 +91,8 @@ class OpenBlock:
     The page shows `_settled` followed by `_html[_stand_in:]`, where `_html` is the rendering of `_source`.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, sources: Citable) -> None:
+        self.sources = sources
         self.unparsed: list[str] = []
         self.highlighted: Highlighted = {}
         self.appender: Prose | Code | None = None
@@ -116,14 +118,17 @@ class OpenBlock:
         self._whole_source += self.unparsed
         self._source += "".join(self.unparsed)
         self.unparsed = []
-        blocks = render_blocks(self._source, self.highlighted, live=True)
+        blocks = self._render(self._source)
         if self._settled and (len(blocks) != 1 or divergence(self._html, blocks[0].html) < self._stand_in):
             self._html, self._source = self.shown_html(), "".join(self._whole_source)
             self._settled, self._stand_in = [], 0
-            blocks = render_blocks(self._source, self.highlighted, live=True)
+            blocks = self._render(self._source)
         patches = diff(self._html, "".join(block.html for block in blocks))
         self._continue_from(blocks[-1] if blocks else Block("", 0, []))
         return patches, [block.html for block in blocks[:-1]]
+
+    def _render(self, source: str) -> list[Block]:
+        return render_blocks(source, self.highlighted, live=True, sources=self.sources)
 
     def _continue_from(self, block: Block) -> None:
         self._html = block.html
@@ -141,7 +146,7 @@ class OpenBlock:
         cuts_paragraph = source == self._source
         if cuts_paragraph:
             source = without_paragraph_start(source, block.tokens)
-        if source == self._source or len(blocks := render_blocks(source, self.highlighted, live=True)) != 1:
+        if source == self._source or len(blocks := self._render(source)) != 1:
             return
         html = blocks[0].html
         shared = shared_length(html[::-1], self._html[::-1])

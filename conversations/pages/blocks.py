@@ -18,7 +18,7 @@ def render_block(block: Block, context: dict[str, Any]) -> SafeString:
     own: dict[str, Any]
     match block:
         case Writing():
-            name, own = block.kind, {"html": render_markdown(block.text)}
+            name, own = block.kind, {"html": render_markdown(block.text, block.sources)}
         case Notice():
             name, own = "notice", {"notice": block, "text": notice_text(block)}
         case Retry():

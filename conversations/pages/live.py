@@ -34,7 +34,7 @@ class _Flow:
 
     def __init__(self, block: Writing, place: int) -> None:
         self.block, self.place = block, place
-        self.markdown = MarkdownStream()
+        self.markdown = MarkdownStream(block.sources)
         self._pieces_sent = 0
 
     def edits(self, is_last: bool = False) -> list[Edit]:

@@ -11,6 +11,7 @@ from django.utils.safestring import SafeString
 from conversations.access import agent_of
 from conversations.chats.layout import Layout
 from conversations.chats.sessions import message_page
+from conversations.chats.sources import SourceList
 from conversations.markdown import link_footnotes
 from conversations.models import Attachment, Message, Session, Status
 from conversations.pages.blocks import render_block
@@ -65,7 +66,8 @@ class Entry:
         if not self.message.is_reply:
             return render_to_string("chat/user_message.html", context)
         blocks = [render_block(block, context) for block in Layout(self.message.reply.parts).blocks]
-        html = render_to_string("chat/reply.html", context | {"blocks": blocks})
+        sources = None if self.message.status == Status.RUNNING else SourceList.of(self.message.reply)
+        html = render_to_string("chat/reply.html", context | {"blocks": blocks, "sources": sources})
         return link_footnotes(html, f"reply-{self.message.pk}")
 
 

@@ -30,6 +30,8 @@ class ChatReply(WireReply):
     def _read(self, frame: dict[str, Any]) -> None:
         if usage := frame.get("usage") or (frame.get("x_groq") or {}).get("usage"):
             self._count(usage, "prompt_tokens", "completion_tokens")
+        if "citations" in frame or "search_results" in frame:
+            self._citations.read_lists(frame.get("citations"), frame.get("search_results"))
         if not frame.get("choices"):
             self._read_side_frame(frame)
             return
@@ -51,6 +53,7 @@ class ChatReply(WireReply):
 
     def _read_message(self, message: dict[str, Any], is_chunk: bool) -> None:
         """The server ignored `stream`, or gave its deltas this name. After real deltas, it only repeats them."""
+        self._citations.read_annotations(message.get("annotations"))
         if self._has_messages or not (self.has_spoken or self._pieces or self._fragments.calls):
             self._has_messages = True
             self._read_delta(message)
@@ -75,6 +78,7 @@ class ChatReply(WireReply):
             text = self._add_detail(detail)
             if not reasoning:
                 self._think(text)
+        self._citations.read_annotations(delta.get("annotations"))
         if refusal := delta.get("refusal"):
             self._content.add(refusal)
         if extra := delta.get("extra_content"):

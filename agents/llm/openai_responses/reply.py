@@ -34,6 +34,8 @@ class ResponsesReply(WireReply):
                 self._content.add("\n\n")
             case "response.output_item.added" if frame["item"].get("type") == "function_call":
                 self._unfinished_calls += 1
+            case "response.output_text.annotation.added":
+                self._citations.read_annotations([frame.get("annotation")])
             case "response.output_item.done":
                 self._add_item(frame["item"])
             case "response.completed" | "response.incomplete" | "response.failed" as kind:
@@ -68,8 +70,9 @@ class ResponsesReply(WireReply):
 
     def _catch_up(self, output: list[dict[str, Any]]) -> None:
         """Take from the final response whatever a server did not stream."""
-        if not self._streamed_text:
-            for part in (part for item in output if item.get("type") == "message" for part in item["content"]):
+        for part in (part for item in output if item.get("type") == "message" for part in item.get("content") or ()):
+            self._citations.read_annotations(part.get("annotations"))
+            if not self._streamed_text:
                 self._content.add(part.get("text") or part.get("refusal") or "")
         if len(output) > len(self._items):
             self._unfinished_calls += sum(item.get("type") == "function_call" for item in self._items)

@@ -12,6 +12,7 @@ from agents.runtime.reply import Call, Reply
 from chatproject.accounts.models import User
 from conversations.chats.layout import Layout, Writing
 from conversations.chats.notices import notice_text
+from conversations.chats.sources import SourceList
 from conversations.models import Message, Session
 
 Fields = dict[str, Any]
@@ -62,6 +63,7 @@ def _reply(message: Message) -> Fields:
         "error": message.turn.error,
         "usage": message.reply.usage.as_json(),
         "parts": list(_parts(message.reply)),
+        "sources": SourceList.of(message.reply).as_json(),
         "feedback": feedback and {"rating": feedback.rating, "comment": feedback.comment},
     }
 
