@@ -4,7 +4,7 @@ Its owner may do all three, and writes for as long as its agent is open to them.
 in the admin. Nobody else learns that it exists. Knowledge is read through an agent, so it has that agent's audience.
 """
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
@@ -16,7 +16,7 @@ from agents.versions.snapshots import agent_snapshot, version_snapshot
 from chatproject.accounts.models import User
 from chatproject.core import prepared
 from chatproject.core.refusals import Conflict, NotFound
-from conversations.models import READ_CONVERSATIONS, Session, Turn
+from conversations.models import READ_CONVERSATIONS, Attachment, Session, Turn
 
 
 def own_chat(user: User, session_id: int, related: str = "") -> Session:
@@ -30,6 +30,7 @@ def own_chat(user: User, session_id: int, related: str = "") -> Session:
 @prepared.Select
 def _owned(user_id: int, session_id: int, related: str) -> QuerySet[Session]:
     owned = Session.objects.filter(user=user_id, pk=session_id)
+    owned = owned.annotate(has_files=Exists(Attachment.objects.filter(session=OuterRef("pk"))))
     return owned.select_related(related) if related else owned
 
 

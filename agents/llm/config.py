@@ -11,6 +11,10 @@ from django.utils.translation import gettext as _
 
 from agents.llm.presets import Quirks, preset_of
 from agents.llm.values import plain_json
+from agents.runtime.snapshots import LLMSnapshot
+
+# For a config that states none. Hosted models have at least this, and Save and test finds a local server's.
+ASSUMED_CONTEXT_TOKENS = 64_000
 
 # Spaces, and the invisible characters that come along when text is copied from a web page.
 _PADDING = " \t\r\n\u00a0\u202f\u3000\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"
@@ -142,3 +146,9 @@ def prompt_budget(context_tokens: int, parameters: dict[str, Any]) -> int:
     """The part of the context that is left once the reply has room."""
     reply_tokens = output_limit(parameters) or min(context_tokens // 4, 8192)
     return context_tokens - min(max(reply_tokens, context_tokens // 10), context_tokens // 2)
+
+
+def assured_prompt_budget(llm: LLMSnapshot) -> int:
+    """What fits whichever of a model and its fallbacks answers."""
+    own = prompt_budget(llm.context_tokens or ASSUMED_CONTEXT_TOKENS, llm.parameters)
+    return min(own, assured_prompt_budget(llm.fallback)) if llm.fallback else own

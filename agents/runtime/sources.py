@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from django.utils.translation import gettext as _
+from pydantic import TypeAdapter
 
 _NUMBER = "[1-9][0-9]{0,4}"
 # [1], [1, 2], [1-3], 【1】, [Source 1], [1, p. 4], and the 【1†L3-L5】 of OpenAI's open models.
@@ -63,6 +64,17 @@ class Source:
     def as_json(self) -> dict[str, Any]:
         fields = {"number": self.number, "title": self.title, "url": self.url}
         return fields | ({"page": self.page} if self.page else {})
+
+
+_stored: TypeAdapter[list[Source]] = TypeAdapter(list[Source])
+
+
+def dump_sources(sources: list[Source]) -> list[dict[str, Any]]:
+    return _stored.dump_python(sources, mode="json")
+
+
+def load_sources(stored: list[dict[str, Any]]) -> list[Source]:
+    return _stored.validate_python(stored)
 
 
 class Sources:

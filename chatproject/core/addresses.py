@@ -14,6 +14,10 @@ def public_url(request: HttpRequest, path: str) -> str:
     return request.build_absolute_uri(path)
 
 
+def public_origin(request: HttpRequest) -> str:
+    return public_url(request, "/").removesuffix("/")
+
+
 def is_posted_from_elsewhere(request: HttpRequest) -> bool:
     """Whether the browser is at another address than PUBLIC_URL. A proxy can rewrite Host, but leaves Origin alone."""
     origin = request.headers.get("Origin", settings.PUBLIC_URL)

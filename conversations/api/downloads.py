@@ -1,11 +1,13 @@
 """What the routes that hand a user their own files have in common."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable
 from functools import wraps
 from typing import Any
 from urllib.parse import urlsplit
 
 from django.contrib.auth.views import redirect_to_login
+from django.db.models.fields.files import FieldFile
 from django.http import Http404, HttpRequest, JsonResponse, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 from django.utils.http import content_disposition_header, url_has_allowed_host_and_scheme
@@ -16,6 +18,8 @@ from chatproject.core.refusals import NotFound
 from conversations.api.auth import TokenOrCookie
 
 View = Callable[..., Any]
+
+CHUNK_BYTES = 256 * 1024
 
 
 def download_view(view: View) -> View:
@@ -30,12 +34,14 @@ def download_view(view: View) -> View:
             except NotFound:
                 raise Http404 from None
         if "Authorization" in request.headers:
-            return JsonResponse(
-                {"error": "The token is not valid."}, status=401, headers={"WWW-Authenticate": "Bearer"}
-            )
+            return invalid_token()
         return redirect_to_login(_place_after_login(request))
 
     return authenticated
+
+
+def invalid_token() -> JsonResponse:
+    return JsonResponse({"error": "The token is not valid."}, status=401, headers={"WWW-Authenticate": "Bearer"})
 
 
 def _place_after_login(request: HttpRequest) -> str:
@@ -59,3 +65,20 @@ class Download(StreamingHttpResponse):
             "Vary": "Authorization, Cookie",
         }
         super().__init__(chunks, content_type=content_type, headers=headers)
+
+
+async def stored_file(file: FieldFile, name: str, content_type: str, *, inline: bool = False) -> Download:
+    try:
+        size = await asyncio.to_thread(lambda: file.size)
+    except (FileNotFoundError, ValueError):  # the second if there never was one
+        raise NotFound from None
+    response = Download(_chunks(file), name, content_type, inline=inline)
+    response["Content-Length"] = size
+    return response
+
+
+async def _chunks(file: FieldFile) -> AsyncIterator[bytes]:
+    # Under ASGI, Django's FileResponse reads the whole file into memory first.
+    with file.open():
+        while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
+            yield chunk

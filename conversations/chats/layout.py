@@ -3,7 +3,17 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from agents.runtime.parts import ENDING_NOTICES, Continued, Notice, Part, Reasoning, RoundRecord, SourcesAdded, Text, ToolRequested
+from agents.runtime.parts import (
+    ENDING_NOTICES,
+    Continued,
+    Notice,
+    Part,
+    Reasoning,
+    RoundRecord,
+    SourcesAdded,
+    Text,
+    ToolRequested,
+)
 from agents.runtime.reply import Call, Reply
 from agents.runtime.sources import Source
 

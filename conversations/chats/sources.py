@@ -1,5 +1,6 @@
 """A reply's sources as they are listed, in the page, the exports and the APIs."""
 
+import asyncio
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,9 +33,12 @@ class SourceList:
         others = [source for source in sources.all if source in found or not source.place]
         return cls(cited, [source for source in others if source not in cited])
 
-    def as_json(self) -> list[dict[str, Any]]:
-        cited = [source.as_json() | {"cited": True} for source in self.cited]
-        return cited + [source.as_json() | {"cited": False} for source in self.uncited]
+    def as_json(self, origin: str = "") -> list[dict[str, Any]]:
+        return [
+            source.as_json() | {"url": absolute_url(source, origin), "cited": is_cited}
+            for sources, is_cited in ((self.cited, True), (self.uncited, False))
+            for source in sources
+        ]
 
     def in_short(self) -> tuple[str, list[Source]]:
         """A heading and its sources, where there is room for only one list."""
@@ -46,6 +50,12 @@ class SourceList:
         heading, sources = self.in_short()
         lines = [f"[{source.number}] {source.label} {absolute_url(source, origin)}" for source in sources]
         return "\n".join([f"{heading}:", *lines]) if lines else ""
+
+
+async def listed_sources(reply: Reply) -> SourceList:
+    if not reply.sources.all:
+        return SourceList([], [])
+    return await asyncio.to_thread(SourceList.of, reply)
 
 
 def absolute_url(source: Source, origin: str) -> str:

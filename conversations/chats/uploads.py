@@ -94,6 +94,7 @@ def _read_again(user: User, attachment_id: uuid.UUID, encoding: str) -> Attachme
     with transaction.atomic():
         lock_user(user)
         Attachment.objects.filter(pk=attachment_id).update(**fields)
+        attachment.text_changed()
         return Attachment.objects.defer("text").get_owned(user, attachment_id)
 
 
@@ -141,6 +142,7 @@ def _as_read(original: File, content: Content) -> dict[str, Any]:
     """The fields that come of reading the file."""
     return {
         "text": content.text,
+        "pages": [asdict(page) for page in content.pages],
         "omissions": [asdict(each) for each in content.omissions],
         "encoding": content.encoding,
         "first_line": shown(sample_of(original), content.encoding) if content.encoding else "",

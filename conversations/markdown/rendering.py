@@ -108,7 +108,9 @@ def normalise(text: str) -> str:
     return UNREPRESENTABLE.sub("\ufffd", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
-def render_blocks(source: str, highlighted: Highlighted, live: bool = False, sources: Citable = NO_SOURCES) -> list[Block]:
+def render_blocks(
+    source: str, highlighted: Highlighted, live: bool = False, sources: Citable = NO_SOURCES
+) -> list[Block]:
     """Render normalised text. With `live`, a fence or formula that is still open at the end stays plain."""
     budget = Budget(len(source), highlighted)
     env = {"budget": budget, "live": live, "sources": sources}

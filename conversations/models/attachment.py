@@ -14,6 +14,7 @@ from django.utils.translation import gettext_lazy
 from agents.files.encodings import label
 from agents.files.omissions import for_user
 from agents.files.results import Omission
+from agents.models import Document
 from chatproject.accounts.models import User
 from chatproject.core.refusals import NotFound
 
@@ -63,6 +64,12 @@ class Attachment(models.Model):
     omissions = models.JSONField(default=list, db_default=[])
     encoding = models.CharField(max_length=30, blank=True, db_default="")  # an older one, or the user's choice
     first_line = models.TextField(blank=True, db_default="")  # as it reads in that encoding
+    pages = models.JSONField(default=list, db_default=[])  # where each page, slide or sheet starts in the text
+    # These stand for the text, so that no turn reads a long one. The first turn that meets the file fills them in.
+    tokens = models.PositiveIntegerField(null=True)
+    chars = models.PositiveIntegerField(default=0, db_default=0)
+    outline = models.TextField(blank=True, db_default="")
+    document = models.OneToOneField(Document, models.SET_NULL, null=True)  # what is searched, for a long one
     created_at = models.DateTimeField(default=timezone.now)
 
     objects = AttachmentQuerySet.as_manager()
@@ -75,6 +82,12 @@ class Attachment(models.Model):
 
     def __str__(self) -> str:
         return str(self.pk)
+
+    def text_changed(self) -> None:
+        """Drop what was made from the earlier text. Call it in the transaction that saves the new one."""
+        Document.objects.filter(attachment=self).only("file").delete()
+        Attachment.objects.filter(pk=self.pk).update(tokens=None)
+        self.tokens = self.document = None
 
     @property
     def is_image(self) -> bool:
@@ -106,3 +119,9 @@ class Attachment(models.Model):
 @receiver(post_delete, sender=Attachment)
 def _delete_file(instance: Attachment, **_signal: Any) -> None:
     transaction.on_commit(lambda: instance.file.delete(save=False))
+
+
+@receiver(post_delete, sender=Attachment)
+def _delete_document(instance: Attachment, **_signal: Any) -> None:
+    if instance.document_id:
+        Document.objects.filter(pk=instance.document_id).only("file").delete()

@@ -8,6 +8,7 @@ from django.utils.translation import gettext_lazy as _
 from agents.runtime.parts import Part, ToolProgress, dump_parts, load_parts
 from agents.runtime.positions import extent, parts_after
 from agents.runtime.reply import Call, Reply, merged
+from agents.runtime.sources import dump_sources
 from chatproject.core import prepared
 from conversations.models.turn import Status
 
@@ -37,6 +38,8 @@ class Message(models.Model):
     role = models.CharField(_("role"), max_length=10, choices=Role)
     content = models.TextField(_("content"), blank=True)  # for a reply, its text parts joined
     parts = models.JSONField(default=list, editable=False)
+    # The passages among its parts again, so that a later turn learns their numbers without reading every result.
+    passages = models.JSONField(default=list, db_default=[], editable=False)
     # Each a number or "draft". A reply has several if it was resumed after its agent had changed.
     agent_versions = models.JSONField(default=list, editable=False)
     created_at = models.DateTimeField(_("created"), default=timezone.now, editable=False)
@@ -108,13 +111,14 @@ class Message(models.Model):
         """Replace what is saved, checkpoints included, with `parts`."""
         reply = Reply(merged([part for part in parts if not isinstance(part, ToolProgress)]))
         self.parts, self.content = dump_parts(reply.parts), reply.text
-        _update_reply(self.pk, self.parts, self.content)
+        self.passages = dump_sources([source for source in reply.sources.all if source.place])
+        _update_reply(self.pk, self.parts, self.content, self.passages)
         _delete_checkpoints(self.pk)
 
 
 @prepared.Update
-def _update_reply(message_id: int, parts: list, content: str) -> tuple[MessageQuerySet, dict[str, Any]]:
-    return Message.objects.filter(pk=message_id), {"parts": parts, "content": content}
+def _update_reply(message_id: int, parts: list, content: str, passages: list) -> tuple[MessageQuerySet, dict[str, Any]]:
+    return Message.objects.filter(pk=message_id), {"parts": parts, "content": content, "passages": passages}
 
 
 @prepared.Delete

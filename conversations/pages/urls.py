@@ -1,8 +1,11 @@
-from django.urls import URLPattern, URLResolver, include, path
+from django.urls import URLPattern, URLResolver, include, path, register_converter
 from django.views.generic import TemplateView
 
 from conversations.pages.exports.views import export_all, export_session
-from conversations.pages.views import account, chat_changes, connections, files, prompts, reading, steering
+from conversations.pages.views import account, chat_changes, connections, files, prompts, reading, sources, steering
+
+register_converter(sources.HolderConverter, "holder")
+register_converter(sources.OffsetConverter, "offset")
 
 message_routes = [
     path("edit", steering.edit, name="message_edit"),
@@ -38,6 +41,8 @@ urlpatterns = [
     path("chats/<int:session_id>/", include(chat_routes)),
     path("attachments/<uuid:attachment_id>", files.attachment, name="attachment"),
     path("attachments/<uuid:attachment_id>/encoding", files.encoding, name="attachment_encoding"),
+    path("sources/<holder:holder>/<int:document_id>/<offset:start>-<offset:end>", sources.passage, name="passage"),
+    path("sources/<holder:holder>/<int:document_id>/original", sources.original, name="source_original"),
     path("export/<int:session_id>", export_session, name="export_session"),
     path("export", export_all, name="export_all"),
     path("oauth/<int:service_id>/connect", connections.oauth_connect, name="oauth_connect"),

@@ -7,14 +7,17 @@ from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any
 
+from django.conf import settings
+
 from agents.runtime.links import Link
 from agents.runtime.parts import QuestionAsked, ToolEnded
-from agents.runtime.reply import Call
+from agents.runtime.reply import Call, Reply
 from chatproject.accounts.models import User
 from chatproject.core.database import query
 from chatproject.core.refusals import Refusal
 from conversations.chats.notices import link_warnings
 from conversations.chats.sessions import create_session
+from conversations.chats.sources import listed_sources
 from conversations.models import Attachment, Source, Status
 from conversations.terminal.output import ReplyPrinter, describe_call
 from conversations.turns import actions
@@ -75,7 +78,14 @@ class TerminalChat:
                 elif isinstance(part, ToolEnded):
                     await self._name_files(part)
         assert update.ending
+        if not reader.reply.waiting_calls:
+            await self._name_sources(reader.reply)
         return update.ending, reader.reply.waiting_calls
+
+    async def _name_sources(self, reply: Reply) -> None:
+        sources = await listed_sources(reply)
+        if text := sources.as_text(settings.PUBLIC_URL):
+            self._printer.remark(text)
 
     async def _name_files(self, end: ToolEnded) -> None:
         for file in end.files:

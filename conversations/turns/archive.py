@@ -70,7 +70,8 @@ class Archive:
         is_partly_seen = cut != Cut((number_of(exchanges, first), 0))
         newest_first = [exchanges[first][: cut.start[1] + 1]] if is_partly_seen else []
         if self._job.session_id:
-            newest_first += (each.exchange for each in exchanges_newest_first(self._job.session_id, cut.start[0]))
+            stored = exchanges_newest_first(self._job.session_id, cut.start[0], self._job.agent.llm)
+            newest_first += (each.exchange for each in stored)
         else:
             newest_first += reversed(exchanges[:first])
         sections: list[tuple[str, str]] = []

@@ -8,14 +8,17 @@ from agents.runtime.model import Exchange
 from agents.tools.builtin.finder import with_finder
 from agents.tools.builtin.reader import reader_tool
 from agents.tools.builtin.toolbox import WithBuiltins
+from conversations.models import Attachment
 from conversations.turns.archive import Archive
+from conversations.turns.documents import document_tools
 from conversations.turns.job import Job
 
 
-async def with_builtins(job: Job, history: tuple[Exchange, ...], tools: Tools) -> Tools:
+async def with_builtins(job: Job, history: tuple[Exchange, ...], tools: Tools, long_files: list[Attachment]) -> Tools:
     """Tools open every request, so a change to their list voids the provider's cache: offer the same each turn."""
     tools = with_finder(tools, job.agent)
     builtins: list[BuiltinTool[Any]] = []
     if job.agent.max_rounds:
         builtins.append(reader_tool(Archive(job, history).find, job.agent.llm.context_tokens))
+    builtins += await document_tools(job, history, long_files)
     return WithBuiltins(tools, builtins) if builtins else tools

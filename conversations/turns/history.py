@@ -36,7 +36,7 @@ def load_history(job: Job) -> History:
     waiting = [llm for llm in llms if llm is llms[0] or not _holds_less(llm, llms[0])]
     exchanges: list[Exchange] = []
     windows, chars = job.reply.windows, 0
-    for stored in exchanges_newest_first(job.session_id, job.message_id):
+    for stored in exchanges_newest_first(job.session_id, job.message_id, job.agent.llm):
         exchanges.insert(0, stored.exchange)
         windows += stored.windows
         if len(exchanges) > 1:  # a long new message must not keep the rest from being read
@@ -48,7 +48,7 @@ def load_history(job: Job) -> History:
     return History(tuple(exchanges), tuple(windows))
 
 
-def exchanges_newest_first(session_id: int, before: int) -> Iterator[StoredExchange]:
+def exchanges_newest_first(session_id: int, before: int, llm: LLMSnapshot) -> Iterator[StoredExchange]:
     reply = Reply()
     while page := _page_before.all(session_id, before):
         attached: dict[int, list[Attachment]] = {row[0]: [] for row in page}
@@ -58,7 +58,7 @@ def exchanges_newest_first(session_id: int, before: int) -> Iterator[StoredExcha
             if role == Message.Role.ASSISTANT:
                 reply = Reply(load_parts(parts))
                 continue
-            question = replace(user_message(content, attached[before]), id=before)
+            question = replace(user_message(content, attached[before], llm), id=before)
             yield StoredExchange(before, (question, *reply.as_messages()), reply.windows, not parent_id)
         if len(page) < PAGE:
             return
@@ -98,4 +98,8 @@ def _page_before(session_id: int, message_id: int) -> QuerySet[Message, tuple[in
 @prepared.Select
 def _attachment_links(message_ids: set[int]) -> QuerySet[Any]:
     links = Attachment.messages.through.objects.filter(message__in=message_ids)
-    return links.select_related("attachment").order_by("attachment__position", "attachment__created_at")
+    return (
+        links.select_related("attachment")
+        .defer("attachment__text")
+        .order_by("attachment__position", "attachment__created_at")
+    )

@@ -37,6 +37,7 @@ class Job:
     source: str
     session_id: int | None = None
     message_id: int | None = None
+    has_files: bool = False  # whether its chat has any, on whichever branch
     budgets: tuple[Budget, ...] = ()  # those that covered the turn when this attempt began
     reply: Reply = field(default_factory=Reply)  # what earlier attempts saved
     history: tuple[Exchange, ...] | None = None  # None: the session's current branch

@@ -38,6 +38,7 @@ from conversations.turns.elicitation import wait_for_answer
 from conversations.turns.history import load_history
 from conversations.turns.images import TurnImages
 from conversations.turns.job import Ending, Feed, Job
+from conversations.turns.long_files import measure_files
 from conversations.turns.recovery import interrupted, local_owners
 from conversations.turns.remote import Relay
 from conversations.turns.request_log import request_log
@@ -123,9 +124,10 @@ class RunningTurn:
 
     async def _generate(self) -> Ending:
         job = self.job
+        long_files = await measure_files(job) if job.has_files else []
         history = History(job.history) if job.history else await query(load_history, job)
         with closing(await job.open_tools(job.agent.services, job.caller)) as tools:
-            return await self._follow_loop(history, await with_builtins(job, history.exchanges, tools))
+            return await self._follow_loop(history, await with_builtins(job, history.exchanges, tools, long_files))
 
     async def _follow_loop(self, history: History, tools: Tools) -> Ending:
         job = self.job

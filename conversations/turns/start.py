@@ -71,6 +71,7 @@ def prepare_message(request: TurnRequest) -> Job:
     message = Message.objects.create(session=session, parent_id=parent_id, role=Message.Role.USER, content=content)
     if attachments:
         _attach(message, attachments)
+        session.has_files = True
     if not latest and session.title in ("", _("New chat")):  # a client can send back the title that it was shown
         session.title = _title_from(content or attachments[0].name)
     job = _new_reply(session, agent, message.pk, request.source)
@@ -170,9 +171,9 @@ def _branch_off(replaced: Message) -> int | None:
 
 def _attachments(request: TurnRequest, edited: Message | None, agent: AgentSnapshot) -> list[Attachment]:
     """The files of the edited message, then the new ones in the order given."""
-    attachments = list(edited.attachments.all()) if edited else []
+    attachments = list(edited.attachments.defer("text")) if edited else []
     ids = list(dict.fromkeys(request.attachment_ids))
-    unsent = Attachment.objects.filter(user=request.user, session=None).in_bulk(ids) if ids else {}
+    unsent = Attachment.objects.filter(user=request.user, session=None).defer("text").in_bulk(ids) if ids else {}
     for attachment_id in ids:
         attachment = unsent.get(attachment_id)
         if not attachment:
@@ -199,7 +200,7 @@ def _new_reply(session: Session, agent: AgentSnapshot, parent_id: int | None, so
         agent, user_id=session.user_id, agent_id=session.agent_id, session=session, message=message, source=source
     )
     _touch(session)
-    return _job(turn, session.user, agent)
+    return _job(turn, session.user, agent, has_files=session.has_files)
 
 
 def _new_turn(agent: AgentSnapshot, /, **fields: Any) -> Turn:
@@ -220,7 +221,7 @@ def resume(session: Session, agent: AgentSnapshot, message: Message) -> Job:
     turn.save()
     message.store(message.reply.parts)
     _touch(session)
-    return _job(turn, session.user, agent, reply=Reply(message.reply.parts))
+    return _job(turn, session.user, agent, reply=Reply(message.reply.parts), has_files=session.has_files)
 
 
 def _touch(session: Session) -> None:

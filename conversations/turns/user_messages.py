@@ -2,15 +2,25 @@
 
 from agents.files.omissions import for_model
 from agents.runtime.model import Image, UserMessage
+from agents.runtime.snapshots import LLMSnapshot
+from agents.tools.builtin.documents import as_data
 from conversations.models import Attachment
+from conversations.turns.long_files import HOW_TO_READ, in_short, long_among
 
 
-def user_message(content: str, attachments: list[Attachment]) -> UserMessage:
+def user_message(content: str, attachments: list[Attachment], llm: LLMSnapshot) -> UserMessage:
+    """Pass the attachments with their text deferred. It is read only for those that are sent whole."""
+    if not attachments:
+        return UserMessage(content)
+    long = long_among(attachments, llm)
     texts, images = [], []
     for attachment in attachments:
         if attachment.is_image:
             images.append(Image(attachment.media_type, name=attachment.name, id=str(attachment.pk)))
-        else:
-            texts.append(f'<attachment name="{attachment.name}">\n{attachment.text}\n</attachment>')
-            texts.append(for_model(attachment.not_read))
+            continue
+        text = in_short(attachment, long[attachment.pk]) if attachment.pk in long else attachment.text
+        texts.append(f'<attachment name="{attachment.name}">\n{as_data(text)}\n</attachment>')
+        texts.append(for_model(attachment.not_read))
+    if long:
+        texts.append(HOW_TO_READ)
     return UserMessage("\n\n".join(filter(None, [*texts, content])), tuple(images))

@@ -29,6 +29,7 @@ from conversations.api.auth import UNAUTHENTICATED, bearer_token, is_our_origin
 from conversations.api.mcp import cancellation
 from conversations.api.programs import ask_agent, usable_agents
 from conversations.chats.sessions import usable_agent
+from conversations.chats.sources import SourceList, listed_sources
 from conversations.models import Source, Status
 from conversations.turns.follow import Reader
 from conversations.turns.start import checked_text
@@ -86,19 +87,21 @@ async def _answer(context: ServerRequestContext, slug: str, message: Any) -> typ
     assert update.ending and reader.turn_id
     if update.ending.status == Status.STOPPED and await cancellation.was_cancelled(reader.turn_id):
         context.request.scope["response"].is_withheld = True
-    return _result(reader, update.ending.failure)
+    origin = settings.PUBLIC_URL or str(context.request.base_url).removesuffix("/")
+    return _result(reader, update.ending.failure, await listed_sources(reader.reply), origin)
 
 
-def _result(reader: Reader, failure: str) -> types.CallToolResult:
-    """The calling model reads only the content, so the denied calls are named there too."""
+def _result(reader: Reader, failure: str, sources: SourceList, origin: str) -> types.CallToolResult:
+    """The calling model reads only the content, so the sources and the denied calls are named there too."""
     denied = programs.denied_calls(reader)
-    texts = [reader.reply.text, *(notice["message"] for notice in programs.notices(reader))]
+    texts = [reader.reply.text, sources.as_text(origin), *(notice["message"] for notice in programs.notices(reader))]
     if denied:
         names = ", ".join(call["name"] for call in denied)
         texts.append(f"These calls need approval, and nobody could be asked, so they were not run: {names}")
     content: list[types.ContentBlock] = [types.TextContent(text=text) for text in [*texts, failure] if text]
     content += [_file_block(**file) for file in programs.files(reader)]
-    meta = {"denied_calls": denied} if denied else None
+    extras = {"denied_calls": denied, "sources": sources.as_json(origin)}
+    meta = {name: items for name, items in extras.items() if items} or None
     return types.CallToolResult(content=content, is_error=bool(failure), _meta=meta)
 
 

@@ -2,7 +2,9 @@
 
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing
+from dataclasses import replace
 from typing import Any
 
 from django.http import JsonResponse
@@ -10,6 +12,7 @@ from django.http.response import HttpResponseBase
 
 from agents.models import Agent
 from agents.runtime.parts import Notice, Reasoning, Text
+from chatproject.core.addresses import public_origin
 from chatproject.core.database import query
 from conversations.api import programs
 from conversations.api.auth import APIRequest
@@ -19,6 +22,7 @@ from conversations.api.programs import ask_agent, usable_agents
 from conversations.api.sse import EventStream, frames_of
 from conversations.api.v1.request import CompletionRequest
 from conversations.chats.sessions import usable_agent
+from conversations.chats.sources import listed_sources
 from conversations.models import Source, Status
 from conversations.turns.follow import Reader
 from conversations.turns.job import Ending, Update
@@ -42,7 +46,8 @@ async def get_model(request: APIRequest, slug: str) -> JSON:
 async def create_completion(request: APIRequest, body: CompletionRequest) -> HttpResponseBase:
     body.check()
     reader = await ask_agent(request.auth, body.model, body.history(), Source.OPENAI, body.instructions())
-    completion = Completion(body, reader)
+    completion = Completion(body, reader, public_origin(request))
+    reader = replace(reader, updates=completion.updates())
     if body.stream:
         return EventStream(request, frames_of(reader, completion.chunks, completion.chunk({"role": "assistant"})))
     ending = await reader.ending()
@@ -57,10 +62,19 @@ def _model(agent: Agent) -> JSON:
 
 
 class Completion:
-    def __init__(self, request: CompletionRequest, reader: Reader) -> None:
-        self._reader, self._reply = reader, reader.reply
+    def __init__(self, request: CompletionRequest, reader: Reader, origin: str) -> None:
+        self._reader, self._reply, self._origin = reader, reader.reply, origin
+        self._sources: list[JSON] = []
         self._head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": request.model}
         self._streams_usage = bool(request.stream_options and request.stream_options.include_usage)
+
+    async def updates(self) -> AsyncGenerator[Update, None]:
+        """The reader's own. Before the last, this finds which sources the reply cites, off the event loop."""
+        async with aclosing(self._reader.updates) as updates:
+            async for update in updates:
+                if update.ending:
+                    self._sources = (await listed_sources(self._reply)).as_json(self._origin)
+                yield update
 
     def whole(self, ending: Ending) -> JSON:
         message = {"role": "assistant", "content": self._reply.text}
@@ -92,6 +106,7 @@ class Completion:
             "denied_calls": programs.denied_calls(self._reader),
             "files": programs.files(self._reader),
             "notices": programs.notices(self._reader),
+            "sources": self._sources,
         }
         return {name: items for name, items in extras.items() if items}
 

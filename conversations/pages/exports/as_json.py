@@ -40,7 +40,7 @@ def session(session: Session) -> Fields:
     }
 
 
-def message(message: Message) -> Fields:
+def message(message: Message, origin: str) -> Fields:
     return {
         "id": message.pk,
         "parent_id": message.parent_id,
@@ -48,7 +48,7 @@ def message(message: Message) -> Fields:
         "role": message.role,
         "created_at": message.created_at,
         "content": message.text,
-    } | (_reply(message) if message.is_reply else _user_message(message))
+    } | (_reply(message, origin) if message.is_reply else _user_message(message))
 
 
 def _user_message(message: Message) -> Fields:
@@ -56,14 +56,14 @@ def _user_message(message: Message) -> Fields:
     return {"attachments": [{"id": file.pk, "name": file.name, "media_type": file.media_type} for file in files]}
 
 
-def _reply(message: Message) -> Fields:
+def _reply(message: Message, origin: str) -> Fields:
     feedback = getattr(message, "feedback", None)
     return {
         "status": message.status,
         "error": message.turn.error,
         "usage": message.reply.usage.as_json(),
         "parts": list(_parts(message.reply)),
-        "sources": SourceList.of(message.reply).as_json(),
+        "sources": SourceList.of(message.reply).as_json(origin),
         "feedback": feedback and {"rating": feedback.rating, "comment": feedback.comment},
     }
 

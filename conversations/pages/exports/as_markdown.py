@@ -5,13 +5,16 @@ import re
 from collections.abc import Iterable, Iterator
 
 from django.utils import timezone
+from django.utils.encoding import iri_to_uri
 from django.utils.translation import gettext as _
 from markdown_it import MarkdownIt
 
 from agents.runtime.parts import Notice
 from agents.runtime.reply import Call
+from agents.runtime.sources import Source
 from conversations.chats.layout import Layout, Writing
 from conversations.chats.notices import notice_text
+from conversations.chats.sources import SourceList, absolute_url
 from conversations.markdown import with_standard_fences
 from conversations.models import Message, Session, Status
 
@@ -24,9 +27,9 @@ def heading(session: Session) -> str:
     return f"# {_plain(session.display_title)}\n\n{_plain(session.agent.name)}, {started}\n"
 
 
-def message(session: Session, message: Message) -> str:
+def message(session: Session, origin: str, message: Message) -> str:
     speaker = session.agent.name if message.is_reply else _("You")
-    blocks = _reply(message) if message.is_reply else _user_message(message)
+    blocks = _reply(message, origin) if message.is_reply else _user_message(message)
     return "".join(f"\n{block}\n" for block in (f"## {_plain(speaker)}", *blocks) if block)
 
 
@@ -35,7 +38,7 @@ def _user_message(message: Message) -> Iterator[str]:
     yield _closed(message.content)
 
 
-def _reply(message: Message) -> Iterator[str]:
+def _reply(message: Message, origin: str) -> Iterator[str]:
     for block in Layout(message.reply.parts).blocks:
         match block:
             case Writing(kind="text"):
@@ -44,8 +47,20 @@ def _reply(message: Message) -> Iterator[str]:
                 yield f"> {_plain(notice_text(block))}"
             case Call():
                 yield from _call(block)
+    yield from _sources(SourceList.of(message.reply), origin)
     if message.status != Status.COMPLETE:
         yield f"> **{Status(message.status).label}** {_plain(message.turn.error)}".rstrip()
+
+
+def _sources(listed: SourceList, origin: str) -> Iterator[str]:
+    heading, sources = listed.in_short()
+    if sources:
+        yield f"**{heading}**"
+        yield "\n".join(_source(source, origin) for source in sources)
+
+
+def _source(source: Source, origin: str) -> str:
+    return f"- \\[{source.number}\\] [{_plain(source.label)}](<{iri_to_uri(absolute_url(source, origin))}>)"
 
 
 def _call(call: Call) -> Iterator[str]:

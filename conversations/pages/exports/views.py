@@ -1,16 +1,19 @@
 """One chat as Markdown, and all of a user's chats as JSON. Both stream, a few messages at a time."""
 
 from collections.abc import AsyncIterator, Callable
+from functools import partial, wraps
 from typing import TypeVar
 
 from django.db.models import Model, Prefetch, QuerySet
+from django.http import HttpRequest, HttpResponseBase
 from django.utils import timezone
 
 from agents.files.names import safe_name
 from chatproject.accounts.models import User
+from chatproject.core.addresses import public_origin
 from chatproject.core.database import query
 from conversations.access import own_chat
-from conversations.api.downloads import Download, download_view
+from conversations.api.downloads import Download, View, download_view
 from conversations.models import Attachment, Message, Session
 from conversations.models.message import MessageQuerySet
 from conversations.pages.exports import as_json, as_markdown
@@ -21,39 +24,51 @@ Row = TypeVar("Row", bound=Model)
 T = TypeVar("T")
 
 
+def _with_origin(view: View) -> View:
+    """An export is read elsewhere, so its links to sources need this site's address."""
+
+    @wraps(view)
+    async def with_origin(request: HttpRequest, **route: int) -> HttpResponseBase:
+        return await view(request, origin=public_origin(request), **route)
+
+    return with_origin
+
+
+@_with_origin
 @download_view
-async def export_session(user: User, session_id: int) -> Download:
+async def export_session(user: User, origin: str, session_id: int) -> Download:
     session = await query(own_chat, user, session_id, "agent")
     stem = safe_name(session.display_title, default="").lstrip(". ") or "chat"
-    return Download(_markdown(session), f"{stem}.md", "text/markdown; charset=utf-8")
+    return Download(_markdown(session, origin), f"{stem}.md", "text/markdown; charset=utf-8")
 
 
+@_with_origin
 @download_view
-async def export_all(user: User) -> Download:
-    return Download(_json(user), f"chats-{timezone.localdate()}.json", "application/json")
+async def export_all(user: User, origin: str) -> Download:
+    return Download(_json(user, origin), f"chats-{timezone.localdate()}.json", "application/json")
 
 
-async def _markdown(session: Session) -> AsyncIterator[bytes]:
+async def _markdown(session: Session, origin: str) -> AsyncIterator[bytes]:
     yield as_markdown.heading(session).encode()
-    async for page in _pages(_messages(session).current(), lambda message: as_markdown.message(session, message)):
+    async for page in _pages(_messages(session).current(), partial(as_markdown.message, session, origin)):
         yield "".join(page).encode()
 
 
-async def _json(user: User) -> AsyncIterator[bytes]:
+async def _json(user: User, origin: str) -> AsyncIterator[bytes]:
     yield as_json.opening(as_json.account(user), "sessions").encode()
     separator = "\n"
     async for sessions in _pages(Session.objects.listed_for(user).select_related("agent"), lambda session: session):
         for session in sessions:
-            async for chunk in _session_json(session, separator):
+            async for chunk in _session_json(session, separator, origin):
                 yield chunk.encode()
             separator = ",\n"
     yield b"\n]}\n"
 
 
-async def _session_json(session: Session, prefix: str) -> AsyncIterator[str]:
+async def _session_json(session: Session, prefix: str, origin: str) -> AsyncIterator[str]:
     yield prefix + as_json.opening(as_json.session(session), "messages")
     separator = "\n"
-    async for page in _pages(_messages(session), lambda message: as_json.encode(as_json.message(message))):
+    async for page in _pages(_messages(session), lambda message: as_json.encode(as_json.message(message, origin))):
         yield separator + ",\n".join(page)
         separator = ",\n"
     yield "\n]}"

@@ -1,11 +1,8 @@
 """Serves uploads and the files that tools returned, to their owner, who can also choose a text file's encoding."""
 
-import asyncio
 import uuid
-from collections.abc import AsyncIterator
 
 from asgiref.sync import sync_to_async
-from django.db.models.fields.files import FieldFile
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -14,27 +11,19 @@ from django.utils.translation import gettext as _
 from agents.files.encodings import EncodingForm
 from chatproject.accounts.models import User
 from chatproject.core.database import query
-from chatproject.core.refusals import NotFound
 from conversations.api.attachments import AttachmentOut
-from conversations.api.downloads import Download, download_view
+from conversations.api.downloads import Download, download_view, stored_file
 from conversations.chats.uploads import change_encoding, with_older_encoding
 from conversations.models import Attachment
 from conversations.pages.http import PageRequest, dialog, is_scripted, page_view
-
-CHUNK_BYTES = 256 * 1024
 
 
 @download_view
 async def attachment(user: User, attachment_id: uuid.UUID) -> Download:
     found = await query(Attachment.objects.defer("text").get_owned, user, attachment_id)
-    try:
-        size = found.file.size
-    except FileNotFoundError:
-        raise NotFound from None
     # A tool names its own media type. Only those of plain images, which hold no script, are passed on.
     content_type = found.media_type if found.is_image else "application/octet-stream"
-    response = Download(_chunks(found.file), found.name, content_type, inline=found.is_image)
-    response["Content-Length"] = size
+    response = await stored_file(found.file, found.name, content_type, inline=found.is_image)
     if found.is_image:  # shown again each time that its chat is opened
         response["Cache-Control"] = "private, max-age=3600"
     return response
@@ -60,10 +49,3 @@ def _encoding_dialog(request: PageRequest, attachment_id: uuid.UUID) -> HttpResp
 
 def _place_of(file: Attachment) -> str:
     return reverse("chat", args=[file.session_id]) if file.session_id else reverse("home")
-
-
-async def _chunks(file: FieldFile) -> AsyncIterator[bytes]:
-    # Under ASGI, Django's FileResponse reads the whole file into memory first.
-    with file.open():
-        while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
-            yield chunk

@@ -1,0 +1,34 @@
+"""What a turn needs to search documents: the chat's long files, and the numbers that passages have had so far."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from agents.runtime.builtins import BuiltinTool
+from agents.runtime.model import AssistantMessage, Exchange
+from agents.runtime.sources import Source, load_sources
+from agents.tools.builtin.documents import DocumentTools
+from chatproject.core.database import query
+from conversations.models import Attachment, Message
+from conversations.turns.job import Job
+from conversations.turns.long_files import open_documents
+
+
+async def document_tools(
+    job: Job, history: tuple[Exchange, ...], long_files: Sequence[Attachment]
+) -> list[BuiltinTool[Any]]:
+    if not job.agent.knowledge and not long_files:
+        return []
+    sources = job.reply.sources
+    if job.session_id:
+        sources.follow(await query(_earlier_passages, job), job.reply.text)
+    else:
+        for message in (each for exchange in history for each in exchange if isinstance(each, AssistantMessage)):
+            sources.avoid_numbers_in(message.text)
+    return DocumentTools(job.agent, sources, partial(open_documents, long_files) if long_files else None).offered()
+
+
+def _earlier_passages(job: Job) -> list[Source]:
+    """Of the whole branch, also of what has left the context: the text that is still in it may name them."""
+    replies = Message.objects.filter(session=job.session_id, pk__lt=job.message_id).current().exclude(passages=[])
+    return [source for stored in replies.values_list("passages", flat=True) for source in load_sources(stored)]
