@@ -29,7 +29,7 @@ class Session(models.Model):
     created_at = models.DateTimeField(_("created"), default=timezone.now, editable=False)
     updated_at = models.DateTimeField(_("last used"), default=timezone.now, editable=False)
 
-    has_files = False  # `own_chat` tells, so that a turn without any makes no query for them
+    has_files: bool  # `own_chat` tells, so that a turn without any makes no query for them
 
     objects = SessionManager()
 

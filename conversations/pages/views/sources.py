@@ -104,9 +104,9 @@ def _readable(user: User, holder: str, document_id: int) -> tuple[Document, Atta
     """Access is settled by the holder alone, so that a stranger cannot tell which documents exist."""
     documents, attachment = Document.objects.ready().defer("text").filter(pk=document_id), None
     if holder.isdecimal():
-        if not readable_bases(user).filter(pk=holder).exists():
+        if not readable_bases(user).filter(pk=int(holder)).exists():
             raise NotFound
-        documents = documents.filter(base=holder)
+        documents = documents.filter(base=int(holder))
     else:
         attachments = Attachment.objects.filter(session__is_deleted=False).only("file", "document")
         attachment = attachments.get_owned(user, uuid.UUID(holder))
