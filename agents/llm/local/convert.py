@@ -19,8 +19,12 @@ def convert(source: Path, target: Path) -> None:
     config = json.loads((source / "config.json").read_bytes())
     writer = gguf.GGUFWriter(target, "granite")
     _add_dimensions(writer, config)
-    _add_tokenizer(writer, source)
+    add_tokenizer(writer, source, "dbrx")
     _add_weights(writer, source, config)
+    write(writer)
+
+
+def write(writer: gguf.GGUFWriter) -> None:
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -46,7 +50,7 @@ def _add_dimensions(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_logit_scale(config["logits_scaling"])
 
 
-def _add_tokenizer(writer: gguf.GGUFWriter, source: Path) -> None:
+def add_tokenizer(writer: gguf.GGUFWriter, source: Path, splitter: str) -> None:
     tokenizer = json.loads((source / "tokenizer.json").read_bytes())
     tokens = {number: (text, gguf.TokenType.NORMAL) for text, number in tokenizer["model"]["vocab"].items()}
     for added in tokenizer["added_tokens"]:
@@ -54,7 +58,7 @@ def _add_tokenizer(writer: gguf.GGUFWriter, source: Path) -> None:
         tokens[added["id"]] = (added["content"], kind)
     texts, kinds = zip(*(tokens[number] for number in range(len(tokens))), strict=True)
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("dbrx")
+    writer.add_tokenizer_pre(splitter)
     writer.add_token_list(texts)
     writer.add_token_types(kinds)
     gguf.SpecialVocab(source, load_merges=True).add_to_gguf(writer, quiet=True)
@@ -63,15 +67,23 @@ def _add_tokenizer(writer: gguf.GGUFWriter, source: Path) -> None:
 def _add_weights(writer: gguf.GGUFWriter, source: Path, config: dict[str, Any]) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.GRANITE, config["num_hidden_layers"])
     head_size = config["hidden_size"] // config["num_attention_heads"]
+    for stored_name, stored in stored_tensors(source):
+        for llama_name, weights in _in_llama_layout(stored_name, stored, head_size):
+            add_tensor(writer, names[llama_name], weights)
+
+
+def stored_tensors(source: Path) -> Iterator[tuple[str, np.ndarray]]:
     with gguf.SafetensorsLocal(source / "model.safetensors") as tensors:
-        for stored_name, tensor in track(tensors.items(), "Converting", console=Console(stderr=True)):
-            stored = gguf.dequantize(tensor.mmap_bytes(), gguf.GGMLQuantizationType.BF16).reshape(tensor.shape)
-            for llama_name, weights in _in_llama_layout(stored_name.removesuffix(".weight"), stored, head_size):
-                name = f"{names[llama_name]}.weight"
-                if weights.ndim == 1:
-                    writer.add_tensor(name, weights)
-                else:
-                    writer.add_tensor(name, gguf.quantize(weights, Q8_0), raw_dtype=Q8_0)
+        for name, tensor in track(tensors.items(), "Converting", console=Console(stderr=True)):
+            weights = gguf.dequantize(tensor.mmap_bytes(), gguf.GGMLQuantizationType.BF16)
+            yield name.removesuffix(".weight"), weights.reshape(tensor.shape)
+
+
+def add_tensor(writer: gguf.GGUFWriter, name: str, weights: np.ndarray) -> None:
+    if weights.ndim == 1:
+        writer.add_tensor(f"{name}.weight", weights)
+    else:
+        writer.add_tensor(f"{name}.weight", gguf.quantize(weights, Q8_0), raw_dtype=Q8_0)
 
 
 def _in_llama_layout(name: str, weights: np.ndarray, head_size: int) -> Iterator[tuple[str, np.ndarray]]:

@@ -1,7 +1,7 @@
 """The child process that downloads a model: `python -m agents.llm.local.download TARGET REPO [FILE]`.
 
-Without FILE, REPO holds the starter model's weights, which are converted. Progress goes to stderr, and the
-cause of a failure to stdout.
+Without FILE, REPO holds the weights of the starter model or the embedder, which are converted. Progress goes to
+stderr, and the cause of a failure to stdout.
 """
 
 import os
@@ -13,7 +13,10 @@ from filelock import FileLock
 from huggingface_hub import hf_hub_download
 from huggingface_hub.utils import logging as hub_logging
 
-from agents.llm.local.convert import SOURCE_FILES, SOURCE_REVISION, convert
+from agents.llm.local import convert, convert_embedder
+from agents.llm.local.files import EMBEDDER, STARTER
+
+CONVERTERS = {STARTER: convert, EMBEDDER: convert_embedder}
 
 
 def download(target: Path, repo: str, file: str | None = None) -> None:
@@ -24,18 +27,19 @@ def download(target: Path, repo: str, file: str | None = None) -> None:
     with FileLock(target.with_suffix(".lock")):
         if target.is_file():  # another process finished while this one waited
             return
-        finished = Path(hf_hub_download(repo, file, local_dir=workshop)) if file else build_starter(repo, workshop)
+        finished = Path(hf_hub_download(repo, file, local_dir=workshop)) if file else build(repo, workshop)
         with finished.open("r+b") as written:
             os.fsync(written.fileno())
         finished.replace(target)
         shutil.rmtree(workshop)
 
 
-def build_starter(repo: str, workshop: Path) -> Path:
-    for name in SOURCE_FILES:
-        hf_hub_download(repo, name, revision=SOURCE_REVISION, local_dir=workshop)
+def build(repo: str, workshop: Path) -> Path:
+    converter = CONVERTERS[repo]
+    for name in converter.SOURCE_FILES:
+        hf_hub_download(repo, name, revision=converter.SOURCE_REVISION, local_dir=workshop)
     converted = workshop / "converted"
-    convert(workshop, converted)
+    converter.convert(workshop, converted)
     return converted
 
 

@@ -11,6 +11,7 @@ from django.conf import settings
 from django.utils.translation import gettext as _
 
 STARTER = "ibm-granite/granite-4.0-350m"
+EMBEDDER = "ibm-granite/granite-embedding-97m-multilingual-r2"
 _HUB_FILE = re.compile(r"hf:(?P<repo>\w[\w.-]*/\w[\w.-]*)/(?P<file>(\w[\w.+-]*/)*\w[\w.+-]*\.gguf)")
 
 
@@ -41,20 +42,39 @@ def download() -> Path:
     _require_extra()
     path, source = _locate()
     if source and not path.is_file():
-        command = [sys.executable, "-m", "agents.llm.local.download", str(path), *source]
-        child = subprocess.run(command, cwd=settings.IMPORT_ROOT, stdout=subprocess.PIPE, text=True, errors="replace")
-        if child.returncode:
-            raise LocalModelError(
-                _("The local model could not be downloaded (%(cause)s). Run the `start` command again to retry.")
-                % {"cause": child.stdout.strip() or f"exit status {child.returncode}"}
-            )
+        _fetch(path, source)
     return model_file()
+
+
+def embedder_file() -> Path:
+    """Where the local embedder belongs. Raises LocalModelError if the extra that runs it is missing."""
+    _require_extra()
+    return _cache() / f"{EMBEDDER}-Q8_0.gguf"
+
+
+def download_embedder() -> None:
+    if not embedder_file().is_file():
+        _fetch(embedder_file(), [EMBEDDER])
+
+
+def _fetch(path: Path, source: list[str]) -> None:
+    command = [sys.executable, "-m", "agents.llm.local.download", str(path), *source]
+    child = subprocess.run(command, cwd=settings.IMPORT_ROOT, stdout=subprocess.PIPE, text=True, errors="replace")
+    if child.returncode:
+        raise LocalModelError(
+            _("The local model could not be downloaded (%(cause)s). Run the `start` command again to retry.")
+            % {"cause": child.stdout.strip() or f"exit status {child.returncode}"}
+        )
+
+
+def _cache() -> Path:
+    # The user's cache rather than DATA_DIR: data directories share one copy, and backups stay small.
+    return platformdirs.user_cache_path("agentchat").resolve()
 
 
 def _locate() -> tuple[Path, list[str]]:
     """Where the file belongs, and its repository and file name on Hugging Face if it comes from there."""
-    # The user's cache rather than DATA_DIR: data directories share one copy, and backups stay small.
-    cache = platformdirs.user_cache_path("agentchat").resolve()
+    cache = _cache()
     wanted = settings.LOCAL_MODEL.strip()
     if not wanted:
         return cache / f"{STARTER}-Q8_0.gguf", [STARTER]

@@ -19,12 +19,11 @@ DEFAULT_CONTEXT_TOKENS = 4096
 LOAD_SECONDS = 600  # enough to read a large model from a slow disk
 
 
-class ModelProcess:
+class ServerProcess:
     """A child that is ready for requests. Making one blocks until it is, or raises LocalModelError."""
 
-    def __init__(self, context_tokens: int) -> None:
-        self.context_tokens = context_tokens
-        command = [sys.executable, "-m", "agents.llm.local.server", str(model_file()), str(context_tokens)]
+    def __init__(self, module: str, *arguments: str) -> None:
+        command = [sys.executable, "-m", module, *arguments]
         api_key = secrets.token_urlsafe(32)
         with tempfile.TemporaryFile() as log:
             # In a session of its own, Ctrl-C does not reach it while replies are still finishing.
@@ -43,9 +42,6 @@ class ModelProcess:
                 log.seek(0)
                 raise self._failure(log.read().decode(errors="replace"))
         self.endpoint = Endpoint(f"{address}/v1", api_key, direct=True)
-
-    def serves(self, context_tokens: int) -> bool:
-        return self.child.poll() is None and self.context_tokens >= context_tokens
 
     def stop(self) -> None:
         self.child.kill()
@@ -67,6 +63,15 @@ class ModelProcess:
             _("The local model did not start (%(cause)s). Check LOCAL_MODEL and the free memory.")
             % {"cause": log.strip().partition("\n")[0] or f"exit status {self.child.returncode}"}
         )
+
+
+class ModelProcess(ServerProcess):
+    def __init__(self, context_tokens: int) -> None:
+        super().__init__("agents.llm.local.server", str(model_file()), str(context_tokens))
+        self.context_tokens = context_tokens
+
+    def serves(self, context_tokens: int) -> bool:
+        return self.child.poll() is None and self.context_tokens >= context_tokens
 
 
 # One thread, so chats that begin together share one child, and a caller that gives up strands none.

@@ -6,6 +6,7 @@ It reads its API key from stdin, prints its address once it is ready, and exits 
 import os
 import sys
 import threading
+from collections.abc import Callable
 from pathlib import Path
 
 import xllamacpp
@@ -38,15 +39,16 @@ def exit_with_parent() -> None:
     os._exit(0)
 
 
-def main() -> None:
+def serve(parameters_for: Callable[[str], xllamacpp.CommonParams]) -> None:
+    """`parameters_for` is given the API key."""
     api_key = sys.stdin.readline().strip()
     threading.Thread(target=exit_with_parent, daemon=True).start()
     with os.fdopen(os.dup(1), "w") as to_parent:
         os.dup2(2, 1)  # llama.cpp may print too
-        server = xllamacpp.Server(parameters(Path(sys.argv[1]), int(sys.argv[2]), api_key))
+        server = xllamacpp.Server(parameters_for(api_key))
         print(server.listening_address, file=to_parent)
     threading.Event().wait()
 
 
 if __name__ == "__main__":
-    main()
+    serve(lambda api_key: parameters(Path(sys.argv[1]), int(sys.argv[2]), api_key))
