@@ -7,14 +7,16 @@ from dataclasses import dataclass
 from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
-from agents.models import Agent, AgentVersion, LLMConfig, MCPService, Tool
+from agents.models import Agent, AgentVersion, Embedder, LLMConfig, MCPService, Tool
 from agents.models.behaviour import Behaviour, ServiceChoice
 
-Connection = LLMConfig | MCPService
+Connection = LLMConfig | MCPService | Embedder
 
 
 def users_of(row: Connection) -> list[str]:
     """What would break without it, and so keeps it from being deleted."""
+    if isinstance(row, Embedder):
+        return [_("the knowledge base “%s”") % base for base in row.bases.all()]
     agents = list(row.agents.all())
     users = [_("the agent “%s”") % agent for agent in agents]
     for draft in AgentVersion.objects.filter(is_open_draft=True).exclude(agent__in=agents).select_related("agent"):
@@ -36,6 +38,8 @@ def callers_of(row: Connection) -> list[str]:
 
 def lost_with(row: Connection) -> list[str]:
     """What deleting it would end, although nothing keeps it from being deleted."""
+    if isinstance(row, Embedder):
+        return []
     lost = [*callers_of(row), *_rollbacks_needing(row)]
     if isinstance(row, MCPService) and row.protocol == "stdio":
         lost.append(_("the files that it saved for its users"))

@@ -7,9 +7,9 @@ import yaml
 from django.db import models
 from pydantic import BaseModel
 
-from agents.config.schema import AgentEntry, KnowledgeEntry, LLMEntry, ServiceEntry
+from agents.config.schema import AgentEntry, EmbedderEntry, KnowledgeEntry, LLMEntry, ServiceEntry
 from agents.config.secrets import mask_config
-from agents.models import Agent, KnowledgeBase, LLMConfig, MCPService
+from agents.models import Agent, Embedder, KnowledgeBase, LLMConfig, MCPService
 from agents.models.llm import LONG_PRICE_FIELDS, PRICE_FIELDS
 from agents.tool_kinds import keys_of_all_kinds
 from chatproject.core.masking import mask_parameters, mask_url
@@ -23,7 +23,8 @@ def dump_config() -> str:
     config = {
         "llms": [_llm(llm) for llm in LLMConfig.objects.select_related("fallback")],
         "mcp_services": [_service(service) for service in MCPService.objects.prefetch_related("tools")],
-        "knowledge": [_entry(base, KnowledgeEntry) for base in KnowledgeBase.objects.all()],
+        "embedders": [_embedder(embedder) for embedder in Embedder.objects.all()],
+        "knowledge": [_base(base) for base in KnowledgeBase.objects.select_related("embedder")],
         "agents": [_agent(agent) for agent in agents.order_by("slug")],
     }
     return as_yaml(config)
@@ -55,6 +56,14 @@ def _service(service: MCPService) -> dict[str, Any]:
     in_view = [tool.name for tool in service.tools.all() if tool.in_view]
     texts = {"description": service.description or None, "key_hint": service.key_hint or None}
     return _entry(service, ServiceEntry, config=config, tools=policies, in_view=in_view, **texts)
+
+
+def _embedder(embedder: Embedder) -> dict[str, Any]:
+    return _entry(embedder, EmbedderEntry, base_url=mask_url(embedder.base_url) or None, api_key=None)
+
+
+def _base(base: KnowledgeBase) -> dict[str, Any]:
+    return _entry(base, KnowledgeEntry, embedder=base.embedder.name if base.embedder else None)
 
 
 def _agent(agent: Agent) -> dict[str, Any]:

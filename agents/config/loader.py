@@ -15,10 +15,10 @@ from django.utils.translation import gettext as _
 from pydantic import BaseModel
 
 from agents import dependencies
-from agents.config.schema import AgentEntry, ConfigFile, KnowledgeEntry, LLMEntry, ServiceEntry
+from agents.config.schema import AgentEntry, ConfigFile, EmbedderEntry, KnowledgeEntry, LLMEntry, ServiceEntry
 from agents.config.secrets import merge_secrets, restore_destination, restore_parameters, restore_url
 from agents.llm.presets import PRESETS
-from agents.models import Agent, AgentVersion, KnowledgeBase, LLMConfig, MCPService, Tool
+from agents.models import Agent, AgentVersion, Embedder, KnowledgeBase, LLMConfig, MCPService, Tool
 from agents.models.behaviour import Access, Behaviour
 from agents.models.tool import INSTRUCTIONS, NOT_CALLABLE
 from agents.tool_kinds import implied_protocol
@@ -48,6 +48,7 @@ def load_config(path: str | Path, override_reason: str = "", dry_run: bool = Fal
         loader.each("llms", config.llms or [], "name", loader.llm)
         loader.each("llms", config.llms or [], "name", loader.fallback)  # a fallback may come later in the file
         loader.each("mcp_services", config.mcp_services or [], "name", loader.service)
+        loader.each("embedders", config.embedders or [], "name", loader.embedder)
         loader.each("knowledge", config.knowledge or [], "name", loader.knowledge)
         loader.each("agents", config.agents or [], "slug", loader.agent)
         loader.report.warnings += map(str, dependencies.problems_since(earlier_problems))
@@ -88,7 +89,7 @@ class _Loader:
 
     def llm(self, entry: LLMEntry) -> None:
         llm = LLMConfig.objects.filter(name=entry.name).first() or LLMConfig()
-        stored_url, stored_key, stored_parameters = llm.base_url, llm.api_key, llm.parameters
+        stored_url, stored_parameters = llm.base_url, llm.parameters
         _assign(llm, entry, but={"base_url", "api_key", "fallback"})
         llm.context_tokens, llm.parameters, llm.fallback = entry.context_tokens, entry.parameters or {}, None
         llm.api = entry.api or PRESETS.get(entry.provider, PRESETS["custom"]).api
@@ -96,15 +97,20 @@ class _Loader:
             llm.base_url = restore_url(entry.base_url or "", stored_url)
         if entry.is_default:
             self.take_default(entry.name)
-        key_left_out = entry.api_key in (None, MASK)
-        llm.api_key = stored_key if key_left_out else entry.api_key
-        _validate(llm)  # which also brings the URL to the form that is stored
+        self.take_api_key(llm, entry.api_key, stored_url)
         with _blaming("parameters"):
             llm.parameters = restore_parameters(llm.parameters, stored_parameters if llm.base_url == stored_url else {})
-        if key_left_out and stored_key and llm.base_url != stored_url:
-            llm.api_key = ""
-            self.warn("api_key", _("The URL changed, so the stored API key was dropped. Enter it again."))
         self.save(llm)
+
+    def take_api_key(self, row: LLMConfig | Embedder, given: str | None, stored_url: str) -> None:
+        """A key that the file leaves out is kept, for as long as the URL is."""
+        key_left_out = given in (None, MASK)
+        if not key_left_out:
+            row.api_key = given
+        _validate(row)  # which also brings the URL to the form that is stored
+        if key_left_out and row.api_key and row.base_url != stored_url:
+            row.api_key = ""
+            self.warn("api_key", _("The URL changed, so the stored API key was dropped. Enter it again."))
 
     def take_default(self, name: str) -> None:
         if self.default_llm:
@@ -158,9 +164,19 @@ class _Loader:
             self.warn(key, _("“%(service)s” lists no tool “%(name)s”.") % {"service": service, "name": name})
         return tool
 
+    def embedder(self, entry: EmbedderEntry) -> None:
+        embedder = Embedder.objects.filter(name=entry.name).first() or Embedder()
+        stored_url = embedder.base_url
+        _assign(embedder, entry, but={"base_url", "api_key"})
+        with _blaming("base_url"):
+            embedder.base_url = restore_url(entry.base_url or "", stored_url)
+        self.take_api_key(embedder, entry.api_key, stored_url)
+        self.save(embedder)
+
     def knowledge(self, entry: KnowledgeEntry) -> None:
         base = KnowledgeBase.objects.filter(name=entry.name).first() or KnowledgeBase()
-        _assign(base, entry, but=set())
+        _assign(base, entry, but={"embedder"})
+        base.embedder = _named(Embedder, entry.embedder, "embedder") if entry.embedder else None
         self.save(base)
 
     def agent(self, entry: AgentEntry) -> None:

@@ -107,9 +107,21 @@ class ServiceEntry(BaseModel):
     is_active: bool | None = None
 
 
+class EmbedderEntry(BaseModel):
+    name: Name
+    provider: Keyword = "custom"
+    base_url: Trimmed | None = None
+    model: Text = ""
+    api_key: Trimmed | None = None
+    query_prefix: Text = ""
+    passage_prefix: Text = ""
+    batch_size: int = 32
+
+
 class KnowledgeEntry(BaseModel):
     name: Name
     description: Text = ""
+    embedder: Name | None = None
 
 
 class AgentEntry(BaseModel):
@@ -132,5 +144,6 @@ class AgentEntry(BaseModel):
 class ConfigFile(BaseModel):
     llms: list[LLMEntry] | None = None
     mcp_services: list[ServiceEntry] | None = None
+    embedders: list[EmbedderEntry] | None = None
     knowledge: list[KnowledgeEntry] | None = None
     agents: list[AgentEntry] | None = None

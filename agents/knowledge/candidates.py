@@ -7,20 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from agents.knowledge import shelves
+from agents.knowledge.hits import Meaning
 from agents.knowledge.segments import Segment
 from agents.knowledge.terms import WEAK, bm25, query_terms, rarity
 
+MEANING_WEIGHT = 0.15
+
 Key = tuple[int, int]  # the id of a document's index, and a passage's number there
-
-
-@dataclass(frozen=True)
-class Meaning:
-    """A query as one embedder sees it, with that embedder's usual similarities."""
-
-    space: str
-    vector: np.ndarray
-    unrelated: float
-    related: float
 
 
 @dataclass
@@ -40,6 +33,7 @@ class Candidate:
 class Candidates:
     terms: list[QueryTerm]
     passages: dict[Key, Candidate]
+    meaning_weight: float = 0  # what a meaning of 1 is worth, in the units of the terms
 
     @cached_property
     def columns(self) -> dict[str, list[tuple[int, float]]]:
@@ -52,7 +46,7 @@ class Candidates:
 
 
 def find(
-    query: str, base_ids: Iterable[int], document_ids: Iterable[int], meanings: Mapping[int, Meaning], count: int
+    query: str, base_ids: Iterable[int], document_ids: Iterable[int], meanings: Mapping[int, Meaning | None], count: int
 ) -> Candidates:
     """The best passages by keywords, and as many by meaning. How rare a word is counts in these documents alone."""
     with shelves.opened(base_ids, document_ids) as opened:
@@ -69,7 +63,8 @@ def find(
             segments[which].locate(at): Candidate(float(scores[which][at]), float(closeness[which][at]))
             for which, at in (*_best(scores, count), *_best(closeness, count))
         }
-    return Candidates(terms, passages)
+    # Words that no passage holds count too: the more of them there are, the more meaning decides.
+    return Candidates(terms, passages, MEANING_WEIGHT * sum(term.worth for term in terms))
 
 
 def _keyword_scores(query: str, segments: list[Segment]) -> tuple[list[QueryTerm], list[np.ndarray]]:
@@ -85,9 +80,7 @@ def _keyword_scores(query: str, segments: list[Segment]) -> tuple[list[QueryTerm
             term.shares |= {segment.vocabulary[number]: share for number, share in matches.items()}
             held.append(segment.frequencies(matches))
         holders = sum(float(np.minimum(frequencies, 1).sum()) for _passages, frequencies in held)
-        if not holders:
-            continue
-        term.worth = weight * rarity(holders, total)
+        term.worth = weight * rarity(max(holders, 1), total)
         terms.append(term)
         for which, (passages, frequencies) in enumerate(held):
             lengths = segments[which].lengths[passages] / average_length
@@ -101,7 +94,7 @@ def _closeness(segment: Segment, meaning: Meaning | None) -> np.ndarray:
     if meaning is None:
         return np.zeros(segment.size, np.float32)
     scaled = (segment.similarities(meaning.vector) - meaning.unrelated) / (meaning.related - meaning.unrelated)
-    return np.nan_to_num(scaled).clip(0)
+    return scaled.clip(0)
 
 
 def _best(scores: list[np.ndarray], count: int) -> Iterator[tuple[int, int]]:

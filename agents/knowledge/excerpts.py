@@ -27,7 +27,6 @@ REACHES = ((150, 1.0), (1500, 0.5))
 SATURATION = 0.6
 PASSAGE_WEIGHT = 0.3
 CONTEXT_SHARE = 0.3  # what a word in a title, heading or table header counts for in each sentence under it
-MEANING_WEIGHT = 0.5
 MIN_SHARE_OF_BEST = 0.25
 
 _NO_CANDIDATE = Candidate(0, 0)
@@ -58,6 +57,7 @@ class Sentence:
     text: str
     size: int
     score: float = 0
+    has_word: bool = False
     can_lead: bool = False
     is_taken: bool = False
 
@@ -122,8 +122,9 @@ def _scored(passages: list[Read], candidates: Candidates) -> list[Sentence]:
     has_word = (inside + above)[:, [not term.is_weak for term in candidates.terms]].any(axis=1)
     for at, sentence in enumerate(stretch):
         candidate = candidates.passages.get((sentence.passage.index_id, sentence.passage.number), _NO_CANDIDATE)
-        sentence.score = scores[at] + PASSAGE_WEIGHT * candidate.keywords
-        sentence.can_lead = bool(has_word[at] or candidate.meaning) and not sentence.text.isspace()
+        sentence.score = scores[at] + PASSAGE_WEIGHT * candidate.keywords + candidates.meaning_weight * candidate.meaning
+        sentence.has_word = bool(has_word[at])
+        sentence.can_lead = (sentence.has_word or candidate.meaning > 0) and not sentence.text.isspace()
     return stretch
 
 
@@ -140,7 +141,8 @@ def _frequencies(texts: list[str], candidates: Candidates) -> np.ndarray:
 def _take_around(stretch: list[Sentence], at: int) -> list[Sentence]:
     """Grows towards the better neighbour, and then takes along what would be left as a scrap."""
     first = last = at
-    room = EXCERPT_SIZE - stretch[at].size
+    # Meaning tells the passage, but not the place in it.
+    room = (EXCERPT_SIZE if stretch[at].has_word else size(stretch[at].passage.text)) - stretch[at].size
     while room > 0:
         free = [side for side in (last + 1, first - 1) if 0 <= side < len(stretch) and not stretch[side].is_taken]
         if not free:

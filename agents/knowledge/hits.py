@@ -1,4 +1,17 @@
+"""What goes into a search beside its words, and what comes out. It is light to import."""
+
 from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """A query as one embedder sees it, with that embedder's usual similarities."""
+
+    space: str
+    vector: Any  # a NumPy array of length 1
+    unrelated: float
+    related: float
 
 
 @dataclass(frozen=True)

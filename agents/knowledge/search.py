@@ -1,9 +1,13 @@
 """Searches knowledge bases and long attachments. It checks no access: pass only what the user may read."""
 
+import asyncio
 from collections.abc import Collection
+from contextlib import suppress
 
-from agents.knowledge.hits import Hit
-from chatproject.core.database import DatabaseThreads
+from agents.knowledge.embedding import report_problem
+from agents.knowledge.hits import Hit, Meaning
+from agents.models import Embedder, KnowledgeBase
+from chatproject.core.database import OUTAGES, DatabaseThreads, transact
 from chatproject.core.late_imports import imported
 
 __all__ = ["Hit", "search"]
@@ -17,12 +21,42 @@ _threads = DatabaseThreads("search", 2)
 
 
 async def search(query: str, bases: Collection[int] = (), documents: Collection[int] = (), limit: int = 8) -> list[Hit]:
-    """The best excerpts first, or none if nothing matches. Bases and documents are given by their ids."""
-    query, limit = query[:MAX_QUERY_CHARS], min(limit, MAX_HITS)
+    """The best excerpts first, or none if nothing matches. Bases and documents are given by their ids.
+
+    The query goes to the embedders of these bases. Documents are searched by keywords alone.
+    """
+    query, limit = query.strip()[:MAX_QUERY_CHARS], min(limit, MAX_HITS)
+    if not query:
+        return []
     candidates = await imported("agents.knowledge.candidates")
     excerpts = await imported("agents.knowledge.excerpts")
+    embedders = await _threads.query(_working_embedders, bases)
+    found = await asyncio.gather(*(_meaning(embedder, query) for embedder in embedders))
+    meanings = {pk: meaning for base_ids, meaning in zip(embedders.values(), found, strict=True) for pk in base_ids}
 
     def find() -> list[Hit]:
-        return excerpts.cut(candidates.find(query, bases, documents, {}, max(limit, MIN_CANDIDATES)), limit)
+        return excerpts.cut(candidates.find(query, bases, documents, meanings, max(limit, MIN_CANDIDATES)), limit)
 
     return await _threads.query(find)
+
+
+def _working_embedders(base_ids: Collection[int]) -> dict[Embedder, list[int]]:
+    embedders: dict[Embedder, list[int]] = {}
+    for base in KnowledgeBase.objects.filter(pk__in=base_ids, embedder__is_checked=True).select_related("embedder"):
+        assert base.embedder
+        embedders.setdefault(base.embedder, []).append(base.pk)
+    return embedders
+
+
+async def _meaning(embedder: Embedder, query: str) -> Meaning | None:
+    vectors = await imported("agents.knowledge.vectors")
+    try:
+        vector = await vectors.for_queries(embedder).query(query)
+    except TimeoutError:  # the local embedder is starting, and will be there for the next search
+        return None
+    except vectors.EmbedderError as error:
+        if not error.is_about_the_text:
+            with suppress(*OUTAGES):
+                await transact(report_problem, embedder, str(error))
+        return None
+    return Meaning(embedder.space, vector, embedder.unrelated_similarity, embedder.related_similarity)

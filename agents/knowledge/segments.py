@@ -71,15 +71,15 @@ class Segment:
             self._vectors = np.zeros((self.size, vectors.shape[1]), np.int8)
         at = self.ranges[index_id][first]
         self._vectors[at : at + len(vectors)] = vectors
-        self._scales[at : at + len(vectors)] = 1 / np.linalg.norm(vectors.astype(np.float32), axis=1)
+        self._scales[at : at + len(vectors)] = 1 / np.linalg.norm(vectors.astype(np.float32), axis=1).clip(1)
         self.vector_counts[index_id] = first + len(vectors)
 
     def similarities(self, query: np.ndarray) -> np.ndarray:
-        """Each passage's cosine with a vector of length 1. It is NaN for those that have no vector."""
+        """Each passage's cosine with a vector of length 1. It is -1 for those that have no vector."""
         products = np.zeros(self.size, np.float32)
         if self._vectors.size:
             for first in range(0, self.size, _VECTORS_AT_ONCE):
                 rows = slice(first, first + _VECTORS_AT_ONCE)
                 # Not `@`, whose threads would spin on every core.
                 products[rows] = np.einsum("ij,j->i", self._vectors[rows].astype(np.float32), query)
-        return np.where(self.is_live & (self._scales > 0), products * self._scales, np.nan)
+        return np.where(self.is_live & (products != 0), products * self._scales, -1)

@@ -4,6 +4,7 @@ Without FILE, REPO holds the weights of the starter model or the embedder, which
 stderr, and the cause of a failure to stdout.
 """
 
+import logging
 import os
 import shutil
 import sys
@@ -45,6 +46,7 @@ def build(repo: str, workshop: Path) -> Path:
 
 if __name__ == "__main__":
     hub_logging.set_verbosity_error()
+    logging.getLogger("gguf").setLevel(logging.ERROR)  # it remarks on special tokens that no request uses
     try:
         download(Path(sys.argv[1]), *sys.argv[2:])
     except KeyboardInterrupt:

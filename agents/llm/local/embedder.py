@@ -1,12 +1,10 @@
-"""Keeps the local embedder's child processes, which start at their first use."""
+"""Keeps the local embedder's child processes, which start at their first use. So does its download."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
-from django.utils.translation import gettext as _
-
 from agents.llm.config import Endpoint
-from agents.llm.local.files import LocalModelError, embedder_file
+from agents.llm.local.files import download_embedder
 from agents.llm.local.process import ServerProcess
 
 
@@ -26,9 +24,7 @@ class Keeper:
     def _keep_running(self) -> Endpoint:
         if self._running is None or self._running.child.poll() is not None:
             self._stop()
-            file = embedder_file()
-            if not file.is_file():
-                raise LocalModelError(_("The local embedder is not downloaded yet."))
+            file = download_embedder()
             self._running = ServerProcess("agents.llm.local.embedding_server", str(file), str(self._niceness))
         return self._running.endpoint
 

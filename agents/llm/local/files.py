@@ -46,15 +46,13 @@ def download() -> Path:
     return model_file()
 
 
-def embedder_file() -> Path:
-    """Where the local embedder belongs. Raises LocalModelError if the extra that runs it is missing."""
+def download_embedder() -> Path:
+    """The local embedder's file, which is first downloaded if it is missing. Raises LocalModelError."""
     _require_extra()
-    return _cache() / f"{EMBEDDER}-Q8_0.gguf"
-
-
-def download_embedder() -> None:
-    if not embedder_file().is_file():
-        _fetch(embedder_file(), [EMBEDDER])
+    path = _cache() / f"{EMBEDDER}-Q8_0.gguf"
+    if not path.is_file():
+        _fetch(path, [EMBEDDER])
+    return path
 
 
 def _fetch(path: Path, source: list[str]) -> None:

@@ -11,6 +11,7 @@ from django.core.management import CommandError
 from django.db import connection
 from django.urls import get_resolver
 
+from agents.knowledge.embedding import keep_embedding
 from agents.management.base import DatabaseCommand
 from chatproject.core.background import spawn
 from conversations.chats.deletion import finish_interrupted_deletions
@@ -43,6 +44,7 @@ class Command(DatabaseCommand):
             for number in (signal.SIGTERM, signal.SIGINT):
                 signal.signal(number, lambda *_: server.loop.call_soon_threadsafe(server.shut_down))
         server.loop.call_soon(lambda: spawn(finish_interrupted_deletions()))
+        server.loop.call_soon(lambda: spawn(keep_embedding()))
         server.run()
 
     def _announce(self, host: str, port: int) -> None:
