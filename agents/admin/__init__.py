@@ -1,10 +1,10 @@
 from django.contrib import admin
 from django.utils.translation import gettext_lazy as _
 
-from agents.admin import llms, services
+from agents.admin import embedders, llms, services
 from agents.admin.agent import model_admin
 
-__all__ = ["llms", "model_admin", "services"]
+__all__ = ["embedders", "llms", "model_admin", "services"]
 
 admin.site.site_header = admin.site.site_title = _("Agent Chat administration")
 admin.site.index_title = _("Overview")

@@ -11,10 +11,10 @@ from django.db import models
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from agents.admin.base import ConnectionAdmin, WriteOnlyForm, secret_field, text_field
-from agents.config.secrets import restore_parameters, restore_url
-from agents.llm.config import normalize_base_url
-from agents.llm.presets import LOCAL, PRESETS
+from agents.admin.base import ConnectionAdmin
+from agents.admin.endpoint_form import EndpointForm
+from agents.config.secrets import restore_parameters
+from agents.llm.presets import PRESETS
 from agents.models import LLMConfig
 from agents.models.llm import LONG_PRICE_FIELDS, PRICE_FIELDS
 from agents.versions.snapshots import llm_snapshot
@@ -33,67 +33,32 @@ class PresetSelect(forms.Select):
         return option
 
 
-class LLMForm(WriteOnlyForm):
+class LLMForm(EndpointForm):
     provider = forms.ChoiceField(
         label=_("Provider"), choices=[(key, preset.label) for key, preset in PRESETS.items()], widget=PresetSelect
     )
-    base_url = text_field(
-        _("Base URL"), _("Parts that may be secret are shown as ***, and kept while it is unchanged.")
-    )
-    api_key = secret_field(_("API key"))
-    remove_api_key = forms.BooleanField(label=_("Remove the stored API key"), required=False)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.initial.update(base_url=mask_url(self.instance.base_url), api_key="")
         self.initial["parameters"] = mask_parameters(self.instance.parameters)
-        if self.instance.api_key:
-            self.note_stored("api_key")
 
     def masked(self, texts: Mapping[str, Any]) -> dict[str, str]:
-        return {
-            "base_url": mask_url(texts.get("base_url", "").strip()),
-            "api_key": "",
-            "parameters": _masked_json(texts.get("parameters", "")),
-        }
+        return super().masked(texts) | {"parameters": _masked_json(texts.get("parameters", ""))}
 
     def stored_secrets(self) -> dict[str, Any]:
-        llm = self.instance
-        return {
-            "base_url": llm.base_url,
-            "api_key": llm.api_key,
-            "remove_api_key": llm.api_key,
-            "parameters": llm.parameters,
-        }
-
-    def clean_base_url(self) -> str:
-        provider = self.cleaned_data.get("provider", "custom")
-        if provider == LOCAL:
-            return ""
-        stored = self.instance.base_url if provider == self.instance.provider else ""
-        return normalize_base_url(restore_url(self.cleaned_data["base_url"], stored) or PRESETS[provider].base_url)
+        return super().stored_secrets() | {"parameters": self.instance.parameters}
 
     def clean(self) -> None:
         super().clean()
         data, stored = self.cleaned_data, self.instance
-        has_moved = (data.get("provider"), data.get("base_url")) != (
-            stored.provider,
-            normalize_base_url(stored.base_url),
-        )
         if "parameters" in data:
             try:
-                data["parameters"] = restore_parameters(data["parameters"], {} if has_moved else stored.parameters)
+                data["parameters"] = restore_parameters(
+                    data["parameters"], {} if self.has_moved() else stored.parameters
+                )
             except ValidationError as error:
                 self.add_error("parameters", error)
-        if data.get("remove_api_key") and data.get("api_key"):
-            raise ValidationError({"api_key": _("Either enter a new key or remove the stored one.")})
-        if data.get("remove_api_key"):
-            stored.api_key = ""  # Django leaves a field as it is when a request omits it
-        elif stored.api_key and not data.get("api_key"):
-            if has_moved:
-                cause = _("The URL or the provider changed. Enter the API key again, or remove the stored one.")
-                raise ValidationError({"api_key": cause})
-            data["api_key"] = stored.api_key
+        self.settle_api_key()
 
 
 def _masked_json(text: str) -> str:

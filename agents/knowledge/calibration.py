@@ -49,6 +49,7 @@ class Calibration:
     landmark: np.ndarray
     unrelated: float  # the similarity that a passage can reach by chance
     related: float  # the usual one of a passage that answers
+    matched: int  # how many of the questions were nearest to their own passage
 
 
 def calibration(landmark: np.ndarray, questions: np.ndarray, passages: np.ndarray) -> Calibration:
@@ -56,7 +57,8 @@ def calibration(landmark: np.ndarray, questions: np.ndarray, passages: np.ndarra
     is_pair = np.eye(len(questions), dtype=bool)
     related, unrelated = float(similarities[is_pair].mean()), float(similarities[~is_pair].mean())
     chance = unrelated + CHANCE * max(related - unrelated, 0)
-    return Calibration(landmark, chance, max(related, chance + MIN_GAP))
+    matched = int((similarities.argmax(axis=1) == np.arange(len(questions))).sum())
+    return Calibration(landmark, chance, max(related, chance + MIN_GAP), matched)
 
 
 def is_same_model(landmark: np.ndarray, stored: bytes) -> bool:

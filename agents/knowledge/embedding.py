@@ -91,7 +91,7 @@ def _behind(embedder_id: Any, space: Any) -> QuerySet[DocumentIndex]:
 
 
 def _with_work() -> list[int]:
-    has_work = Q(is_checked=False) | Exists(_behind(OuterRef("pk"), OuterRef("space")))
+    has_work = Q(is_checked=False) | ~Q(problem="") | Exists(_behind(OuterRef("pk"), OuterRef("space")))
     return list(Embedder.objects.filter(has_work, busy_until__lte=timezone.now()).values_list("pk", flat=True))
 
 
@@ -129,16 +129,20 @@ async def _work(embedder: Embedder, claim: _Claim) -> None:
     try:
         if not embedder.is_checked:
             found = await connection.calibrate()
-            await transact(_note_check, embedder, claim, found, vectors.is_same_model(found.landmark, embedder.landmark))
+            await transact(
+                _note_check, embedder, claim, found, vectors.is_same_model(found.landmark, embedder.landmark)
+            )
         while pieces := await query(_next_pieces, embedder):
             rows = await connection.passages([text for piece in pieces for text in piece.texts])
             await transact(_store, embedder, claim, pieces, vectors.packed(rows))
     except vectors.EmbedderError as error:
         logger.warning("The embedder “%s” failed: %s", embedder, error)
         seconds = min(error.wait_seconds or RETRY_SECONDS, MAX_WAIT_SECONDS)
-        await transact(claim.renew, seconds, is_checked=False, problem=str(error))
+        # A limit on the rate of passages is no reason to stop searching by meaning.
+        changes = {"is_checked": False} if isinstance(error, vectors.ModelChanged) else {}
+        await transact(claim.renew, seconds, problem=str(error), **changes)
     else:
-        await transact(claim.renew, 0)
+        await transact(claim.renew, 0, problem="")
 
 
 def _note_check(embedder: Embedder, claim: _Claim, found: Any, is_same_model: bool) -> None:
@@ -183,7 +187,7 @@ def _text(title: str, passage: Passage) -> str:
 
 
 def _store(embedder: Embedder, claim: _Claim, pieces: list[_Piece], data: bytes) -> None:
-    claim.renew()
+    claim.renew(problem="")
     dimensions = len(data) // sum(len(piece.texts) for piece in pieces)
     for piece in pieces:
         count = len(piece.texts)

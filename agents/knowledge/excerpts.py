@@ -122,7 +122,9 @@ def _scored(passages: list[Read], candidates: Candidates) -> list[Sentence]:
     has_word = (inside + above)[:, [not term.is_weak for term in candidates.terms]].any(axis=1)
     for at, sentence in enumerate(stretch):
         candidate = candidates.passages.get((sentence.passage.index_id, sentence.passage.number), _NO_CANDIDATE)
-        sentence.score = scores[at] + PASSAGE_WEIGHT * candidate.keywords + candidates.meaning_weight * candidate.meaning
+        sentence.score = (
+            scores[at] + PASSAGE_WEIGHT * candidate.keywords + candidates.meaning_weight * candidate.meaning
+        )
         sentence.has_word = bool(has_word[at])
         sentence.can_lead = (sentence.has_word or candidate.meaning > 0) and not sentence.text.isspace()
     return stretch

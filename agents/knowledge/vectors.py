@@ -1,8 +1,9 @@
 """Vectors of queries and passages, from an embedder."""
 
 import asyncio
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import aclosing, contextmanager
 
 import numpy as np
 from django.utils.translation import gettext as _
@@ -17,6 +18,7 @@ from agents.models import Embedder
 from chatproject.core.text import storable
 
 QUERY_SECONDS = 3  # somebody is waiting, and keywords can answer
+TRIAL_SECONDS = 45
 REQUEST_SECONDS = 120
 LOCAL_REQUEST_SECONDS = 1800  # it gets only the processor time that is left over
 MIN_PASSAGE_CHARS = 100
@@ -32,13 +34,17 @@ class EmbedderError(Exception):
         self.is_about_the_text, self.wait_seconds = is_about_the_text, wait_seconds
 
 
+class ModelChanged(EmbedderError):
+    pass
+
+
 class Connection:
     def __init__(self, embedder: Embedder, http: client.Client, keeper: local.Keeper, timeout_seconds: float) -> None:
         self._embedder, self._http, self._keeper, self._timeout_seconds = embedder, http, keeper, timeout_seconds
 
     async def calibrate(self) -> Calibration:
         texts = [self._as_passage(LANDMARK), *map(self._as_query, PAIRS), *map(self._as_passage, PAIRS.values())]
-        vectors = np.concatenate([await self._request([text]) for text in texts])  # singly, which any server takes
+        vectors = await self._in_parts(texts)
         return calibration(vectors[0], *np.split(vectors[1:], 2))
 
     async def query(self, text: str) -> np.ndarray:
@@ -59,6 +65,16 @@ class Connection:
         # This raises if the server refuses whatever it is sent, which is no reason to pass a text over.
         return np.zeros_like(await self._of_known_model([self._as_passage(LANDMARK)]))
 
+    async def _in_parts(self, texts: list[str]) -> np.ndarray:
+        if len(texts) <= self._embedder.batch_size:
+            try:
+                return await self._request(texts)
+            except EmbedderError as error:
+                if not error.is_about_the_text or len(texts) <= 2:
+                    raise
+        half = len(texts) // 2
+        return np.concatenate([await self._in_parts(texts[:half]), await self._in_parts(texts[half:])])
+
     def _as_query(self, text: str) -> str:
         return f"{self._embedder.query_prefix} {text}".strip()
 
@@ -68,7 +84,7 @@ class Connection:
     async def _of_known_model(self, texts: list[str]) -> np.ndarray:
         vectors = await self._request([self._as_passage(LANDMARK), *texts])
         if not is_same_model(vectors[0], self._embedder.landmark):
-            raise EmbedderError(_("The server now answers with another model. Every passage will be embedded again."))
+            raise ModelChanged(_("The server now answers with another model. Every passage will be embedded again."))
         return vectors[1:]
 
     async def _request(self, texts: list[str]) -> np.ndarray:
@@ -93,6 +109,17 @@ def for_queries(embedder: Embedder) -> Connection:
 def for_passages(embedder: Embedder) -> Connection:
     timeout_seconds = LOCAL_REQUEST_SECONDS if embedder.is_local else REQUEST_SECONDS
     return Connection(embedder, client.shared(), local.for_passages, timeout_seconds)
+
+
+async def trial(embedder: Embedder) -> tuple[Calibration, float]:
+    """What a check finds, and the seconds that a query takes. It stores nothing, and any event loop will do."""
+    async with aclosing(client.Client()) as http:
+        connection = Connection(embedder, http, local.for_queries, TRIAL_SECONDS)
+        found = await connection.calibrate()
+        embedder.landmark = found.landmark.tobytes()
+        began = time.monotonic()
+        await connection.query(next(iter(PAIRS)))
+        return found, time.monotonic() - began
 
 
 def packed(vectors: np.ndarray) -> bytes:
