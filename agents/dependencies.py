@@ -63,7 +63,7 @@ def _names(behaviour: Behaviour, row: Connection) -> bool:
 
 @dataclass(frozen=True)
 class Problem:
-    row: Agent | LLMConfig | None  # where to mend it
+    row: Agent | LLMConfig | Embedder | None  # where to mend it
     cause: str
 
     def __str__(self) -> str:
@@ -138,6 +138,8 @@ def all_problems() -> list[Problem]:
     inventory = Inventory()
     by_agent = inventory.problems_by_agent(Agent.objects.filter(is_active=True))
     found = [Problem(agent, cause) for agent, causes in by_agent.items() for cause in causes]
+    failing = Embedder.objects.exclude(problem="").only("name", "problem")
+    found += [Problem(embedder, _("Search by meaning is held up. %s") % embedder.problem) for embedder in failing]
     return [*found, *inventory.problems_of_llms()]
 
 

@@ -61,6 +61,6 @@ def calibration(landmark: np.ndarray, questions: np.ndarray, passages: np.ndarra
     return Calibration(landmark, chance, max(related, chance + MIN_GAP), matched)
 
 
-def is_same_model(landmark: np.ndarray, stored: bytes) -> bool:
+def is_same_model(landmark: np.ndarray, stored: bytes | memoryview) -> bool:
     known = np.frombuffer(stored, np.float32)
     return len(known) == len(landmark) and float((known * landmark).sum()) >= SAME_MODEL

@@ -1,10 +1,13 @@
-"""Documents put straight into the index, without a file."""
+"""Documents put straight into the index, without a file, and a scripted embedder."""
+
+import re
 
 from asgiref.sync import async_to_sync
 
 from agents.knowledge.index import index_document
 from agents.knowledge.search import search
 from agents.models import Document
+from tests.support.provider import Response, fails
 
 
 def shelve(base, title, text, **fields):
@@ -19,3 +22,33 @@ def hits(query, *bases, **options):
 
 def titles(query, *bases, **options):
     return [hit.title for hit in hits(query, *bases, **options)]
+
+
+TOPICS = [
+    "lighthouse",
+    "vacation|holiday",
+    "puppy|dogs",
+    "rubbish|bins",
+    "bees|forager",
+    "kettle|appliances",
+    "winter|battery",
+    "headache|tablet",
+    "bridge|architect",
+    "website|browser",
+    "profit|revenue",
+]
+
+
+def embeds(topics=TOPICS, refuses=lambda texts: False):
+    """A scripted embedder with a dimension for each topic, and one for all else. It answers out of order."""
+
+    def respond(request):
+        if refuses(request["input"]):
+            return fails(400, "The input is too long.")
+        data = []
+        for index, text in enumerate(request["input"]):
+            vector = [float(bool(re.search(topic, text, re.IGNORECASE))) for topic in topics]
+            data.append({"index": index, "embedding": [*vector, float(not any(vector))]})
+        return [Response(200, {"data": data[::-1]})]
+
+    return respond
