@@ -44,6 +44,10 @@ _REFUSALS: dict[Cause, tuple[type[Refusal], Promise]] = {
         _("“%(name)s” is a scan or a picture, with no text to read. Run text recognition (OCR) on it first."),
     ),
     "no_text": (Refusal, _("“%(name)s” has no text to read.")),
+    "only_code": (
+        Refusal,
+        _("“%(name)s” is a web page with no text of its own. Print it as a PDF, or name it .txt for its code."),
+    ),
     "needs_vision": (Refusal, _("“%(name)s” is an image, and this agent's model cannot see images.")),
     "several_images": (Refusal, _("“%(name)s” has several pages. Attach each as an image of its own.")),
 }

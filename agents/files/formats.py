@@ -12,12 +12,21 @@ from agents.files.results import Content, Options, Unreadable
 
 # Zip files, by a folder in them or by the media type that an OpenDocument file states.
 _IN_ZIP = {
-    "word/": "word:read_word",
+    "word/": "office.word:read_word",
+    "ppt/": "office.slides:read_slides",
+    "application/vnd.oasis.opendocument.text": "office.open_text:read_open_text",
 }
 # The container of old Office formats, by the name of a stream in it.
 _IN_OLD_OFFICE: dict[str, str] = {}
 # Formats that are text, by the file's name.
-_BY_SUFFIX: dict[str, str] = {}
+_BY_SUFFIX = {
+    ".html": "web_page:read_web_page",
+    ".htm": "web_page:read_web_page",
+    ".xhtml": "web_page:read_web_page",
+    ".eml": "mail:read_mail",
+    ".mht": "mail:read_mail",
+    ".mhtml": "mail:read_mail",
+}
 
 _OLD_OFFICE_HEADER = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"  # new formats have it too, when they are encrypted
 _NEVER_TEXT = {".pdf", ".docx", ".pptx", ".xlsx", ".odt", ".ods", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".heic"}

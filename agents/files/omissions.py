@@ -14,6 +14,7 @@ _WORDS: dict[OmissionKind, Promise] = {
     "charts": _("Charts or drawings were not read: %(detail)s in all."),
     "embedded_files": _("Files inside it were not read: %(detail)s."),
     "characters": _("Some characters could not be read, and are shown as �: %(detail)s in all."),
+    "hidden_text": _("Hidden text was left out: %(detail)s characters."),
 }
 
 

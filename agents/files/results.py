@@ -24,6 +24,7 @@ Cause = Literal[
     "unsupported",
     "scan",
     "no_text",
+    "only_code",
     "needs_vision",
     "several_images",
 ]
@@ -55,7 +56,7 @@ class Page:
 
 
 # Each has its words in omissions.py.
-OmissionKind = Literal["scanned_pages", "pictures", "charts", "embedded_files", "characters"]
+OmissionKind = Literal["scanned_pages", "pictures", "charts", "embedded_files", "characters", "hidden_text"]
 
 
 @dataclass(frozen=True)

@@ -74,22 +74,3 @@ def zipped(parts):
         for name, data in parts.items():
             archive.writestr(name, data)
     return buffer.getvalue()
-
-
-def word_xml(body, doctype=""):
-    """A Word file with this XML as its body."""
-    formats = "http://schemas.openxmlformats.org"
-    relations = (
-        f'<Relationships xmlns="{formats}/package/2006/relationships"><Relationship Id="r1" Target="word/document.xml"'
-        f' Type="{formats}/officeDocument/2006/relationships/officeDocument"/></Relationships>'
-    )
-    document = (
-        f'{doctype}<w:document xmlns:w="{formats}/wordprocessingml/2006/main"'
-        f' xmlns:m="{formats}/officeDocument/2006/math" xmlns:mc="{formats}/markup-compatibility/2006">'
-        f"<w:body>{body}</w:body></w:document>"
-    )
-    return zipped({"_rels/.rels": relations, "word/document.xml": document})
-
-
-def run(text):
-    return f'<w:r><w:t xml:space="preserve">{text}</w:t></w:r>'

@@ -10,7 +10,8 @@ from agents.files import isolation
 from chatproject.core.refusals import OverLimit, Refusal, TooLarge
 from conversations.chats.uploads import store_upload
 from tests.files import samples
-from tests.files.samples import pdf, run, word_xml, words
+from tests.files.office_samples import run, word_xml
+from tests.files.samples import pdf, words
 from tests.support.provider import says
 
 

@@ -1,0 +1,23 @@
+"""A file inside another, such as a mail's attachment: read if it can be, and else named."""
+
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from agents.files.blocks import Block
+from agents.files.formats import reader_for
+from agents.files.results import Options, Unreadable
+from agents.files.unread import Unread
+
+
+def read_inner(data: bytes, name: str, options: Options, unread: Unread) -> list[Block]:
+    suffix = PurePosixPath(name).suffix.lower()
+    try:
+        content = reader_for(data, suffix)(data, replace(options, suffix=suffix, encoding=""))
+        if not content.text.strip():
+            raise Unreadable("no_text")
+    except ImportError:
+        raise
+    except Exception:  # whatever is wrong with it, the rest is still worth reading
+        return [Block(unread.file(name))]
+    unread.include(content.omissions, name)
+    return [Block(content.text.strip(), "markdown")]
