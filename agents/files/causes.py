@@ -12,6 +12,8 @@ _REFUSALS: dict[Cause, tuple[type[Refusal], Promise]] = {
     "too_much_text": (TooLarge, _("“%(name)s” has too much text. The limit is %(limit)s characters.")),
     "too_many_pages": (TooLarge, _("“%(name)s” has too many pages. The limit is %(limit)s.")),
     "too_many_pixels": (TooLarge, _("“%(name)s” is too large an image. The limit is %(limit)s megapixels.")),
+    "too_many_cells": (TooLarge, _("“%(name)s” has too many cells. The limit is %(limit)s, empty ones included.")),
+    "too_many_columns": (TooLarge, _("“%(name)s” has too many columns. The limit is %(limit)s.")),
     "too_complex": (TooLarge, _("“%(name)s” is too large or complex to read. Attach a smaller part of it.")),
     "too_many_unsent": (
         OverLimit,

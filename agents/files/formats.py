@@ -15,9 +15,11 @@ _IN_ZIP = {
     "word/": "office.word:read_word",
     "ppt/": "office.slides:read_slides",
     "application/vnd.oasis.opendocument.text": "office.open_text:read_open_text",
+    "xl/": "tables.readers:read_workbook",
+    "application/vnd.oasis.opendocument.spreadsheet": "tables.readers:read_workbook",
 }
 # The container of old Office formats, by the name of a stream in it.
-_IN_OLD_OFFICE: dict[str, str] = {}
+_IN_OLD_OFFICE = {"Workbook": "tables.readers:read_workbook", "Book": "tables.readers:read_workbook"}
 # Formats that are text, by the file's name.
 _BY_SUFFIX = {
     ".html": "web_page:read_web_page",
@@ -26,6 +28,7 @@ _BY_SUFFIX = {
     ".eml": "mail:read_mail",
     ".mht": "mail:read_mail",
     ".mhtml": "mail:read_mail",
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".xls"), "tables.readers:read_csv"),
 }
 
 _OLD_OFFICE_HEADER = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"  # new formats have it too, when they are encrypted

@@ -19,6 +19,7 @@ from django.conf import settings
 from django.core.files import File
 
 from agents.files.results import Content, Omission, Options, Page, Unreadable
+from agents.files.tables.description import load_tables
 from chatproject.core.text import storable_json
 
 logger = logging.getLogger(__name__)
@@ -37,13 +38,20 @@ _user_places_lock = threading.Lock()
 
 
 def read_isolated(
-    user_id: int, file: File, sees_images: bool = False, language: str = "", encoding: str = ""
+    user_id: int,
+    file: File,
+    sees_images: bool = False,
+    language: str = "",
+    encoding: str = "",
+    wants_tables: bool = False,
 ) -> Content:
     """Read a file that a user is waiting for. Raises Unreadable."""
     with _user_places_lock:
         own_place = _user_places.setdefault(user_id, threading.Semaphore())
     with _holding(own_place), _holding(_places), Reader() as reader:
-        return reader.read(file, sees_images=sees_images, language=language, encoding=encoding)
+        return reader.read(
+            file, sees_images=sees_images, language=language, encoding=encoding, wants_tables=wants_tables
+        )
 
 
 @contextmanager
@@ -73,10 +81,12 @@ class Reader:
     def __exit__(self, *_error: object) -> None:
         self.close()
 
-    def read(self, file: File, sees_images: bool = False, language: str = "", encoding: str = "") -> Content:
+    def read(
+        self, file: File, sees_images: bool = False, language: str = "", encoding: str = "", wants_tables: bool = False
+    ) -> Content:
         """Raises Unreadable."""
         language = language or settings.FILES_LANGUAGE
-        options = Options(Path(file.name or "").suffix.lower()[:20], sees_images, language, encoding)
+        options = Options(Path(file.name or "").suffix.lower()[:20], sees_images, language, encoding, wants_tables)
         result = self._answer(file, options)
         if result.get("cause") == "too_complex":
             self.close()  # it may have kept the memory, which the next file would then lack
@@ -89,6 +99,7 @@ class Reader:
             self._process.kill()
             self._process.communicate()
             self._errors.close()
+            self._folder.cleanup()
             self._process = None
 
     def _answer(self, file: File, options: Options) -> dict[str, Any]:
@@ -118,8 +129,12 @@ class Reader:
 
     def _start(self) -> subprocess.Popen:
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115  # a pipe that nobody empties would block the process
+        self._folder = tempfile.TemporaryDirectory()
         self._process = subprocess.Popen(
-            **_launch("agents.files.reader"), stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors
+            **_launch(self._folder.name, "agents.files.reader"),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._errors,
         )
         return self._process
 
@@ -129,13 +144,17 @@ def _content(result: dict[str, Any]) -> Content:
     fields["image"] = base64.b64decode(fields["image"])
     fields["pages"] = [Page(**each) for each in fields["pages"]]
     fields["omissions"] = [Omission(**each) for each in fields["omissions"]]
+    fields["tables"] = load_tables(fields["tables"])
+    fields["parquets"] = [base64.b64decode(each) for each in fields["parquets"]]
     return Content(**fields)
 
 
 def run_isolated(module: str, data: bytes, *arguments: str) -> bytes:
     """What the module prints when it is run with `data` as its input. Raises Unreadable."""
     try:
-        done = subprocess.run(**_launch(module, *arguments), input=data, capture_output=True, timeout=RUN_SECONDS)
+        with tempfile.TemporaryDirectory() as folder:
+            launch = _launch(folder, module, *arguments)
+            done = subprocess.run(**launch, input=data, capture_output=True, timeout=RUN_SECONDS)
     except subprocess.TimeoutExpired:
         raise Unreadable("too_complex") from None
     if done.returncode:  # out of processor time, or native code was denied memory
@@ -144,6 +163,7 @@ def run_isolated(module: str, data: bytes, *arguments: str) -> bytes:
     return done.stdout
 
 
-def _launch(module: str, *arguments: str) -> dict[str, Any]:
+def _launch(folder: str, module: str, *arguments: str) -> dict[str, Any]:
     environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    environment["TMPDIR"] = folder  # ours to remove, since a process that is killed cannot
     return {"args": [sys.executable, "-m", module, *arguments], "cwd": settings.IMPORT_ROOT, "env": environment}

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
+from agents.files.tables.description import Table
+
 MAX_CHARS = 10_000_000  # of one file's text: some 3,000 full pages
 
 Cause = Literal[
@@ -13,6 +15,8 @@ Cause = Literal[
     "too_much_text",
     "too_many_pages",
     "too_many_pixels",
+    "too_many_cells",
+    "too_many_columns",
     "too_complex",
     "too_many_unsent",
     "busy",
@@ -43,6 +47,7 @@ class Options:
     sees_images: bool = False
     language: str = ""  # the user's, such as "pl" or "sr-Latn", which tells the older encoding to expect
     encoding: str = ""  # the user's choice, in place of a guess
+    wants_tables: bool = False  # of a CSV or a workbook, for SQL. Its text is then given only if it is short
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,9 @@ class Page:
 
 
 # Each has its words in omissions.py.
-OmissionKind = Literal["scanned_pages", "pictures", "charts", "embedded_files", "characters", "hidden_text"]
+OmissionKind = Literal[
+    "scanned_pages", "pictures", "charts", "embedded_files", "characters", "hidden_text", "formulas", "tables"
+]
 
 
 @dataclass(frozen=True)
@@ -74,6 +81,8 @@ class Content:
     pages: Sequence[Page] = ()
     omissions: Sequence[Omission] = ()
     encoding: str = ""  # the older one that the text was read in. Empty for Unicode
+    tables: Sequence[Table] = ()
+    parquets: Sequence[bytes] = ()  # the rows of each
     image: bytes = b""  # stored in place of the original
     size: Sequence[int] = ()  # of that image: its width and height
     original_size: Sequence[int] = ()

@@ -207,6 +207,7 @@ class CallRunner:
         try:
             result = await self.tools.call(tool, call.request.arguments, listener)
             end = ToolEnded(call.id, result.text, result.outcome, round((time.monotonic() - began) * 1000))
+            end = replace(end, table=result.table)
             if is_too_long(result.text, self._result_chars):
                 end = without_middle(end)
             self._result_chars += len(end.result)
@@ -214,7 +215,8 @@ class CallRunner:
             for code, note in listener.declined_for_user.items():  # the tool will say that the user declined
                 end = replace(end, result=f"{end.result}\n{note}")
                 self._news.put_nowait(Notice(code, tool.name))
-            unconverted = [file for file in result.files if file.media_type.startswith("image/")]
+            if not result.table:  # the model has the figures of its own chart
+                unconverted = [file for file in result.files if file.media_type.startswith("image/")]
             if end.whole_chars and (whole := await self.hooks.keep_result(call.id, result.text)):
                 end = replace(end, files=(whole,), whole_file=whole.id)
             for file in result.files:

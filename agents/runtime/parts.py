@@ -15,6 +15,7 @@ from pydantic import Field, TypeAdapter
 from agents.runtime.links import Link
 from agents.runtime.prices import Prices
 from agents.runtime.sources import Source
+from agents.runtime.result_tables import ResultTable
 from agents.runtime.windows import Window
 
 
@@ -243,6 +244,7 @@ class ToolEnded:
     whole_chars: int = 0  # the length of a long result, of which `result` then lacks the middle
     whole_file: str = ""  # the id of the one among `files` that holds it whole
     sources: tuple[Source, ...] = ()
+    table: ResultTable | None = None  # what a query of the chat's tables gave
     kind: Literal["tool_ended"] = "tool_ended"
 
     @property

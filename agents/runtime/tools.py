@@ -9,6 +9,7 @@ from typing import Any, Literal, Protocol
 
 from agents.runtime.model import ToolSpec
 from agents.runtime.sources import Source
+from agents.runtime.result_tables import ResultTable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +50,7 @@ class ToolResult:
     outcome: Literal["ok", "error", "skipped", "unknown"]
     files: tuple[ResultFile, ...] = ()
     sources: tuple[Source, ...] = ()
+    table: ResultTable | None = None
 
 
 class StoppedUnrun(asyncio.CancelledError):

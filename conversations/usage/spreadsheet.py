@@ -1,16 +1,13 @@
 """Rounds as CSV, streamed a page at a time."""
 
-import codecs
-import csv
-import io
-import re
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from datetime import date
 
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from chatproject.core.database import query
+from chatproject.core.spreadsheets import CSV_START, as_text, csv_lines
 from conversations.models import DailyUsage, Round
 from conversations.models.usage import money
 from conversations.usage.report import names
@@ -28,16 +25,10 @@ _FIELDS = (
     *("cause", "prompt_tokens", "completion_tokens", "is_estimated", "cost_billionths", "first_token_ms"),
     *("duration_ms", "cached_tokens", "written_tokens"),
 )
-# Where a cell can begin. Set to a language with decimal commas, Excel splits at semicolons, quoted or not.
-_FORMULA_START = re.compile(r'(^|[;\t\r\n])(?=[\s"]*[=+\-@＝＋－＠])')
-
-
-def as_text(text: str) -> str:
-    return _FORMULA_START.sub(r"\1'", text)
 
 
 async def csv_chunks(selection: Selection) -> AsyncIterator[bytes]:
-    yield codecs.BOM_UTF8 + _encoded([COLUMNS])  # without the mark, Excel guesses another encoding
+    yield CSV_START + csv_lines([COLUMNS])
     days = DailyUsage.objects.filter(day__range=selection.period, **selection.filters).values_list("day", flat=True)
     used: list[date] = await query(lambda: list(days.distinct().order_by("day")))
     for day in used:
@@ -76,10 +67,4 @@ def _page(rounds: QuerySet[Round]) -> tuple[bytes, int | None]:
         )
         for row in page
     )
-    return _encoded(rows), page[-1].pk if len(page) == PAGE else None
-
-
-def _encoded(rows: Iterable[Iterable[object]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerows(rows)
-    return text.getvalue().encode()
+    return csv_lines(rows), page[-1].pk if len(page) == PAGE else None

@@ -85,7 +85,7 @@ def test_files_without_readable_text_are_refused_with_their_cause():
     office = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600)
     assert cause(b"\xef\xbb\xbf \r\n") == "no_text"
     assert cause(random.Random(1).randbytes(5000)) == "unsupported"
-    assert cause(zipped({"xl/workbook.xml": "<a/>"}), ".xlsx") == "unsupported"
+    assert cause(zipped({"notes.txt": "Hello"}), ".zip") == "unsupported"
     assert cause(office, ".doc") == cause(office, ".docx") == cause(rb"{\rtf1 Hello}") == "old_office"
     assert cause(office + "EncryptedPackage\0".encode("utf-16-le"), ".docx") == "encrypted"
     assert cause(b"<html>Please sign in</html>", ".pdf") == "damaged"

@@ -1,0 +1,135 @@
+"""From a region of a sheet to a table that SQL can read: its description, and its rows as Parquet."""
+
+import csv
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from duckdb import DuckDBPyConnection
+
+from agents.files.tables.cells import Cell, Row, Sheet, address, clipped, filled, line_of, one_line, some
+from agents.files.tables.columns import TEXT, Typing, as_text, typings
+from agents.files.tables.description import Column, Note, Table
+from agents.files.tables.layout import Region, column_names
+from agents.files.tables.sql import connect, identifier, unique
+from agents.files.tables.totals import Totals, find_totals
+
+FIRST_ROWS = 5
+MAX_NAME_CHARS = 100
+MAX_LINES = 20
+MAX_QUOTED_ROWS = 8
+
+_connection = cache(connect)  # a workbook can have hundreds of tables
+
+
+def build_table(sheet: Sheet, region: Region, sheet_name: str) -> tuple[Table, bytes]:
+    totals = find_totals(region.at(region.body))
+    left_out = set(totals.certain)
+    numbers = [number for place, number in enumerate(region.body) if place not in left_out]
+    rows = region.at(numbers)
+    headings = column_names(region, sheet)
+    places = [place for place, name in enumerate(headings) if name or any(row[place] != "" for row in rows)]
+    cells = [[row[place] for row in rows] for place in places]
+    taken: set[str] = set()
+    names = [unique(headings[place][:MAX_NAME_CHARS] or f"column_{place + 1}", taken) for place in places]
+    notes = [*_sheet_notes(sheet, region), *_total_notes(region, totals)]
+    columns: dict[Column, Iterable[str]] = {}
+    extra: dict[Column, Iterable[str]] = {}
+    for name, own, typing in zip(names, cells, typings(cells, sheet.delimiter), strict=True):
+        columns[Column(name, typing.type)] = _values(own, typing)
+        notes += [Note(text, name) for text in typing.notes]
+        if typing.odd:
+            spare = unique(f"{name}_text", taken)
+            extra[Column(spare, TEXT)] = _odd_values(own, typing)
+            notes.append(_odd_note(name, spare, own, typing, numbers))
+    if hidden := len(sheet.hidden_rows.intersection(numbers)):
+        name = unique("is_hidden", taken)
+        extra[Column(name, "BOOLEAN")] = (str(number in sheet.hidden_rows) for number in numbers)
+        text = f"{hidden:,} rows are hidden or filtered out in the sheet. They are included, with {name} = true."
+        notes.append(Note(text, caution="hidden_rows", count=hidden))
+    if sheet.delimiter and region.header:
+        notes += _uneven_notes(region, numbers, headings)
+    parquet, first_rows = _stored(columns | extra)
+    first, last = (region.header or region.body)[0], region.body[-1]
+    place = f"{address(first, region.left + places[0])}:{address(last, region.left + places[-1])}"
+    return Table(sheet_name, place, len(rows), [*columns, *extra], first_rows, notes, lines_around(region)), parquet
+
+
+def lines_around(region: Region) -> list[str]:
+    rows = region.at(region.above + region.below)
+    lines = [clipped(line_of(row), 300) for row in rows[:MAX_LINES]]
+    if len(rows) > MAX_LINES:
+        lines.append(f"({len(rows) - MAX_LINES:,} more lines were left out)")
+    return lines
+
+
+def _values(cells: Sequence[Cell], typing: Typing) -> Iterable[str]:
+    if typing.type == TEXT:
+        return map(as_text, cells)
+    return (typing.values.get(cell, "") for cell in cells)
+
+
+def _odd_values(cells: Sequence[Cell], typing: Typing) -> Iterable[str]:
+    return (as_text(cell) if cell in typing.odd else "" for cell in cells)
+
+
+def _odd_note(name: str, spare: str, cells: Sequence[Cell], typing: Typing, numbers: list[int]) -> Note:
+    odd = [(number, cell) for number, cell in zip(numbers, cells, strict=True) if cell in typing.odd]
+    examples = some((f"{clipped(one_line(cell), 40)!r} in row {number + 1}" for number, cell in odd), len(odd))
+    text = f"is NULL where a cell held something else, so sums skip these: {examples}. They are in {identifier(spare)}."
+    return Note(text, name, "odd_values", len(odd))
+
+
+def _sheet_notes(sheet: Sheet, region: Region) -> Iterator[Note]:
+    if sheet.is_hidden:
+        yield Note("Its sheet is hidden.")
+    if not region.header:
+        yield Note("It has no header, so its first row is data.")
+    if sheet.swallowing_row in region.body:
+        text = f"A stray quotation mark in row {sheet.swallowing_row + 1} seems to have made one cell of several rows."
+        yield Note(f"{text} Those rows are missing from counts and sums.", caution="uneven_rows", count=1)
+
+
+def _total_notes(region: Region, totals: Totals) -> Iterator[Note]:
+    def quoted(places: list[int]) -> str:
+        numbers = (region.body[place] for place in places)
+        rows = (f"row {number + 1} ({clipped(line_of(region.rows[number]), 200)})" for number in numbers)
+        return some(rows, len(places), MAX_QUOTED_ROWS)
+
+    if totals.certain:
+        text = f"Rows of totals are left out, so that nothing is counted twice: {quoted(totals.certain)}."
+        if totals.unequal:
+            rows = some((str(region.body[place] + 1) for place in totals.unequal), len(totals.unequal))
+            text += f" The other rows do not add up to row {rows}."
+        yield Note(text, caution="totals", count=len(totals.certain))
+    if totals.possible:
+        text = f"These rows are included but may be totals. If so, filter them out: {quoted(totals.possible)}."
+        yield Note(text, caution="possible_totals", count=len(totals.possible))
+
+
+def _uneven_notes(region: Region, numbers: list[int], headings: list[str]) -> Iterator[Note]:
+    end = filled(headings)[-1] + 1
+    longer = [number + 1 for number in numbers if any(region.rows[number][end:])] if end < len(headings) else []
+    if longer:
+        text = f"Some rows have more cells than the header: {some(map(str, longer), len(longer))}."
+        yield Note(f"{text} Their values may be in the wrong columns.", caution="uneven_rows", count=len(longer))
+
+
+def _stored(columns: dict[Column, Iterable[str]]) -> tuple[bytes, list[list[str]]]:
+    """The rows as Parquet, and the first of them. A file is by far the quickest way from Python into DuckDB."""
+    database: DuckDBPyConnection = _connection()
+    rows: Iterator[Row] = zip(*columns.values(), strict=True)
+    first = list(islice(rows, FIRST_ROWS))
+    with TemporaryDirectory() as folder:
+        source, target = Path(folder, "rows.csv"), Path(folder, "rows.parquet")
+        with source.open("w", encoding="utf-8", errors="replace", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerows(first)
+            writer.writerows(rows)
+        types = {f"c{place}": column.type for place, column in enumerate(columns)}
+        dialect = {"sep": ",", "quotechar": '"', "escapechar": '"', "lineterminator": "\\r\\n", "max_line_size": 2**24}
+        typed = database.read_csv(str(source), auto_detect=False, header=False, columns=types, **dialect)
+        typed.write_parquet(str(target), compression="zstd")
+        return target.read_bytes(), [[clipped(one_line(cell), 60) for cell in row] for row in first]

@@ -1,0 +1,207 @@
+"""A column's type, decided by all of its values. What could be read in two ways stays text."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import TypeVar
+
+from agents.files.tables.cells import NO_VALUE, Cell, Percentage, clipped, digits, shown
+from agents.files.tables.dates import LAST_SHORT_YEAR, ORDERS, has_short_year, read_date
+from agents.files.tables.numbers import CURRENCY, MARKS, Mark, Number, read_number
+
+TEXT = "VARCHAR"
+MAX_WHOLE_DIGITS = 18  # what a BIGINT always holds. Longer numbers are identifiers
+MAX_DECIMALS = 10  # more are the result of a division, and would leave no room to multiply
+ODD_SHARE = 0.01  # of values like "12O" among numbers. With more, it is a column of codes
+SAMPLE = 500
+
+# What people and programs write for "no value", and a spreadsheet's errors.
+MISSING = re.compile(
+    rf"(?:{CURRENCY})?\s*[-–—]+\s*(?:{CURRENCY})?|[.…?:]+|#[A-Z_/0!?ÜÚ¡¿]+|Err:\d+|"
+    r"(?i:n\.?/?a\.?|k\. ?a\.|null|nan|none|nil|\\N|tb[acd]|pending|unknown)"
+)
+_CODE = re.compile(r"0[0-9]|\+[0-9 ]{8,}$")  # 007 and telephone numbers
+_PROTECTED = re.compile(r'="([^"]*)"')  # how exports keep Excel from dropping zeros
+_DIGIT = re.compile(r"\d")
+_MARK_NAMES = {".": "a decimal point", ",": "a decimal comma"}
+
+Value = TypeVar("Value")
+
+
+@dataclass
+class Typing:
+    type: str = TEXT
+    values: Mapping[Cell, str] = field(default_factory=dict)  # as SQL reads them. The others are NULL
+    odd: Collection[Cell] = ()  # the cells that are not empty and yet have no value
+    notes: list[str] = field(default_factory=list)
+    mark: Mark | None = None  # if the column proves which is its decimal mark
+    is_ambiguous: bool = False
+
+
+def typings(columns: Sequence[Sequence[Cell]], delimiter: str) -> list[Typing]:
+    found = [_typing(column, None) for column in columns]
+    marks = {each.mark for each in found if each.mark}
+    # Among semicolons, a 1.5 in another column is too likely a version or a clause to prove anything.
+    if delimiter and (marks == {","} or (marks == {"."} and delimiter != ";")):
+        for place, each in enumerate(found):
+            if each.is_ambiguous:
+                found[place] = _typing(columns[place], next(iter(marks)))
+    return found
+
+
+def as_text(cell: Cell) -> str:
+    text = shown(cell)
+    if text.startswith('="') and (protected := _PROTECTED.fullmatch(text)):
+        return protected[1]
+    return text
+
+
+def _typing(column: Sequence[Cell], usual_mark: Mark | None) -> Typing:
+    counts = Counter(column)
+    del counts[""]
+    kinds = set(map(type, column))
+    if bool in kinds and kinds & {int, float, Percentage}:  # True and 1 would be counted as one value
+        return Typing()
+    texts = [cell for cell in counts if isinstance(cell, str)]
+    return _numbers(counts, texts, usual_mark) or _dates(counts, texts) or _others(counts) or Typing()
+
+
+def _readings(texts: list[str], read: Callable[[str], Value | None]) -> dict[str, Value]:
+    sample = texts[:: len(texts) // SAMPLE + 1]
+    if len(texts) > SAMPLE and not any(map(read, sample)):  # spares a column of prose the work
+        return {}
+    return {text: value for text in texts if (value := read(text))}
+
+
+def _is_mostly(counts: Counter[Cell], read: Collection[Cell]) -> bool:
+    """Whether the cells that were not read are gaps and slips, and no sign of a column of text."""
+    odd = [cell for cell in counts if cell not in read]
+    good = counts.total() - sum(counts[cell] for cell in odd)
+    meant = [cell for cell in odd if not MISSING.fullmatch(shown(cell))]
+    slips = sum(counts[cell] for cell in meant if _DIGIT.search(shown(cell)))
+    return good > sum(counts[cell] for cell in meant) and slips <= ODD_SHARE * counts.total()
+
+
+def _typed(sql_type: str, counts: Counter[Cell], values: Mapping[Cell, str], notes: list[str]) -> Typing:
+    return Typing(sql_type, values, {cell for cell in counts if cell not in values}, notes)
+
+
+def _numbers(counts: Counter[Cell], texts: list[str], usual_mark: Mark | None) -> Typing | None:
+    point = _readings(texts, lambda text: read_number(text, "."))
+    comma = point
+    if any("." in text or "," in text for text in texts):
+        comma = _readings(texts, lambda text: read_number(text, ","))
+    readings = {".": point, ",": comma}
+    # Each mark's witnesses are the values that only it can read.
+    proof = {
+        mark: sum(counts[text] for text in readings[mark].keys() - readings[other].keys())
+        for mark, other in (MARKS, MARKS[::-1])
+    }
+    mark = max(MARKS, key=lambda each: (proof[each], each == usual_mark))
+    numbers: dict[Cell, Number] = {
+        cell: Number(digits(cell)) for cell in counts if isinstance(cell, int | float) and not isinstance(cell, bool)
+    }
+    numbers.update(readings[mark].items())
+    if not numbers or any(_CODE.match(text) for text in readings[mark] if text.lstrip("+").replace(" ", "").isdigit()):
+        return None
+    if not _is_mostly(counts, numbers):
+        return _partly_numbers(counts, numbers, proof)
+    doubtful = [text for text in point if text in comma and point[text] != comma[text]]
+    # One slip of the finger among thousands of values like 1,250 proves nothing.
+    is_proven = proof[mark] > ODD_SHARE * sum(counts[text] for text in doubtful) and not min(proof.values())
+    if doubtful and not is_proven and not (usual_mark and not any(proof.values())):
+        return _ambiguous_numbers(doubtful[0], point[doubtful[0]], comma[doubtful[0]])
+    typing = _number_typing(counts, numbers)
+    if is_proven:
+        typing.mark = mark
+    elif doubtful:
+        typing.notes.append(f"was read with {_MARK_NAMES[mark]}, like the other columns.")
+    return typing
+
+
+def _partly_numbers(counts: Counter[Cell], numbers: Collection[Cell], proof: Mapping[Mark, int]) -> Typing | None:
+    if all(proof.values()):
+        return Typing(notes=["stays text, since it mixes decimal points and decimal commas."])
+    count = sum(counts[cell] for cell in numbers)
+    if count * 2 < counts.total():
+        return None
+    example = clipped(next(shown(cell) for cell in counts if cell not in numbers), 40)
+    note = f"stays text, since {counts.total() - count:,} of its values are not numbers, such as {example!r}."
+    return Typing(notes=[f"{note} TRY_CAST would skip those, so say so if you use it."])
+
+
+def _ambiguous_numbers(text: str, point: Number, comma: Number) -> Typing:
+    note = f"stays text, since {text!r} can mean {point.digits} or {comma.digits}."
+    return Typing(notes=[f"{note} Ask the user, or say which you assume when you convert it."], is_ambiguous=True)
+
+
+def _number_typing(counts: Counter[Cell], numbers: dict[Cell, Number]) -> Typing:
+    units = {number.unit for number in numbers.values() if number.unit or number.digits.strip("0.")}
+    named = sorted(units - {""})
+    if len(named) > 1 or units == {"%", ""}:
+        mixed = ", ".join(unit or "plain numbers" for unit in sorted(units))
+        return Typing(notes=[f"stays text, since it mixes units that must not be added up: {mixed}."])
+    values = {cell: number.digits for cell, number in numbers.items()}
+    notes = [f"is in {named[0]}."] if named else []
+    if named == ["%"]:
+        values = {cell: f"{Decimal(value).scaleb(-2):f}" for cell, value in values.items()}
+    if named == ["%"] or any(isinstance(cell, Percentage) for cell in counts):
+        notes = ["holds percentages as fractions: 0.5 is 50%."]
+    whole = decimals = 0
+    for value in values.values():
+        before, _, after = value.lstrip("-").partition(".")
+        whole, decimals = max(whole, len(before)), max(decimals, len(after))
+    if decimals > MAX_DECIMALS or any("e" in value for value in values.values()):
+        return _typed(
+            "DOUBLE", counts, values, [*notes, "is floating point, so it and its sums are exact to 15 digits at most."]
+        )
+    if whole > MAX_WHOLE_DIGITS:
+        return Typing(notes=[f"stays text, since it has numbers of {whole} digits."])
+    return _typed(f"DECIMAL(38,{decimals})" if decimals else "BIGINT", counts, values, notes)
+
+
+def _dates(counts: Counter[Cell], texts: list[str]) -> Typing | None:
+    day_first = _readings(texts, lambda text: read_date(text, "day"))
+    month_first = day_first
+    if not all(text[:4].isdigit() for text in texts):
+        month_first = _readings(texts, lambda text: read_date(text, ORDERS[1]))
+    read = max(day_first, month_first, key=len)
+    dates: dict[Cell, date] = {cell: cell for cell in counts if isinstance(cell, date)}
+    if not _is_mostly(counts, {*dates, *day_first, *month_first}):
+        return None
+    if day_first.keys() - month_first.keys() and month_first.keys() - day_first.keys():
+        return Typing(notes=["stays text, since some dates have the day first and others the month."])
+    doubtful = [text for text in day_first if month_first.get(text, day_first[text]) != day_first[text]]
+    if doubtful and len(day_first) == len(month_first):
+        note = f"stays text, since {doubtful[0]!r} can have the day or the month first."
+        return Typing(notes=[f"{note} Ask the user, or say which you assume when you use strptime."])
+    dates.update(read.items())
+    notes = []
+    if any(map(has_short_year, read)):
+        notes.append(
+            f"has years of two digits, which were read as {1901 + LAST_SHORT_YEAR} to {2000 + LAST_SHORT_YEAR}."
+        )
+    moments = [value for value in dates.values() if isinstance(value, datetime)]
+    if any(moment.tzinfo for moment in moments):
+        notes.append("was converted to UTC.")
+    values = {cell: str(value).removesuffix("+00:00") for cell, value in dates.items()}
+    return _typed("TIMESTAMP" if moments else "DATE", counts, values, notes)
+
+
+def _others(counts: Counter[Cell]) -> Typing | None:
+    truths = {
+        cell: shown(cell)
+        for cell in counts
+        if isinstance(cell, bool) or cell in {"TRUE", "FALSE", "true", "false", "True", "False"}
+    }
+    if truths and len(truths) == len(counts):
+        return _typed("BOOLEAN", counts, truths, [])
+    times = {cell: shown(cell) for cell in counts if isinstance(cell, time | timedelta)}
+    if _is_mostly(counts, times):
+        return _typed("INTERVAL" if any(isinstance(cell, timedelta) for cell in times) else "TIME", counts, times, [])
+    if counts[NO_VALUE]:
+        return Typing(notes=[f"has {counts[NO_VALUE]:,} formulas that were saved without their results."])
+    return None

@@ -1,0 +1,183 @@
+"""What calamine does not tell of a workbook: hidden rows, formulas without a value, and formats that carry meaning."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache, partial
+from io import BytesIO
+from posixpath import join, normpath
+from zipfile import ZipFile
+
+from lxml import etree
+
+from agents.files.results import Omission
+from agents.files.tables.cells import MAX_COLUMNS
+
+Place = tuple[int, int]
+# "%" for a percentage, the digits of a code that is shown with leading zeros, or the text of an error.
+Look = str | int
+
+_PERCENT_FORMATS = {"9": "0%", "10": "0.00%"}  # built into Excel
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
+_CALC = "{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}"
+_PARTS = {"pictures": r"xl/media/.|Pictures/.", "charts": r"xl/charts/chart\w*\.xml|Object \d+/content\.xml"}
+
+
+@dataclass
+class Marks:
+    hidden_rows: set[int] = field(default_factory=set)
+    uncomputed: list[Place] = field(default_factory=list)
+    looks: list[tuple[int, int, Look]] = field(default_factory=list)
+    merges: list[tuple[Place, Place]] | None = None  # None where calamine has them
+
+
+def read_marks(data: bytes) -> tuple[dict[str, Marks], list[Omission]]:
+    """The marks by the name of their sheet. The binary formats give none."""
+    if not data.startswith(b"PK"):
+        return {}, []
+    archive = ZipFile(BytesIO(data))
+    names = archive.namelist()
+    pictures, charts = (sum(bool(re.match(part, name)) for name in names) for part in _PARTS.values())
+    omissions = [Omission("pictures", str(pictures))] if pictures else []
+    if charts:
+        omissions.append(Omission("charts", str(charts)))
+    if "xl/workbook.xml" in names:
+        return _xlsx(archive), omissions
+    if "content.xml" in names:
+        return _ods(archive), omissions
+    return {}, omissions
+
+
+def _elements(archive: ZipFile, part: str, *tags: str) -> Iterator[etree._Element]:
+    """Each is forgotten once the next is asked for, so that a sheet of any length takes little memory."""
+    for _, element in etree.iterparse(archive.open(part), tag=tags, resolve_entities=False, recover=True):
+        yield element
+        element.clear()
+        while element.getprevious() is not None:
+            del element.getparent()[0]
+
+
+def _xlsx(archive: ZipFile) -> dict[str, Marks]:
+    parts = {name.lower(): name for name in archive.namelist()}
+    links = _elements(archive, parts["xl/_rels/workbook.xml.rels"], "{*}Relationship")
+    targets = {link.get("Id"): normpath(join("/xl", link.get("Target")))[1:].lower() for link in links}
+    looks = _xlsx_looks(archive) if "xl/styles.xml" in archive.namelist() else {}
+    # Libraries that cannot calculate store 0 for every formula, and ask Excel to calculate when it opens the file.
+    is_stale = any(
+        each.get("fullCalcOnLoad") in {"1", "true"} for each in _elements(archive, "xl/workbook.xml", "{*}calcPr")
+    )
+    marks = {}
+    for sheet in _elements(archive, "xl/workbook.xml", "{*}sheet"):
+        link = next((value for name, value in sheet.items() if name.endswith("}id")), None)
+        if part := parts.get(targets.get(link, "")):
+            marks[sheet.get("name")] = _xlsx_sheet(archive, part, looks, is_stale)
+    return marks
+
+
+def _xlsx_looks(archive: ZipFile) -> dict[str, Look]:
+    """By the number of a cell's style."""
+    formats = dict(_PERCENT_FORMATS)
+    looks: dict[str, Look] = {}
+    for group in _elements(archive, "xl/styles.xml", "{*}numFmts", "{*}cellXfs"):
+        formats |= {each.get("numFmtId"): each.get("formatCode", "") for each in group.iter("{*}numFmt")}
+        for number, style in enumerate(group.iter("{*}xf")):
+            code = formats.get(style.get("numFmtId"), "")
+            if re.fullmatch("00+", code):
+                looks[str(number)] = len(code)
+            elif "%" in re.sub(r'"[^"]*"|\\.|_.', "", code):
+                looks[str(number)] = "%"
+    return looks
+
+
+def _xlsx_sheet(archive: ZipFile, part: str, looks: dict[str, Look], is_stale: bool) -> Marks:
+    marks = Marks()
+    signs = [rb'hidden="[1t]', rb"<f[ >/]", rb":f[ >/]", *(b' s="%s"' % style.encode() for style in looks)]
+    if not _contains(archive, part, signs):  # parsing a million rows would double the time that they take
+        return marks
+    zeros: list[Place] = []
+    has_results = False
+    number = -1
+    for row in _elements(archive, part, "{*}row"):
+        number = int(row.get("r", number + 2)) - 1
+        if row.get("hidden") in {"1", "true"}:
+            marks.hidden_rows.add(number)
+        for formula in row.iter("{*}f"):
+            cell = formula.getparent()
+            value = cell.findtext("{*}v")
+            if value == "0":
+                zeros.append((number, _column(cell)))
+            elif value or (cell.get("t") == "str" and value is not None) or cell.get("t") == "inlineStr":
+                has_results = True
+            else:
+                marks.uncomputed.append((number, _column(cell)))
+        if looks:
+            marks.looks += [(number, _column(cell), looks[cell.get("s")]) for cell in row if cell.get("s") in looks]
+    if is_stale and not has_results:
+        marks.uncomputed += zeros
+    return marks
+
+
+def _contains(archive: ZipFile, part: str, signs: list[bytes]) -> bool:
+    with archive.open(part) as stream:
+        end = b""
+        for chunk in iter(partial(stream.read, 2**20), b""):
+            text = end + chunk
+            if any(re.search(sign, text) for sign in signs):
+                return True
+            end = chunk[-20:]
+    return False
+
+
+def _column(cell: etree._Element) -> int:
+    if reference := cell.get("r"):
+        return _column_number(reference.rstrip("0123456789"))
+    return cell.getparent().index(cell)
+
+
+@cache
+def _column_number(letters: str) -> int:
+    number = 0
+    for letter in letters.upper():
+        number = number * 26 + ord(letter) - ord("A") + 1
+    return number - 1
+
+
+def _ods(archive: ZipFile) -> dict[str, Marks]:
+    sheets, marks, number = {}, Marks(merges=[]), 0
+    for element in _elements(archive, "content.xml", f"{_TABLE}table", f"{_TABLE}table-row"):
+        if element.tag == f"{_TABLE}table":
+            sheets[element.get(f"{_TABLE}name")], marks, number = marks, Marks(merges=[]), 0
+            continue
+        repeats = int(element.get(f"{_TABLE}number-rows-repeated", 1))
+        numbers = range(number, number + repeats)
+        if element.get(f"{_TABLE}visibility") in {"collapse", "filter"} and any(
+            cell.get(f"{_OFFICE}value-type") for cell in element
+        ):
+            marks.hidden_rows.update(numbers)
+        column = 0
+        for cell in element:
+            columns = range(column, column + int(cell.get(f"{_TABLE}number-columns-repeated", 1)))
+            _mark_ods_cell(marks, cell, numbers, columns[:MAX_COLUMNS])
+            column = columns.stop
+        number = numbers.stop
+    return sheets
+
+
+def _mark_ods_cell(marks: Marks, cell: etree._Element, rows: range, columns: range) -> None:
+    places = ((row, column) for row in rows for column in columns)
+    kind = cell.get(f"{_OFFICE}value-type")
+    look: Look = ""
+    if cell.get(f"{_CALC}value-type") == "error":
+        look = "".join(cell.itertext())
+    elif kind == "percentage":
+        look = "%"
+    elif kind == "float" and len(cell) and re.fullmatch("0[0-9]+", cell[-1].text or ""):
+        look = len(cell[-1].text)
+    elif not kind and not len(cell) and cell.get(f"{_TABLE}formula"):
+        marks.uncomputed += places
+    if look:
+        marks.looks += [(row, column, look) for row, column in places]
+    height, width = (int(cell.get(f"{_TABLE}number-{each}-spanned", 1)) for each in ("rows", "columns"))
+    if height * width > 1 and marks.merges is not None:
+        marks.merges.append(((rows[0], columns[0]), (rows[0] + height - 1, columns[0] + width - 1)))

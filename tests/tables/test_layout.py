@@ -1,0 +1,114 @@
+"""Finding the table among titles, totals and notes."""
+
+import pytest
+
+from tests.files.samples import read
+from tests.tables.samples import Read
+
+HEADER = "region,item,amount\n"
+BODY = "North,Rope,10\nNorth,Sail,20\nSouth,Oar,5\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        HEADER + BODY,
+        "sep=;\n" + (HEADER + BODY).replace(",", ";"),
+        (HEADER + BODY).replace(",", "\t"),
+        (HEADER + BODY).replace(",", " | "),
+        (HEADER + BODY).replace("\n", "\r\r\n"),
+        (HEADER + BODY).replace("\n", ",,\n"),
+        "Sales 2026\n" + HEADER + BODY,
+        "Sales 2026,,\nAll shops,,\n,,\n" + HEADER + BODY,
+        "Sales, by region\n" + HEADER + BODY,
+        "Account,12345\nPeriod,May\n\n" + HEADER + BODY,
+        "Printed:,2026-01-31,\n" + HEADER + BODY,
+        HEADER + "\n" + BODY,
+        HEADER + BODY.replace("South", ",,\nSouth"),
+        HEADER + BODY.replace("South", HEADER + "South"),
+        HEADER + BODY + "Total,,35\n",
+        HEADER + BODY + "\n,Grand total:,35\n",
+        HEADER + BODY + "合计,,35\n",
+        HEADER + BODY + ",,35\n",
+        HEADER + BODY + "\n,,35\n",
+        HEADER + BODY + "Kokku,,35\n",
+        HEADER + BODY + "Total,,35\nAverage,,11.67\n",
+        HEADER + "Total,,35\n" + BODY,
+        HEADER + BODY.replace("South", "North Total,,30\nSouth") + "South Total,,5\nGrand Total,,35\n",
+        HEADER + BODY + "Source: our own books\n",
+        HEADER + BODY + "Total,,35\nAll prices are net\n",
+        HEADER + BODY + "\nAll prices are net\n",
+    ],
+)
+def test_the_same_table_is_found(text):
+    table = Read(text)
+    assert list(table.types) == ["region", "item", "amount"] and len(table.tables) == 1
+    assert table.rows("select count(*), sum(amount) from t") == [["3", "35"]]
+
+
+def test_what_is_left_out_is_quoted():
+    table = Read("In euros\n" + HEADER + BODY + "Total,,99\n\nAll prices are net\n")
+    assert table.content.tables[0].lines == ["In euros", "All prices are net"]
+    assert "row 6 (Total | 99)" in table.notes and "do not add up" in table.notes
+
+
+@pytest.mark.parametrize(
+    ("text", "count", "total"),
+    [
+        ("firm,amount\nShell,10\nTotal,7\nBP,5\n", "3", "22"),
+        ("firm,land,amount\nShell,UK,10\nBP,UK,5\nTotal,FR,7\n", "3", "22"),
+        ("film,amount\nAlien,10\nUp,5\nTotal Recall,7\n", "3", "22"),
+        ("name,amount\nAda,1\nBo,2\nCy,3\nDi,6\n", "4", "12"),
+        ("name,amount\nAda,1\nBo,2\nCy,\n", "3", "3"),
+        ("name,amount\nAda,1\nBo,2\nMax,4\n", "3", "7"),
+        ("name,amount\nAda,soon\nBo,2\nCy,4\n", "3", "6"),
+        ("name,amount\nAda,1\nBo,2\n\nCy,pending\nDi,4\n", "4", "7"),
+        ("name,amount\nAda,1\nBo,1\n,5\n", "3", "7"),
+        ("amount\n1,25\n2,50\n", "2", "3.75"),
+    ],
+)
+def test_rows_that_only_look_special_are_kept(text, count, total):
+    assert Read(text).rows("select count(*), sum(amount) from t") == [[count, total]]
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("a,A,,a\nx,1,2,3\n", ["a", "A_2", "column_3", "a_3"]),
+        ("region,2025,2026\nNorth,1,2\nSouth,3,4\n", ["region", "2025", "2026"]),
+        (",2025,,2026,\nregion,Q1,Q2,Q1,Q2\nNorth,1,2,3,4\n", ["region", "2025 Q1", "2025 Q2", "2026 Q1", "2026 Q2"]),
+        ("item,weight,price\n,kg,EUR\nRope,1,2\nOar,3,4\n", ["item", "weight kg", "price EUR"]),
+        ("North,10\nSouth,20\n", ["column_1", "column_2"]),
+        ("Staff list\nname,city\nAda,Oslo\nBo,Rome\n", ["name", "city"]),
+        ('"say ""hi""","two\nlines"\nx,1\n', ['say "hi"', "two lines"]),
+    ],
+)
+def test_names_of_columns(text, names):
+    table = Read(text)
+    assert list(table.types) == names == list(table.answer("from t")["table"]["columns"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "item,n\nRope,1\nOar,2\n\nname,n\nAda,30\nBo,40\nCy,50\n",
+        "Plan\nitem,n\nRope,1\nOar,2\n\nActual\nitem,n\nRope,30\nOar,40\nSail,50\n",
+        "item,n,,name,n\nRope,1,,Ada,30\nOar,2,,Bo,40\n,,,Cy,50\n",
+    ],
+)
+def test_two_tables_on_one_sheet(text):
+    assert Read(text).rows("select (select sum(n) from t), (select sum(n) from t_2)") == [["3", "120"]]
+
+
+def test_broken_rows_are_named():
+    assert "more cells than the header: 3" in Read(HEADER + "North,Rope,10\nNorth,Sail,1,200\nSouth,Oar,5\n").notes
+    assert "quotation mark in row 2" in Read(HEADER + BODY.replace("Rope", '"Rope')).notes
+
+
+def test_for_a_knowledge_base_each_row_names_its_columns():
+    text = read(f"Sales\n{HEADER}{BODY}Total,,35\n".encode(), ".csv").text
+    assert text.splitlines()[::4] == ["Sales", "- region: Total; amount: 35"]
+
+
+def test_prose_with_a_tab_is_not_a_table():
+    assert not read(b"Dear Ada,\n\tthank you.\n", ".txt", wants_tables=True).tables
