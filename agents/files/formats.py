@@ -45,7 +45,7 @@ def _reader_name(data: bytes, suffix: str) -> str:
     if data.startswith(b"PK\x03\x04"):
         return _zip_reader(ZipFile(BytesIO(data)))
     if data.startswith(_OLD_OFFICE_HEADER):
-        return _old_office_reader(data)
+        return _old_office_reader(data, suffix)
     if suffix == ".doc" or data.startswith(b"{\\rtf"):
         raise Unreadable("old_office")
     if suffix in _NEVER_TEXT:
@@ -65,14 +65,14 @@ def _zip_reader(archive: ZipFile) -> str:
     raise Unreadable("unsupported")
 
 
-def _old_office_reader(data: bytes) -> str:
+def _old_office_reader(data: bytes, suffix: str) -> str:
     def has_stream(name: str) -> bool:
-        return f"{name}\0".encode("utf-16-le") in data
+        return any(f"{each}\0".encode("utf-16-le") in data for each in (name, name.upper()))
 
     if has_stream("EncryptedPackage"):
         raise Unreadable("encrypted")
     # A document or a presentation can have a workbook inside it, and must not pass for that.
-    if not has_stream("WordDocument") and not has_stream("PowerPoint Document"):
+    if suffix == ".xls" or not (has_stream("WordDocument") or has_stream("PowerPoint Document")):
         for stream, reader in _IN_OLD_OFFICE.items():
             if has_stream(stream):
                 return reader

@@ -19,7 +19,7 @@ from django.conf import settings
 from django.core.files import File
 
 from agents.files.results import Content, Omission, Options, Page, Unreadable
-from agents.files.tables.description import load_tables
+from agents.files.tables.description import load_table
 from chatproject.core.text import storable_json
 
 logger = logging.getLogger(__name__)
@@ -144,7 +144,7 @@ def _content(result: dict[str, Any]) -> Content:
     fields["image"] = base64.b64decode(fields["image"])
     fields["pages"] = [Page(**each) for each in fields["pages"]]
     fields["omissions"] = [Omission(**each) for each in fields["omissions"]]
-    fields["tables"] = load_tables(fields["tables"])
+    fields["tables"] = [load_table(each) for each in fields["tables"]]
     fields["parquets"] = [base64.b64decode(each) for each in fields["parquets"]]
     return Content(**fields)
 

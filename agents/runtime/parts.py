@@ -14,8 +14,8 @@ from pydantic import Field, TypeAdapter
 
 from agents.runtime.links import Link
 from agents.runtime.prices import Prices
-from agents.runtime.sources import Source
 from agents.runtime.result_tables import ResultTable
+from agents.runtime.sources import Source
 from agents.runtime.windows import Window
 
 

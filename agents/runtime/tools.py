@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Any, Literal, Protocol
 
 from agents.runtime.model import ToolSpec
-from agents.runtime.sources import Source
 from agents.runtime.result_tables import ResultTable
+from agents.runtime.sources import Source
 
 
 @dataclass(frozen=True, kw_only=True)

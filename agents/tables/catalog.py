@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -10,30 +10,28 @@ from agents.files.tables.cells import pipe_row
 from agents.files.tables.description import Note, Table
 from agents.files.tables.sql import identifier, unique
 
-DESCRIPTION_CHARS = 12_000  # for one file. Its further tables are only named
 MAX_DESCRIBED_COLUMNS = 200
 MAX_SAMPLED_COLUMNS = 30
+HEADING_CHARS = 100
+HOW_TO_QUERY = "[Use query_tables for sums, counts and other rows.]"
+NO_QUERIES = "[You cannot query these tables. Say so if an answer needs rows that you were not shown.]"
 
 
 @dataclass(frozen=True)
 class NamedTable:
     name: str
+    key: int  # by which its rows are loaded
     file_id: str
-    position: int  # among its file's tables
     table: Table
 
 
-def named_tables(files: Iterable[tuple[str, str, Sequence[Table]]]) -> list[NamedTable]:
-    """From each file's id, name and tables, oldest first, so that a later file changes no name."""
-    taken: set[str] = set()
-    named = []
-    for file_id, file_name, tables in files:
-        most = max((table.row_count for table in tables), default=0)
-        # A small summary above the data should not take the file's name from it.
-        by_claim = sorted(enumerate(tables), key=lambda pair: pair[1].row_count * 4 < most)
-        names = {position: unique(_name(file_name, table.sheet), taken) for position, table in by_claim}
-        named += [NamedTable(names[position], file_id, position, table) for position, table in enumerate(tables)]
-    return named
+def named_tables(file_id: str, file_name: str, tables: Mapping[int, Table], taken: set[str]) -> list[NamedTable]:
+    """Name a chat's files oldest first, with the same `taken`, so that a later file changes no name."""
+    most = max((table.row_count for table in tables.values()), default=0)
+    # A small summary above the data should not take the file's name from it.
+    by_claim = sorted(tables, key=lambda key: tables[key].row_count * 4 < most)
+    names = {key: unique(_name(file_name, tables[key].sheet), taken) for key in by_claim}
+    return [NamedTable(names[key], key, file_id, table) for key, table in tables.items()]
 
 
 def _name(file_name: str, sheet: str) -> str:
@@ -43,20 +41,20 @@ def _name(file_name: str, sheet: str) -> str:
     return "_".join(words) or "data"
 
 
-def description(tables: Sequence[NamedTable], with_rows: bool) -> str:
-    """Of one file's tables."""
-    texts, room = [], DESCRIPTION_CHARS
-    for named in tables:
-        if room > 0:
-            texts.append("\n".join(_lines(named, with_rows)))
-            room -= len(texts[-1])
-        else:
-            texts.append(f"{_heading(named)} DESCRIBE gives its columns.")
-    if with_rows:
-        texts.append("[Only the first rows are shown. Use query_tables to read, count or add up the rest.]")
-    else:
-        texts.append("[Use query_tables for sums and counts.]")
-    return "\n\n".join(texts)
+def description(tables: Sequence[NamedTable], room_chars: int, can_query: bool) -> str:
+    """Of one file's tables. Those that the room is too small for are described in less detail."""
+    texts = []
+    for place, named in enumerate(tables):
+        if room_chars < 0:
+            texts.append(f"SHOW TABLES lists {len(tables) - place} more.")
+            break
+        lines = list(_lines(named))
+        # Each later table keeps room for its heading.
+        room = max(room_chars - HEADING_CHARS * (len(tables) - place - 1), room_chars // 2)
+        forms = ["\n".join(lines), "\n".join(lines[:2])]
+        texts.append(next((form for form in forms if len(form) <= room), f"{lines[0]} DESCRIBE gives its columns."))
+        room_chars -= len(texts[-1])
+    return "\n\n".join([*texts, HOW_TO_QUERY if can_query else NO_QUERIES])
 
 
 def _heading(named: NamedTable) -> str:
@@ -65,16 +63,16 @@ def _heading(named: NamedTable) -> str:
     return f"Table {identifier(named.name)} ({sheet}{table.place}) has {table.row_count} rows."
 
 
-def _lines(named: NamedTable, with_rows: bool) -> Iterator[str]:
+def _lines(named: NamedTable) -> Iterator[str]:
     table = named.table
     yield _heading(named)
     yield f"Columns: {columns_of(table)}"
     yield from (f"- {note_text(note)}" for note in table.notes[:MAX_SAMPLED_COLUMNS])
-    if with_rows:
-        if table.lines:
-            yield "Text around it:\n" + "\n".join(table.lines)
-        sample = [[column.name for column in table.columns], *table.first_rows]
-        yield from (pipe_row(row[:MAX_SAMPLED_COLUMNS]) for row in sample)
+    if table.lines:
+        yield "Text around it:\n" + "\n".join(table.lines)
+    yield "First rows:" if table.row_count > len(table.first_rows) else "Rows:"
+    sample = [[column.name for column in table.columns], *table.first_rows]
+    yield from (pipe_row(row[:MAX_SAMPLED_COLUMNS]) for row in sample)
 
 
 def columns_of(table: Table) -> str:

@@ -55,7 +55,7 @@ def store_upload(
     try:
         _check_size(uploaded_file.size)
         release_connection()
-        content = read_isolated(user.pk, uploaded_file, llm_sees_images, language, encoding)
+        content = read_isolated(user.pk, uploaded_file, llm_sees_images, language, encoding, wants_tables=True)
         return _keep(user, name, uploaded_file, content)
     except Unreadable as problem:
         raise refusal(name, problem) from None
@@ -87,7 +87,7 @@ def _read_again(user: User, attachment_id: uuid.UUID, encoding: str) -> Attachme
         return attachment
     release_connection()
     try:
-        content = read_isolated(user.pk, original, encoding=encoding)
+        content = read_isolated(user.pk, original, encoding=encoding, wants_tables=True)
     except Unreadable as problem:
         raise refusal(attachment.name, problem) from None
     fields = _as_read(original, content)
@@ -95,7 +95,9 @@ def _read_again(user: User, attachment_id: uuid.UUID, encoding: str) -> Attachme
         lock_user(user)
         Attachment.objects.filter(pk=attachment_id).update(**fields)
         attachment.text_changed()
-        return Attachment.objects.defer("text").get_owned(user, attachment_id)
+        attachment = Attachment.objects.defer("text").get_owned(user, attachment_id)
+        attachment.keep_tables(content)
+        return attachment
 
 
 @transaction.atomic
@@ -129,13 +131,15 @@ def _store(user: User, name: str, original: File, content: Content) -> Attachmen
     with transaction.atomic():
         lock_user(user)
         _make_room(user)
-        return Attachment.objects.create_with_file(
+        attachment = Attachment.objects.create_with_file(
             content.image or b"".join(original.chunks()),
             user=user,
             name=_with_true_suffix(name, content.media_type) if content.image else name,
             media_type=content.media_type,
             **fields,
         )
+        attachment.keep_tables(content)
+        return attachment
 
 
 def _as_read(original: File, content: Content) -> dict[str, Any]:
@@ -143,6 +147,7 @@ def _as_read(original: File, content: Content) -> dict[str, Any]:
     return {
         "text": content.text,
         "pages": [asdict(page) for page in content.pages],
+        "tables_text": "",
         "omissions": [asdict(each) for each in content.omissions],
         "encoding": content.encoding,
         "first_line": shown(sample_of(original), content.encoding) if content.encoding else "",

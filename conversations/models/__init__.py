@@ -1,4 +1,4 @@
-from conversations.models.attachment import Attachment
+from conversations.models.attachment import AttachedTable, Attachment
 from conversations.models.budget import Budget
 from conversations.models.feedback import Feedback
 from conversations.models.message import Answer, Checkpoint, Message
@@ -11,6 +11,7 @@ from conversations.models.usage import DailyUsage, Round
 __all__ = [
     "READ_CONVERSATIONS",
     "Answer",
+    "AttachedTable",
     "Attachment",
     "Budget",
     "Checkpoint",

@@ -1,4 +1,5 @@
 import uuid
+from dataclasses import asdict
 from typing import Any
 
 from django.conf import settings
@@ -13,7 +14,7 @@ from django.utils.translation import gettext_lazy
 
 from agents.files.encodings import label
 from agents.files.omissions import for_user
-from agents.files.results import Omission
+from agents.files.results import Content, Omission
 from agents.models import Document
 from chatproject.accounts.models import User
 from chatproject.core.refusals import NotFound
@@ -70,6 +71,8 @@ class Attachment(models.Model):
     chars = models.PositiveIntegerField(default=0, db_default=0)
     outline = models.TextField(blank=True, db_default="")
     document = models.OneToOneField(Document, models.SET_NULL, null=True)  # what is searched, for a long one
+    # What the model is told of its tables, which a turn writes. Null if 0.1.0 stored it and none has looked yet.
+    tables_text = models.TextField(blank=True, null=True)  # noqa: DJ001
     created_at = models.DateTimeField(default=timezone.now)
 
     objects = AttachmentQuerySet.as_manager()
@@ -88,6 +91,12 @@ class Attachment(models.Model):
         Document.objects.filter(attachment=self).only("file").delete()
         Attachment.objects.filter(pk=self.pk).update(tokens=None)
         self.tokens = self.document = None
+
+    def keep_tables(self, content: Content) -> None:
+        """In place of any that it had. Call it in a transaction."""
+        self.tables.all().delete()
+        for table, parquet in zip(content.tables, content.parquets, strict=True):
+            self.tables.create(description=asdict(table), parquet=parquet)
 
     @property
     def is_image(self) -> bool:
@@ -114,6 +123,22 @@ class Attachment(models.Model):
     @property
     def encoding_url(self) -> str:
         return reverse("attachment_encoding", args=[self.pk])
+
+
+class AttachedTable(models.Model):
+    """A table of a CSV or a workbook, ready for SQL."""
+
+    attachment = models.ForeignKey(Attachment, models.CASCADE, related_name="tables")
+    description = models.JSONField()  # a `Table` of agents/files/tables/description.py
+    parquet = models.BinaryField()
+
+    class Meta:
+        verbose_name = gettext_lazy("table")
+        verbose_name_plural = gettext_lazy("tables")
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return str(self.pk)
 
 
 @receiver(post_delete, sender=Attachment)

@@ -11,6 +11,7 @@ from conversations.chats.layout import Block, Retry, Writing
 from conversations.chats.notices import link_warnings, notice_text
 from conversations.markdown import render_markdown
 from conversations.pages.question_forms import QuestionForm
+from conversations.pages.result_tables import shown_table
 
 
 def render_block(block: Block, context: dict[str, Any]) -> SafeString:
@@ -30,6 +31,8 @@ def render_block(block: Block, context: dict[str, Any]) -> SafeString:
 
 def _call_context(call: Call) -> dict[str, Any]:
     context: dict[str, Any] = {"call": call, "form": None, "link": None}
+    if call.end and call.end.table:
+        context["result"] = shown_table(call.end.table)
     if call.question:
         context["form"] = QuestionForm(call.question)
         if link := call.question.link:

@@ -59,9 +59,8 @@ def in_short(attachment: Attachment, outline_tokens: int) -> str:
     return f"[Too long to show: {size}.]" + (f"\n{shown}…" if shown else "")
 
 
-async def measure_files(job: Job) -> list[Attachment]:
+async def measure_files(job: Job, messages: list[list[Attachment]]) -> list[Attachment]:
     """Store the size and outline of the branch's files that lack them, and return those that are searched."""
-    messages = await query(_files_by_message, job)
     for attachment in (each for files in messages for each in files if each.tokens is None):
         await _worker.query(_measure, attachment)
     long = {each for files in messages for each in long_among(files, job.agent.llm)}
@@ -80,7 +79,8 @@ async def open_documents(attachments: Sequence[Attachment]) -> dict[int, uuid.UU
     return documents
 
 
-def _files_by_message(job: Job) -> list[list[Attachment]]:
+def files_by_message(job: Job) -> list[list[Attachment]]:
+    """Those of the whole branch, oldest first."""
     links = Attachment.messages.through.objects.filter(message__session=job.session_id, message__is_current=True)
     links = links.select_related("attachment").defer("attachment__text", "attachment__outline", "attachment__pages")
     files = defaultdict(list)

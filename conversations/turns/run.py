@@ -38,11 +38,12 @@ from conversations.turns.elicitation import wait_for_answer
 from conversations.turns.history import load_history
 from conversations.turns.images import TurnImages
 from conversations.turns.job import Ending, Feed, Job
-from conversations.turns.long_files import measure_files
+from conversations.turns.long_files import files_by_message, measure_files
 from conversations.turns.recovery import interrupted, local_owners
 from conversations.turns.remote import Relay
 from conversations.turns.request_log import request_log
 from conversations.turns.store import Verdict, Writer
+from conversations.turns.tables import open_tables
 from conversations.usage.budgets import check_budgets
 
 logger = logging.getLogger("conversations.turns.running")  # operators filter on it: see docs/deployment.md
@@ -124,10 +125,12 @@ class RunningTurn:
 
     async def _generate(self) -> Ending:
         job = self.job
-        long_files = await measure_files(job) if job.has_files else []
+        files = await query(files_by_message, job) if job.has_files else []
+        long_files, tables = await measure_files(job, files), await open_tables(job, files)
         history = History(job.history) if job.history else await query(load_history, job)
         with closing(await job.open_tools(job.agent.services, job.caller)) as tools:
-            return await self._follow_loop(history, await with_builtins(job, history.exchanges, tools, long_files))
+            offered = await with_builtins(job, history.exchanges, tools, long_files, tables)
+            return await self._follow_loop(history, offered)
 
     async def _follow_loop(self, history: History, tools: Tools) -> Ending:
         job = self.job

@@ -19,6 +19,7 @@ def user_message(content: str, attachments: list[Attachment], llm: LLMSnapshot) 
             images.append(Image(attachment.media_type, name=attachment.name, id=str(attachment.pk)))
             continue
         text = in_short(attachment, long[attachment.pk]) if attachment.pk in long else attachment.text
+        text = "\n\n".join(filter(None, [text, attachment.tables_text]))
         texts.append(f'<attachment name="{attachment.name}">\n{as_data(text)}\n</attachment>')
         texts.append(for_model(attachment.not_read))
     if long:

@@ -14,7 +14,7 @@ class Read:
 
     def __init__(self, data, suffix=".csv"):
         self.content = read(data.encode() if isinstance(data, str) else data, suffix, wants_tables=True)
-        self.tables = named_tables([("", f"t{suffix}", self.content.tables)])
+        self.tables = named_tables("", f"t{suffix}", dict(enumerate(self.content.tables)), set())
         self.types = {column.name: column.type for column in self.content.tables[0].columns}
         self.notes = " ".join(f"{note.column} {note.text}" for table in self.content.tables for note in table.notes)
 

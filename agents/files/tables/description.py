@@ -32,10 +32,7 @@ class Table:
     lines: list[str] = field(default_factory=list)  # the titles and footnotes around it
 
 
-def load_tables(stored: list[dict[str, Any]]) -> list[Table]:
-    tables = []
-    for fields in stored:
-        columns = [Column(**each) for each in fields["columns"]]
-        notes = [Note(**each) for each in fields["notes"]]
-        tables.append(Table(**fields | {"columns": columns, "notes": notes}))
-    return tables
+def load_table(stored: dict[str, Any]) -> Table:
+    columns = [Column(**each) for each in stored["columns"]]
+    notes = [Note(**each) for each in stored["notes"]]
+    return Table(**stored | {"columns": columns, "notes": notes})

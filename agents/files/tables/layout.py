@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import groupby, pairwise
 from statistics import median_high
 from typing import Literal
@@ -66,6 +67,7 @@ def column_names(region: Region, sheet: Sheet) -> list[str]:
     return [" ".join(each) for each in parts]
 
 
+@lru_cache(100_000, typed=True)
 def _kind(cell: Cell) -> Kind:
     text = shown(cell)
     if not text or MISSING.fullmatch(text):

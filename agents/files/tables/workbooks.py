@@ -1,6 +1,9 @@
 """The sheets of an XLSX, XLS or ODS file, with the values that were stored for its formulas."""
 
 from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zipfile import ZipFile
 
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
@@ -13,10 +16,27 @@ _NOT_WORKSHEETS = (SheetTypeEnum.ChartSheet, SheetTypeEnum.DialogSheet, SheetTyp
 
 
 def read_sheets(data: bytes) -> tuple[list[Sheet], list[Omission]]:
-    try:
-        workbook = CalamineWorkbook.from_filelike(BytesIO(data))
-    except PasswordError:
-        raise Unreadable("encrypted") from None
+    with TemporaryDirectory() as folder:
+        # Only when a file's name gives the format does calamine say why it cannot open it.
+        path = Path(folder, f"workbook.{_format(data)}")
+        path.write_bytes(data)
+        try:
+            with CalamineWorkbook.from_path(path) as workbook:
+                return _sheets(workbook, data)
+        except PasswordError:
+            raise Unreadable("encrypted") from None
+
+
+def _format(data: bytes) -> str:
+    if not data.startswith(b"PK"):
+        return "xls"
+    parts = ZipFile(BytesIO(data)).namelist()
+    if "xl/workbook.bin" in parts:
+        return "xlsb"
+    return "ods" if "content.xml" in parts else "xlsx"
+
+
+def _sheets(workbook: CalamineWorkbook, data: bytes) -> tuple[list[Sheet], list[Omission]]:
     marks, omissions = read_marks(data)
     sheets, cells = [], 0
     for index, about in enumerate(workbook.sheets_metadata):

@@ -20,7 +20,7 @@ DESCRIPTION = (
 # Each runs a process, so this is also how many of those there are at a time.
 _workers = ThreadPoolExecutor(2, "tables")
 
-RowLoader = Callable[[Sequence[NamedTable]], Awaitable[list[bytes]]]
+RowLoader = Callable[[Sequence[NamedTable]], Awaitable[list[bytes]]]  # gives none if any is gone
 
 
 class Query(BaseModel):
@@ -36,6 +36,10 @@ def query_tables(tables: Sequence[NamedTable], load_rows: RowLoader) -> BuiltinT
     async def run(query: Query) -> ToolResult:
         async with one_at_a_time:
             parquets = await load_rows(tables_for(query.sql, tables))
+            if not parquets:
+                return ToolResult(
+                    "A file was changed during this reply. Ask the user to send their message again.", "error"
+                )
             work = _workers.submit(copy_context().run, run_query, query.sql, query.chart, tables, parquets)
             return await asyncio.wrap_future(work)
 

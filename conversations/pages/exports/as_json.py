@@ -88,4 +88,11 @@ def _call(call: Call) -> Fields:
         "state": call.state,
         "result": call.end.result if call.end else None,
         "files": [asdict(file) for file in call.end.files] if call.end else [],
-    }
+    } | _table(call)
+
+
+def _table(call: Call) -> Fields:
+    table = call.end and call.end.table
+    if not table:
+        return {}
+    return {"table": {"columns": table.columns, "rows": table.rows, "row_count": table.row_count, "chart": table.chart}}

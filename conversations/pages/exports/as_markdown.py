@@ -11,12 +11,15 @@ from markdown_it import MarkdownIt
 
 from agents.runtime.parts import Notice
 from agents.runtime.reply import Call
+from agents.runtime.result_tables import ResultTable
 from agents.runtime.sources import Source
+from agents.tables.limits import SHOWN_ROWS
 from conversations.chats.layout import Layout, Writing
 from conversations.chats.notices import notice_text
 from conversations.chats.sources import SourceList, absolute_url
 from conversations.markdown import with_standard_fences
 from conversations.models import Message, Session, Status
+from conversations.pages.result_tables import cautions_of, extent_of
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#~$|]")
 _blocks = MarkdownIt().disable("inline")
@@ -70,8 +73,18 @@ def _call(call: Call) -> Iterator[str]:
         return
     yield _outcome(call)
     if call.state != "denied":
-        yield _fenced(call.end.result, "text")
+        if call.end.table:
+            yield from _table(call.end.table)
+        else:
+            yield _fenced(call.end.result, "text")
         yield _files(file.name for file in call.end.files)
+
+
+def _table(table: ResultTable) -> Iterator[str]:
+    rule = ["--:" if kind == "number" else "---" for kind in table.kinds]
+    rows = ([_plain(value or "") for value in row] for row in table.rows[:SHOWN_ROWS])
+    yield "\n".join(f"| {' | '.join(cells)} |" for cells in (map(_plain, table.columns), rule, *rows))
+    yield from (f"> {_plain(text)}" for text in (extent_of(table), *cautions_of(table)) if text)
 
 
 def _outcome(call: Call) -> str:
