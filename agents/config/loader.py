@@ -90,9 +90,10 @@ class _Loader:
     def llm(self, entry: LLMEntry) -> None:
         llm = LLMConfig.objects.filter(name=entry.name).first() or LLMConfig()
         stored_url, stored_parameters = llm.base_url, llm.parameters
+        if not llm.pk or llm.provider != entry.provider:  # otherwise it keeps the API that it has
+            llm.api = PRESETS.get(entry.provider, PRESETS["custom"]).api
         _assign(llm, entry, but={"base_url", "api_key", "fallback"})
         llm.context_tokens, llm.parameters, llm.fallback = entry.context_tokens, entry.parameters or {}, None
-        llm.api = entry.api or PRESETS.get(entry.provider, PRESETS["custom"]).api
         with _blaming("base_url"):
             llm.base_url = restore_url(entry.base_url or "", stored_url)
         if entry.is_default:

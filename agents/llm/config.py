@@ -28,7 +28,7 @@ _RESERVED = frozenset(
     | {"background", "conversation", "previous_response_id"}
 )
 _ONLY_WITH_TOOLS = frozenset({"tool_choice", "parallel_tool_calls"})
-_OUTPUT_LIMITS = ("max_output_tokens", "max_completion_tokens", "max_tokens")
+OUTPUT_LIMITS = ("max_output_tokens", "max_completion_tokens", "max_tokens")
 
 
 def normalize_base_url(url: str) -> str:
@@ -37,6 +37,8 @@ def normalize_base_url(url: str) -> str:
     scheme, separator, rest = address.partition("://")
     host, slash, path = rest.partition("/")
     path = (slash + path).rstrip("/").removesuffix("/chat/completions").removesuffix("/responses").rstrip("/")
+    if path.endswith("/v1/messages"):
+        path = path.removesuffix("/messages")
     address = (scheme.lower() if separator else scheme) + separator + host + path
     return f"{address}?{query}" if query else address
 
@@ -73,6 +75,8 @@ class Endpoint:
     base_url: str = field(repr=False)
     api_key: str = field(repr=False)
     direct: bool = False  # never through a proxy
+    wire_headers: dict[str, str] = field(default_factory=dict, repr=False)
+    version_path: str = ""
 
     @property
     def _parts(self) -> SplitResult:
@@ -91,7 +95,8 @@ class Endpoint:
 
     def url(self, route: str) -> str:
         parts = self._parts
-        return parts._replace(netloc=self.host, path=f"{parts.path}/{route}").geturl()
+        path = f"{parts.path.removesuffix(self.version_path)}{self.version_path}/{route}"
+        return parts._replace(netloc=self.host, path=path).geturl()
 
     def headers(self, key_header: str) -> dict[str, str]:
         headers = {}
@@ -99,7 +104,7 @@ class Endpoint:
             headers = {key_header: self.api_key} if key_header else {"Authorization": f"Bearer {self.api_key}"}
         if login := self._login:
             headers["Authorization"] = f"Basic {login}"
-        return headers
+        return headers | self.wire_headers
 
     def redact(self, text: str) -> str:
         """Servers and HTTP libraries repeat keys and URLs in their errors."""
@@ -138,7 +143,7 @@ def request_parameters(parameters: dict[str, Any], quirks: Quirks, has_tools: bo
 
 
 def output_limit(parameters: dict[str, Any]) -> int | None:
-    limits = (parameters.get(name) for name in _OUTPUT_LIMITS)
+    limits = (parameters.get(name) for name in OUTPUT_LIMITS)
     return next((limit for limit in limits if isinstance(limit, int) and limit > 0), None)
 
 

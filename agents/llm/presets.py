@@ -26,6 +26,8 @@ class Quirks:
     needs_reasoning: bool = False  # past calls must carry reasoning_content, whoever made them
     needs_signature: bool = False  # past calls must carry Gemini's thought signature
     quota_is_a_rate: bool = False  # `insufficient_quota` means tokens per minute, and passes
+    cache_control_for: tuple[str, ...] = ()  # the models, by the start of their names, that are cached only if asked
+    takes_cache_key: bool = False
     takes_echo: bool = True
     takes_system_role: bool = True
     takes_past_calls: bool = True
@@ -56,15 +58,15 @@ PRESETS = {
         "https://api.openai.com/v1",
         api="responses",
         domains=("api.openai.com",),
-        quirks=Quirks(renames={"max_tokens": "max_completion_tokens"}),
+        quirks=Quirks(takes_cache_key=True, renames={"max_tokens": "max_completion_tokens"}),
     ),
     "azure": Preset(
         "Azure OpenAI",
         path="/openai/v1",
         domains=("openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com"),
-        quirks=Quirks(key_header="api-key"),
+        quirks=Quirks(takes_cache_key=True, key_header="api-key"),
     ),
-    "anthropic": Preset("Anthropic", "https://api.anthropic.com/v1", domains=("api.anthropic.com",)),
+    "anthropic": Preset("Anthropic", "https://api.anthropic.com/v1", api="anthropic", domains=("api.anthropic.com",)),
     "gemini": Preset(
         "Google Gemini",
         "https://generativelanguage.googleapis.com/v1beta/openai",
@@ -96,7 +98,12 @@ PRESETS = {
             takes_user_after_tool=False,
         ),
     ),
-    "openrouter": Preset("OpenRouter", "https://openrouter.ai/api/v1", domains=("openrouter.ai",)),
+    "openrouter": Preset(
+        "OpenRouter",
+        "https://openrouter.ai/api/v1",
+        domains=("openrouter.ai",),
+        quirks=Quirks(takes_cache_key=True, cache_control_for=("anthropic/", "~anthropic/")),
+    ),
     "ollama": Preset("Ollama", "http://localhost:11434/v1"),
     "vllm": Preset("vLLM", "http://localhost:8000/v1"),
     "llamacpp": Preset("llama.cpp", "http://localhost:8080/v1"),
@@ -117,7 +124,16 @@ def quirks_of(provider: str, base_url: str) -> Quirks:
 
 
 # A reply means the same without these. Limits, routing and privacy parameters are never dropped.
-_OUR_FIELDS = ("stream_options", "include", "reasoning_content", "reasoning_details", "reasoning", "extra_content")
+_CACHING = ("cache_control", "prompt_cache_key")
+_OUR_FIELDS = (
+    *_CACHING,
+    "stream_options",
+    "include",
+    "reasoning_content",
+    "reasoning_details",
+    "reasoning",
+    "extra_content",
+)
 _TUNING = ("temperature", "top_p", "top_k", "min_p", "presence_penalty", "frequency_penalty", "seed")
 _HINTS = ("parallel_tool_calls", "reasoning_effort", "verbosity")
 _OTHER_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
@@ -138,7 +154,7 @@ DISGUISED_REFUSAL = re.compile(rf"image input is not supported|that support imag
 _ABOUT_IMAGES = re.compile(r"image|payload size")
 
 # Refusing one of these says something about the model. Other refusals may be due to one chat's history.
-_PARAMETERS = frozenset({"stream_options", "include", *_TUNING, *_HINTS})
+_PARAMETERS = frozenset({"stream_options", "include", *_CACHING, *_TUNING, *_HINTS})
 _REMEMBERED_SECONDS = 3600  # servers get upgraded
 _lessons: dict[str, tuple[float, Quirks]] = {}
 

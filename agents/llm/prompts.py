@@ -102,6 +102,7 @@ def _usable_call(call: AnsweredCall, own: bool, used_ids: set[str]) -> AnsweredC
         name=_NOT_IN_NAMES.sub("_", call.name)[:64] or "unnamed",  # models invent names
         arguments=call.arguments,
         result=call.result if call.result.strip() else "(no output)",
+        is_error=call.is_error,
         images=call.images,
         echo=echo,
     )

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.utils.functional import Promise
 
+from agents.llm.anthropic.wire import AnthropicWire
 from agents.llm.openai_chat.wire import ChatWire
 from agents.llm.openai_responses.wire import ResponsesWire
 from agents.llm.wire import SentView, Wire
@@ -11,6 +12,7 @@ from agents.llm.wire import SentView, Wire
 WIRES: dict[str, Wire] = {
     "chat": ChatWire(),
     "responses": ResponsesWire(),
+    "anthropic": AnthropicWire(),
 }
 
 
@@ -19,5 +21,5 @@ def api_choices() -> dict[str, Promise]:
 
 
 def describe(body: dict[str, Any]) -> SentView:
-    """A stored body does not name its wire, and its config may have another by now."""
-    return next(view for wire in WIRES.values() if (view := wire.describe(body)))
+    """A stored body does not name its wire, and its config may have another by now. The first wire takes any."""
+    return next(view for wire in reversed(WIRES.values()) if (view := wire.describe(body)))

@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 
 import httpx2
 
+from agents.llm.caching import cache_parameters
 from agents.llm.client import Client, network_failures
 from agents.llm.config import Endpoint, request_parameters
 from agents.llm.errors import Cause, Failure
@@ -60,7 +61,8 @@ class ModelRequest:
 
     def written(self) -> Request:
         quirks = self.quirks
-        parameters = request_parameters(self.llm.parameters, quirks, bool(self.prompt.tools))
+        parameters = cache_parameters(self.prompt, self.llm.model, self._wire, quirks)
+        parameters |= request_parameters(self.llm.parameters, quirks, bool(self.prompt.tools))
         request = self._wire.request(tidy(self._sent_prompt, self.origin, quirks), parameters, quirks)
         wanted = {
             name: value for name, value in request.body.items() if value is not None and name not in quirks.refuses
@@ -76,7 +78,8 @@ class ModelRequest:
 
     async def stream(self, client: Client) -> AsyncGenerator[ModelEvent, None]:
         """Sending, text and reasoning, then Completed; or a Failure, after all the text that came before it."""
-        request, reply, failure = self.written(), self._wire.reader(self.llm.parameters), None
+        request = self.written()
+        reply, failure = self._wire.reader(request), None
         yield Sending(
             self.llm, request.body, estimate_prompt_tokens(self._sent_prompt), reply.meter, self.prompt.window
         )

@@ -19,6 +19,7 @@ from agents.llm.errors import NO_FALLBACK, WORTH_RETRYING, Cause, Failure, Round
 from agents.llm.local import process
 from agents.llm.local.files import LocalModelError
 from agents.llm.presets import DISGUISED_REFUSAL, LOCAL, QuirkMemory, corrected, quirks_of
+from agents.llm.registry import WIRES
 from agents.llm.request import ModelRequest
 from agents.runtime.images import NO_VISION, limit_images, without_images
 from agents.runtime.model import AssistantMessage, Completed, Failed, LLMError, ModelEvent, Prompt, Sending
@@ -84,7 +85,8 @@ async def endpoint_of(llm: LLMSnapshot) -> Endpoint:
     try:
         if llm.provider == LOCAL:
             return await process.endpoint(llm.local_context_tokens)
-        return Endpoint(checked_base_url(llm.base_url, llm.provider), checked_api_key(llm.api_key))
+        url, key, wire = checked_base_url(llm.base_url, llm.provider), checked_api_key(llm.api_key), WIRES[llm.api]
+        return Endpoint(url, key, wire_headers=wire.headers(key), version_path=wire.version_path)
     except ValueError as error:
         raise RoundFailed(llm.name, Cause.SETUP, str(error)) from None
     except LocalModelError as error:

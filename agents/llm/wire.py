@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
-from operator import itemgetter
+from operator import itemgetter, methodcaller
 from typing import Any, Literal, Protocol
 
 from django.conf import settings
@@ -16,7 +16,7 @@ from agents.llm.errors import Cause, Failure, stream_failure
 from agents.llm.frames import DONE, FrameDecoder, has_words, reports_error
 from agents.llm.presets import Quirks
 from agents.llm.values import storable_echo
-from agents.runtime.model import Completed, Image, Meter, Prompt, RequestedCall
+from agents.runtime.model import Completed, Meter, Prompt, RequestedCall
 from agents.runtime.parts import Reasoning, SourcesAdded, Text, Usage
 from chatproject.core.text import whole_text
 
@@ -32,10 +32,10 @@ _LONGEST_WAIT_CHARS = 200  # for a first character that is not a space
 @dataclass(frozen=True)
 class Request:
     route: str  # below the base URL
-    body: dict[str, Any]  # JSON, except that an Image stands for its data URL until the body is sent
+    body: dict[str, Any]  # JSON, except that an Image stands for its text until the body is sent
 
     def encoded(self) -> bytes:
-        text = json.dumps(self.body, ensure_ascii=False, separators=(",", ":"), default=Image.data_url)
+        text = json.dumps(self.body, ensure_ascii=False, separators=(",", ":"), default=methodcaller("as_text"))
         return text.encode(errors="replace")
 
 
@@ -54,11 +54,17 @@ class Wire(Protocol):
 
     label: Promise
     messages_field: str  # the list in a body that grows with the chat
+    version_path: str = ""  # ends the base URL, though this API's own clients take one without it
+    takes_cache_control: bool = False
+
+    def headers(self, api_key: str) -> dict[str, str]:
+        """What each request needs beside the usual header for the key."""
+        return {}
 
     def request(self, prompt: Prompt, parameters: dict[str, Any], quirks: Quirks) -> Request:
         """`prompt` has been through `prompts.tidy`."""
 
-    def reader(self, parameters: dict[str, Any]) -> "WireReply": ...
+    def reader(self, request: Request) -> "WireReply": ...
 
     def describe(self, body: dict[str, Any]) -> SentView | None:
         """None for the body of another wire."""

@@ -21,7 +21,7 @@ class Image:
     name: str = ""
     id: str = ""
 
-    def data_url(self) -> str:
+    def as_text(self) -> str:
         return f"data:{self.media_type};base64,{base64.b64encode(self.data).decode()}"
 
 
@@ -40,6 +40,7 @@ class AnsweredCall:
     name: str
     arguments: dict[str, Any]
     result: str
+    is_error: bool = False
     images: tuple[Image, ...] = ()  # of the result
     echo: dict[str, Any] = field(default_factory=dict)
     whole_chars: int = 0  # these two as in ToolEnded

@@ -274,6 +274,7 @@ class Reply:
             name=request.offered_name,
             arguments=in_key_order(request.arguments),
             result=end.result,
+            is_error=end.is_error,
             images=tuple(Image(each.media_type, name=each.name, id=each.id) for each in end.images),
             echo=in_key_order(request.echo),
             whole_chars=end.whole_chars,

@@ -133,3 +133,9 @@ def test_a_tool_that_the_server_does_not_list_is_reported(load):
 def test_a_setting_that_would_do_nothing_for_prompts_or_instructions_is_refused(load, change, cause):
     with pytest.raises(CommandError, match=cause):
         load(config(**change))
+
+
+def test_a_stored_config_keeps_its_api_and_a_new_one_gets_its_providers(load):
+    LLMConfig.objects.create(name="old", provider="anthropic", api="chat", model="m")
+    load({"llms": [{"name": name, "provider": "anthropic", "model": "m"} for name in ("old", "new")]})
+    assert dict(LLMConfig.objects.values_list("name", "api")) == {"old": "chat", "new": "anthropic"}

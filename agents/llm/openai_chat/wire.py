@@ -19,7 +19,7 @@ class ChatWire(Wire):
     messages_field = "messages"
 
     def request(self, prompt: Prompt, parameters: dict[str, Any], quirks: Quirks) -> Request:
-        messages = [{"role": "system", "content": prompt.system}] if prompt.system else []
+        messages = [_system(prompt.system, parameters.get("cache_control"))] if prompt.system else []
         for message in with_images_after_results(prompt.messages, quirks):  # a tool message takes only text
             if isinstance(message, UserMessage):
                 messages.append(_user(message))
@@ -33,7 +33,7 @@ class ChatWire(Wire):
             body["tools"] = [{"type": "function", "function": tool.as_json()} for tool in prompt.tools]
         return Request("chat/completions", body)
 
-    def reader(self, parameters: dict[str, Any]) -> WireReply:
+    def reader(self, request: Request) -> WireReply:
         return ChatReply()
 
     def describe(self, body: dict[str, Any]) -> SentView | None:
@@ -43,6 +43,12 @@ class ChatWire(Wire):
         tools = [(tool["function"]["name"], tool) for tool in rest.pop("tools", [])]
         messages = rest.pop("messages")
         return SentView(messages, tools, rest, [message for message in messages if message["role"] == "tool"])
+
+
+def _system(text: str, cache_mark: Any) -> dict[str, Any]:
+    """A mark here lets an agent's chats share the cache of its tools and prompt."""
+    content = [{"type": "text", "text": text, "cache_control": cache_mark}] if cache_mark else text
+    return {"role": "system", "content": content}
 
 
 def _user(message: UserMessage) -> dict[str, Any]:

@@ -31,8 +31,8 @@ class ResponsesWire(Wire):
             body["tools"] = [{"type": "function", **tool.as_json(), "strict": False} for tool in prompt.tools]
         return Request("responses", body)
 
-    def reader(self, parameters: dict[str, Any]) -> WireReply:
-        return ResponsesReply(output_limit(parameters))
+    def reader(self, request: Request) -> WireReply:
+        return ResponsesReply(output_limit(request.body))
 
     def describe(self, body: dict[str, Any]) -> SentView | None:
         if "input" not in body:

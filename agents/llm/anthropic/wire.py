@@ -1,0 +1,141 @@
+"""Anthropic's Messages API, and the body of a request to it."""
+
+import base64
+from typing import Any
+
+from django.utils.translation import gettext_lazy as _
+
+from agents.llm.anthropic.prefixes import Prefix
+from agents.llm.anthropic.reply import AnthropicReply
+from agents.llm.config import OUTPUT_LIMITS, output_limit
+from agents.llm.presets import Quirks
+from agents.llm.wire import Request, SentView, Wire, WireReply
+from agents.runtime.model import AnsweredCall, AssistantMessage, Image, Prompt, UserMessage
+
+Block = dict[str, Any]
+
+DEFAULT_MAX_TOKENS = 32_000  # the API demands a limit. Thinking counts towards it, and every current model takes this
+_ANSWER_TOKENS = 8192  # beyond a budget for thinking, which the limit must exceed
+_TOOL_CHOICES = {"auto": "auto", "none": "none", "required": "any"}
+
+
+class AnthropicWire(Wire):
+    label = _("Anthropic Messages")
+    messages_field = "messages"
+    version_path = "/v1"
+    takes_cache_control = True
+
+    def headers(self, api_key: str) -> dict[str, str]:
+        # Anthropic takes the key as a bearer token too, but some servers that imitate it do not.
+        return {"anthropic-version": "2023-06-01"} | ({"x-api-key": api_key} if api_key else {})
+
+    def request(self, prompt: Prompt, parameters: dict[str, Any], quirks: Quirks) -> Request:
+        body = _translated(parameters, quirks)
+        tools = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+            for tool in prompt.tools
+        ]
+        system = _content(prompt.system, ())
+        if (mark := body.get("cache_control")) and (system or tools):  # what this agent's other chats begin with too
+            (system or tools)[-1]["cache_control"] = mark
+        body |= {name: value for name, value in (("tools", tools), ("system", system)) if value}
+        messages: list[dict[str, Any]] = []
+        body["messages"] = messages
+        prefix: Prefix | None = None
+        for message in prompt.messages:
+            if isinstance(message, UserMessage):
+                messages.append({"role": "user", "content": _content(message.text, message.images)})
+                continue
+            layout: list[Block] = []
+            if "prefix" in message.echo:
+                prefix = prefix or Prefix(body)
+                layout = message.echo["blocks"] if message.echo["prefix"] == prefix.digest() else []
+            messages.append({"role": "assistant", "content": _round(message, layout)})
+            if message.calls:
+                messages.append({"role": "user", "content": [_result(call) for call in message.calls]})
+        return Request("messages", body)
+
+    def reader(self, request: Request) -> WireReply:
+        return AnthropicReply(request.body)
+
+    def describe(self, body: dict[str, Any]) -> SentView | None:
+        """Chat Completions has `messages` too, but gives a user's as a list only for the sake of an `image_url`."""
+        asked = next((each["content"] for each in body.get("messages", ()) if each["role"] == "user"), None)
+        if not isinstance(asked, list) or any(block["type"] == "image_url" for block in asked):
+            return None
+        rest = dict(body)
+        messages = rest.pop("messages")
+        results = [block for each in messages for block in each["content"] if block["type"] == "tool_result"]
+        shown = [{"role": "system", "content": block["text"]} for block in rest.pop("system", ())]
+        shown += map(_readable, messages)
+        return SentView(shown, [(tool["name"], tool) for tool in rest.pop("tools", [])], rest, results)
+
+
+def _readable(message: dict[str, Any]) -> dict[str, Any]:
+    match message["content"]:
+        case [{"type": "text", "text": text}]:
+            return message | {"content": text}
+    return message
+
+
+def _translated(parameters: dict[str, Any], quirks: Quirks) -> dict[str, Any]:
+    """Parameters written for Chat Completions keep working when a config changes its API."""
+    left_out = {*OUTPUT_LIMITS, "stream_options", "system", *quirks.refuses}
+    body = {name: value for name, value in parameters.items() if name not in left_out}
+    thinking = body.get("thinking")
+    budget = thinking.get("budget_tokens") if isinstance(thinking, dict) else None
+    least = budget + _ANSWER_TOKENS if isinstance(budget, int) else 0
+    body["max_tokens"] = output_limit(parameters) or max(DEFAULT_MAX_TOKENS, least)
+    if stop := body.pop("stop", None):
+        body.setdefault("stop_sequences", [stop] if isinstance(stop, str) else stop)
+    if effort := body.pop("reasoning_effort", None):
+        body["output_config"] = {"effort": effort, **body.get("output_config", {})}
+    if isinstance(choice := body.get("tool_choice"), str):
+        body["tool_choice"] = {"type": _TOOL_CHOICES.get(choice, choice)}
+    if body.pop("parallel_tool_calls", None) is False:
+        body["tool_choice"] = {"type": "auto", "disable_parallel_tool_use": True, **body.get("tool_choice", {})}
+    return body
+
+
+class _BareImage(Image):
+    def as_text(self) -> str:
+        return base64.b64encode(self.data).decode()
+
+
+def _content(text: str, images: tuple[Image, ...]) -> list[Block]:
+    """Images go first, as Anthropic advises. A text of spaces alone is refused."""
+    blocks: list[Block] = []
+    for image in images:
+        data = _BareImage(image.media_type, image.data, id=image.id)
+        blocks.append({"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": data}})
+    return [*blocks, {"type": "text", "text": text}] if text.strip() else blocks
+
+
+def _round(message: AssistantMessage, layout: list[Block]) -> list[Block]:
+    """Its blocks, in the order of `layout` for as far as that goes."""
+    text, calls = message.text, [_call(call) for call in message.calls]
+    last_text = next((block for block in reversed(layout) if block["type"] == "text"), None)
+    blocks: list[Block] = []
+    for block in layout:
+        if block["type"] == "text":
+            chars = len(text) if block is last_text else block["chars"]
+            blocks += _content(text[:chars], ())
+            text = text[chars:]
+        elif block["type"] == "tool_use":
+            blocks += calls[:1]
+            del calls[:1]
+        else:
+            blocks.append(block)
+    return [*blocks, *_content(text, ()), *calls]
+
+
+def _call(call: AnsweredCall) -> Block:
+    return {"type": "tool_use", "id": call.call_id, "name": call.name, "input": call.arguments}
+
+
+def _result(call: AnsweredCall) -> Block:
+    content = _content(call.result, call.images) if call.images else call.result
+    block: Block = {"type": "tool_result", "tool_use_id": call.call_id, "content": content}
+    if call.is_error and not call.images:  # a failed result may hold only text
+        block["is_error"] = True
+    return block
