@@ -1,11 +1,11 @@
 """What a model is shown of a text that is too long to send."""
 
-from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import regex
 
+from agents.knowledge.index import page_at
 from agents.runtime.tokens import estimate_tokens
 
 OPENING_CHARS = 1000
@@ -22,9 +22,8 @@ def outline(text: str, pages: Sequence[Mapping[str, Any]]) -> str:
             headings = outer
     lines = []
     for match in headings[:MAX_HEADINGS]:
-        before = bisect_right(pages, match.start(), key=lambda page: page["start"])
-        page = f" (page {pages[before - 1]['number']})" if before else ""
-        lines.append(f"{match['marks']} {match['words']}{page}")
+        heading, page = f"{match['marks']} {match['words']}", page_at(pages, match.start())
+        lines.append(f"{heading} (page {page})" if page else heading)
     if len(headings) > MAX_HEADINGS:
         lines.append(f"(and {len(headings) - MAX_HEADINGS:,} more)")
     opening = f"It begins:\n{text[:OPENING_CHARS]}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel
 
@@ -15,6 +15,9 @@ BuiltinName = Literal["search_documents", "read_document", "query_tables", "find
 
 # These only bring back what was left out to save tokens. They use up no `max_rounds`, and scripts overlook them.
 LOOKUPS = frozenset({"find_tools", "read_result"})
+
+# A script's recorded result for a call of a built-in tool, if it has one.
+StandIn = Callable[[str, dict[str, Any]], ToolResult | None]
 
 Arguments = TypeVar("Arguments", bound=BaseModel)
 

@@ -22,10 +22,9 @@ async def with_builtins(
 ) -> Tools:
     """Tools open every request, so a change to their list voids the provider's cache: offer the same each turn."""
     tools = with_finder(tools, job.agent)
-    builtins: list[BuiltinTool[Any]] = []
+    builtins: list[BuiltinTool[Any]] = await document_tools(job, history, long_files)
     if job.agent.max_rounds:
         builtins.append(reader_tool(Archive(job, history).find, job.agent.llm.context_tokens))
-    builtins += await document_tools(job, history, long_files)
     if tables and job.agent.max_rounds:
         builtins.append(query_tables(tables, load_rows))
-    return WithBuiltins(tools, builtins) if builtins else tools
+    return WithBuiltins(tools, builtins, job.stand_in) if builtins else tools

@@ -9,6 +9,7 @@ from datetime import datetime
 from django.utils.translation import gettext as _
 
 from agents.runtime.approvals import ASK_OWNER, ApprovalPolicy
+from agents.runtime.builtins import StandIn
 from agents.runtime.calls import Tools
 from agents.runtime.model import Exchange
 from agents.runtime.parts import Part
@@ -44,6 +45,7 @@ class Job:
     policy: ApprovalPolicy = ASK_OWNER
     can_ask: bool = True  # whether anybody is there to approve a call or answer a tool
     open_tools: ToolOpener = open_toolbox
+    stand_in: StandIn | None = None
     files: list[ResultFile] = field(default_factory=list)  # what tools return, if there is no chat to keep it
     long_results: dict[str, str] = field(default_factory=dict)  # likewise, by the ids of their calls
 

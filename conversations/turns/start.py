@@ -16,6 +16,7 @@ from agents.files.causes import refusal
 from agents.files.results import Unreadable
 from agents.models import Agent, AgentVersion
 from agents.runtime.approvals import ASK_OWNER, ApprovalPolicy
+from agents.runtime.builtins import StandIn
 from agents.runtime.model import Exchange, UserMessage
 from agents.runtime.parts import Continued
 from agents.runtime.reply import Reply
@@ -53,6 +54,7 @@ class TurnRequest:
     policy: ApprovalPolicy = ASK_OWNER
     can_ask: bool = True  # whether anybody is there to approve a call or answer a tool
     open_tools: ToolOpener = open_toolbox
+    stand_in: StandIn | None = None
 
 
 def prepare_message(request: TurnRequest) -> Job:
@@ -75,7 +77,9 @@ def prepare_message(request: TurnRequest) -> Job:
     if not latest and session.title in ("", _("New chat")):  # a client can send back the title that it was shown
         session.title = _title_from(content or attachments[0].name)
     job = _new_reply(session, agent, message.pk, request.source)
-    job = replace(job, policy=request.policy, can_ask=request.can_ask, open_tools=request.open_tools)
+    job = replace(
+        job, policy=request.policy, can_ask=request.can_ask, open_tools=request.open_tools, stand_in=request.stand_in
+    )
     # A chat's opening message is its whole history.
     return job if parent_id or attachments else replace(job, history=((UserMessage(content, id=message.pk),),))
 

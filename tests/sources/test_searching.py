@@ -5,6 +5,7 @@ import pytest
 
 from agents.models import Document
 from agents.runtime.tokens import estimate_tokens
+from tests.evals.scripts.conftest import chat_command
 from tests.knowledge.shelf import shelve
 from tests.sources.steps import last_result, linked, listed, reads, searches
 from tests.support.provider import calls, delta, finish, says, tool_results
@@ -17,7 +18,7 @@ RULES = "\n\n".join(f"Rule {number} concerns parking in bay {number} of the gara
 def test_a_search_gives_numbered_passages_and_the_reply_cites_them(chat, provider, visitor, url):
     provider.will(searches("parental leave", "hotel night"), says("See [1][2], not [7]."))
     ends = chat.ask().of_type("tool_end")
-    assert "handbook (HR policies)" in provider.requests[0]["tools"][0]["function"]["description"]
+    assert "handbook (HR policies)" in json.dumps(provider.requests[0]["tools"])
     numbers = {end["sources"][0]["title"]: end["sources"][0]["number"] for end in ends}
     assert sorted(numbers.values()) == [1, 2]
     assert tool_results(provider.requests[-1])[0].startswith(
@@ -173,3 +174,20 @@ def test_mcp_names_sources_in_its_content(api, provider, server):
     result = json.loads(answer.rpartition("data: ")[2])["result"]
     assert result["content"][1]["text"].startswith(f"Sources:\n[1] it.md {server.url}/sources/")
     assert result["_meta"]["sources"][0]["cited"]
+
+
+def test_the_terminal_lists_sources_after_the_reply(provider, settings):
+    settings.PUBLIC_URL = "https://chat.example"
+    provider.will(searches("laptops"), says("Three years [1]."))
+    printed = chat_command("--agent", "helper", "Laptops?")[1]
+    assert "Sources:\n[1] it.md https://chat.example/sources/" in printed.partition("Three years [1].")[2]
+
+
+def test_a_script_searches_for_real_unless_a_recording_fits(provider, tmp_path):
+    script = tmp_path / "script.yaml"
+    recording = "{tool: search_documents, arguments: {query: leave}, result: Recorded}"
+    script.write_text(f"agent: helper\nrecorded: [{recording}]\nturns:\n  - say: Hi\n")
+    provider.will(searches("leave", "laptops"), says("ok"))
+    assert chat_command("--script", script)[0] == 0
+    recorded, real = tool_results(provider.requests[-1])
+    assert recorded == "Recorded" and "three years" in real

@@ -25,10 +25,10 @@ from chatproject.core.database import query
 # A result takes at most this share of a prompt, so that a second search and the chat so far fit beside it.
 SHARE_OF_PROMPT = 0.3
 MAX_SEARCH_TOKENS = 3000  # later hits are rarely the answer, and every round pays for them again
-MAX_READ_TOKENS = 8000
+MAX_READ_TOKENS = 5000  # at most 20,000 characters, which is below the size at which a result is shortened
 MAX_HITS = 10
 MAX_NAMED = 20  # documents, when the model has to choose one
-_WRAPPER_TOKENS = 20
+_WRAPPER_TOKENS = 32
 
 HOW_TO_CITE = "Answer from these passages, and put the number of each that you use after the claim, such as [{}]."
 NOTHING_FOUND = (

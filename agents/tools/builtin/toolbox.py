@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from agents.runtime.builtins import BUILT_IN, BuiltinTool
+from agents.runtime.builtins import BUILT_IN, BuiltinTool, StandIn
 from agents.runtime.calls import Tools
 from agents.runtime.parts import Notice
 from agents.runtime.tools import CallListener, OfferedTool, ToolResult
@@ -18,8 +18,8 @@ logger = logging.getLogger(__name__)
 
 
 class WithBuiltins:
-    def __init__(self, others: Tools, builtins: Sequence[BuiltinTool[Any]]) -> None:
-        self._others = others
+    def __init__(self, others: Tools, builtins: Sequence[BuiltinTool[Any]], stand_in: StandIn | None = None) -> None:
+        self._others, self._stand_in = others, stand_in
         self._builtins: dict[str, BuiltinTool[Any]] = {each.name: each for each in builtins}
         self.tools = (*others.tools, *map(_offered, builtins))
         self.instructions = others.instructions
@@ -31,6 +31,8 @@ class WithBuiltins:
     async def call(self, tool: OfferedTool, arguments: dict[str, Any], listener: CallListener) -> ToolResult:
         if tool.service_id != BUILT_IN or tool.name not in self._builtins:
             return await self._others.call(tool, arguments, listener)
+        if self._stand_in and (recorded := self._stand_in(tool.name, arguments)):
+            return recorded
         builtin = self._builtins[tool.name]
         given = {name: value for name, value in arguments.items() if value is not None}  # models write null for "none"
         try:

@@ -38,11 +38,16 @@ class RecordedTools:
         return self
 
     async def call(self, tool: OfferedTool, arguments: dict[str, Any], listener: CallListener) -> ToolResult:
+        if result := self.result_for(tool.name, arguments):
+            return result
+        self._unrecorded.append(written_call(tool.name, arguments))
+        return ToolResult(NOT_RECORDED, "skipped")
+
+    def result_for(self, name: str, arguments: dict[str, Any]) -> ToolResult | None:
         """Recordings that fit are used in their order, and the last of them again after that."""
-        fitting = [index for index, each in enumerate(self._recordings) if _fits(each, tool.name, arguments)]
+        fitting = [index for index, each in enumerate(self._recordings) if _fits(each, name, arguments)]
         if not fitting:
-            self._unrecorded.append(written_call(tool.name, arguments))
-            return ToolResult(NOT_RECORDED, "skipped")
+            return None
         index = next((index for index in fitting if index not in self._used), fitting[-1])
         self._used.add(index)
         return ToolResult(self._recordings[index].result, "error" if self._recordings[index].is_error else "ok")

@@ -92,6 +92,7 @@ async def _run_turn(trial: Trial, turn: ScriptTurn, user: User, session_id: int)
         policy=AllowOnly(frozenset(turn.approve)),
         can_ask=False,
         open_tools=recorded.open if recorded else open_toolbox,
+        stand_in=recorded.result_for if recorded else None,
     )
     try:
         reader = await start_turn(request)
