@@ -1,4 +1,4 @@
-"""What relies on an LLM config, a service or a tool, and what has lost something that it relies on."""
+"""What relies on an LLM config, a service, a tool or a knowledge base, and what has lost something of that."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
-from agents.models import Agent, AgentVersion, Embedder, LLMConfig, MCPService, Tool
+from agents.models import Agent, AgentVersion, Embedder, KnowledgeBase, LLMConfig, MCPService, Tool
 from agents.models.behaviour import Behaviour, ServiceChoice
 
-Connection = LLMConfig | MCPService | Embedder
+Connection = LLMConfig | MCPService | Embedder | KnowledgeBase
 
 
 def users_of(row: Connection) -> list[str]:
@@ -58,6 +58,8 @@ def _rollbacks_needing(row: Connection) -> list[str]:
 def _names(behaviour: Behaviour, row: Connection) -> bool:
     if isinstance(row, LLMConfig):
         return behaviour.llm.id == row.pk
+    if isinstance(row, KnowledgeBase):
+        return any(base.id == row.pk for base in behaviour.knowledge)
     return any(choice.service.id == row.pk for choice in behaviour.mcp_services)
 
 

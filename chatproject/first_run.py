@@ -1,4 +1,4 @@
-"""What a new installation starts with: an administrator, a model and two agents."""
+"""What a new installation starts with: an administrator, a model and three agents."""
 
 import secrets
 
@@ -6,7 +6,8 @@ from django.db import transaction
 
 from agents.llm.local import files, process
 from agents.llm.presets import LOCAL
-from agents.models import Agent, AgentVersion, LLMConfig, MCPService
+from agents.models import Agent, AgentVersion, KnowledgeBase, LLMConfig, MCPService
+from agents.models.knowledge import MANUAL
 from agents.versions import changes
 from chatproject.accounts.models import User
 from chatproject.models import FirstRun
@@ -14,6 +15,7 @@ from conversations.evals.starters import add_examples
 
 ADMIN_USERNAME = "admin"
 DEMO_SERVICE = "demo-tools"
+MANUAL_BASE = "agent-chat-manual"
 # At the end of a prompt, so that a provider's cache can serve what comes before it to everybody.
 WHO_AND_WHEN = "The user's name is {{user.name}}. Today is {{date}}."
 
@@ -80,9 +82,11 @@ def _create_agents(llm: LLMConfig) -> None:
         llm=llm,
         everyone=True,
     )
-    # A service that someone else made under this name is not ours to open to everyone.
+    # A service or a base that someone else made under these names is not ours to open to everyone.
     if not MCPService.objects.filter(name=DEMO_SERVICE).exists():
         _create_tools_demo(llm)
+    if not KnowledgeBase.objects.filter(name=MANUAL_BASE).exists():
+        _create_manual(llm)
 
 
 def _create_tools_demo(llm: LLMConfig) -> None:
@@ -106,3 +110,26 @@ def _create_tools_demo(llm: LLMConfig) -> None:
         everyone=True,
     )
     agent.mcp_services.add(service)
+
+
+def _create_manual(llm: LLMConfig) -> None:
+    """Each server fills the base as it starts."""
+    base = KnowledgeBase.objects.create(name=MANUAL_BASE, description="The manual of Agent Chat", folder=MANUAL)
+    agent = Agent.objects.create(
+        slug="manual",
+        name="Manual",
+        description="Answers questions about Agent Chat from its manual, with sources that you can open.",
+        system_prompt=(
+            "You answer questions about Agent Chat. Always call search_documents first. Then answer briefly from the "
+            "passages that it returns, and cite them by number, like [1]. If they do not say, say so."
+        ),
+        suggested_prompts=[
+            "How do I make a backup?",
+            "How do I roll back an agent?",
+            "How do I keep a knowledge base in sync with a folder?",
+        ],
+        llm=llm,
+        max_rounds=5,
+        everyone=True,
+    )
+    agent.knowledge.add(base)

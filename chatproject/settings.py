@@ -14,7 +14,7 @@ from chatproject.core.environment import Environment
 PACKAGE_DIR = Path(__file__).resolve().parent
 IMPORT_ROOT = PACKAGE_DIR.parent  # child processes start here, so that they find our packages in a checkout too
 IS_CHECKOUT = (IMPORT_ROOT / "manage.py").exists()
-# A wheel carries templates/ and static/ inside the package.
+# A wheel carries templates/, static/ and docs/ inside the package.
 BASE_DIR = IMPORT_ROOT if IS_CHECKOUT else PACKAGE_DIR
 if IS_CHECKOUT:  # holds the commands that installing a wheel would provide
     os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), str(BASE_DIR / "scripts" / "bin")])
@@ -245,6 +245,7 @@ MAX_REQUEST_BYTES = env.number("MAX_REQUEST_BYTES", 55 * 2**20, least=1)
 MAX_UPLOAD_BYTES = env.number("MAX_UPLOAD_BYTES", 50 * 2**20, least=1)
 DATA_UPLOAD_MAX_MEMORY_SIZE = 7 * 10**6  # the longest message, with every character as a JSON escape
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000  # the admin's page of a service with the most tools, at four fields each
+DATA_UPLOAD_MAX_NUMBER_FILES = 500  # for a knowledge base, from a browser without JavaScript. Each is held open
 MAX_MESSAGE_CHARS = env.number("MAX_MESSAGE_CHARS", 500_000)
 MAX_REPLY_CHARS = env.number("MAX_REPLY_CHARS", 2_000_000, least=1)
 MAX_TURN_SECONDS = env.number("MAX_TURN_SECONDS", 3600)

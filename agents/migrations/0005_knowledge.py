@@ -35,6 +35,7 @@ class Migration(migrations.Migration):
                         verbose_name="description",
                     ),
                 ),
+                ("folder", models.TextField(blank=True, editable=False)),
             ],
             options={
                 "verbose_name": "knowledge base",
@@ -63,10 +64,20 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("file", models.FileField(blank=True, upload_to=agents.models.knowledge._path)),
-                ("media_type", models.CharField(blank=True, max_length=100)),
+                ("size_bytes", models.PositiveBigIntegerField(default=0)),
+                ("digest", models.CharField(blank=True, max_length=64)),
+                ("language", models.CharField(blank=True, max_length=35)),
+                ("chosen_encoding", models.CharField(blank=True, max_length=30)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now, verbose_name="added")),
-                ("pages", models.JSONField(default=list)),
-                ("text", models.TextField(blank=True)),
+                ("owner", models.UUIDField(null=True)),
+                ("leased_until", models.DateTimeField(null=True)),
+                ("attempts", models.PositiveSmallIntegerField(default=0)),
+                ("cause", models.CharField(blank=True, max_length=30)),
+                ("limit", models.CharField(blank=True, max_length=100)),
+                ("media_type", models.CharField(blank=True, max_length=100)),
+                ("encoding", models.CharField(blank=True, max_length=30)),
+                ("omissions", models.JSONField(default=list)),
+                ("char_count", models.PositiveIntegerField(default=0)),
                 (
                     "base",
                     models.ForeignKey(
@@ -76,11 +87,18 @@ class Migration(migrations.Migration):
                         to="agents.knowledgebase",
                     ),
                 ),
+                # Last, as the model explains.
+                ("pages", models.JSONField(default=list)),
+                ("text", models.TextField(blank=True)),
             ],
             options={
                 "verbose_name": "document",
                 "verbose_name_plural": "documents",
                 "default_permissions": (),
+                "indexes": [
+                    models.Index(fields=["status", "size_bytes"], name="documents_to_read"),
+                    models.Index(fields=["base", "title", "status"], name="documents_by_title"),
+                ],
             },
         ),
         migrations.AddField(

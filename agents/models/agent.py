@@ -82,9 +82,6 @@ class Agent(models.Model):
     # Of the published version. It is kept here so that a turn needs no query to record it.
     version_number = models.PositiveIntegerField(_("version"), null=True, editable=False)
 
-    # `agent_if_usable` finds out, which spares a turn of an agent without knowledge a query.
-    may_have_knowledge = True
-
     objects = AgentQuerySet.as_manager()
 
     class Meta:
@@ -107,7 +104,7 @@ def agent_if_usable(user: User, agent_id: int) -> Agent | None:
 @prepared.Select
 def _open_agent(agent_id: int, user_id: int, needs_no_grant: bool) -> AgentQuerySet:
     agent = Agent.objects.open_to(user_id, needs_no_grant).select_related("llm").filter(pk=agent_id).order_by()
-    return agent.annotate(may_have_knowledge=models.Exists(Agent.knowledge.through.objects.filter(agent=agent_id)))
+    return agent.annotate(has_knowledge=models.Exists(Agent.knowledge.through.objects.filter(agent=agent_id)))
 
 
 def _needs_no_grant(user: User) -> bool:

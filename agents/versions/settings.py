@@ -1,4 +1,4 @@
-"""The settings that a version relies on and does not hold: those of its LLM config, its services and their tools.
+"""What a version relies on and does not hold: the settings of its LLM config, services, tools and knowledge bases.
 
 Script results store these hashes. A field counts only once it differs from its default, so adding one voids none.
 """
@@ -26,7 +26,9 @@ def settings_of(behaviour: Behaviour) -> Hashes:
         rows = Rows.of(behaviour)
     except VersionError:
         return {}
-    return hashes(rows.llm, rows.services, {choice.service.id: choice.tools for choice in behaviour.mcp_services})
+    found = hashes(rows.llm, rows.services, {choice.service.id: choice.tools for choice in behaviour.mcp_services})
+    # A base's files do not count, or each sync would stand in the way of publishing.
+    return found | {f"knowledge:{base.pk}": _hash(_values(base)) for base in rows.knowledge}
 
 
 def hashes(llm: Any, services: Iterable[Any], chosen_tools: Mapping[int, Collection[str]]) -> Hashes:
@@ -54,6 +56,8 @@ def what_changed(behaviour: Behaviour, before: Hashes, now: Hashes) -> list[str]
     for choice in behaviour.mcp_services:
         names[f"service:{choice.service.id}"] = _("the MCP service “%s”") % choice.service.name
         names[f"{TOOLS}{choice.service.id}"] = _("the tools of “%s”") % choice.service.name
+    for base in behaviour.knowledge:
+        names[f"knowledge:{base.id}"] = _("the knowledge base “%s”") % base.name
     return [name for key, name in names.items() if before.get(key) != now.get(key)]
 
 

@@ -58,7 +58,8 @@ def service_snapshot(service: MCPService, only_tools: frozenset[str] = frozenset
 def agent_snapshot(agent: Agent) -> AgentSnapshot:
     services = _active_services.all(agent.pk)
     tools = _chosen_tools.all(agent.pk) if services else []
-    knowledge = _knowledge.all(agent.pk) if agent.may_have_knowledge else []
+    # `agent_if_usable` has found out, which spares the turns of most agents a query.
+    knowledge = _knowledge.all(agent.pk) if getattr(agent, "has_knowledge", True) else []
     return _snapshot(agent, Rows(agent.llm, services, tools, knowledge), agent.version_number)
 
 

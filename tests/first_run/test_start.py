@@ -13,7 +13,7 @@ def test_the_first_run_sets_everything_up_and_serves(start, served, owner):
     llm = LLMConfig.objects.get()
     assert (llm.provider, llm.base_url, llm.is_default, llm.chat_api) == ("local", "", True, True)
     services = {agent.slug: agent.mcp_services.count() for agent in Agent.objects.usable_by(owner)}
-    assert services == {"assistant": 0, "tools-demo": 1}
+    assert services == {"assistant": 0, "manual": 0, "tools-demo": 1}
     served.assert_called_once_with(host="127.0.0.1", port=5070)
 
 
@@ -51,7 +51,7 @@ def test_an_installation_set_up_by_hand_gets_no_open_agents(start, agent):
 
 def test_the_starter_agents_use_a_model_that_is_already_there(start, llm):
     start()
-    assert [agent.llm for agent in Agent.objects.all()] == [llm, llm]
+    assert [agent.llm for agent in Agent.objects.all()] == [llm, llm, llm]
 
 
 def test_an_ordinary_user_named_admin_is_not_promoted(start):

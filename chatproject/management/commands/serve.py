@@ -12,6 +12,8 @@ from django.db import connection
 from django.urls import get_resolver
 
 from agents.knowledge.embedding import keep_embedding
+from agents.knowledge.manual import update_manual
+from agents.knowledge.supervisor import keep_reading
 from agents.management.base import DatabaseCommand
 from chatproject.core.background import spawn
 from conversations.chats.deletion import finish_interrupted_deletions
@@ -28,6 +30,7 @@ class Command(DatabaseCommand):
 
     def handle(self, *, host: str, port: int, **options: Any) -> None:
         self.check()  # call_command skips it
+        update_manual()
         connection.close()
         listener = _listen(host, port)
         # Imported late: it installs Twisted's reactor, which `--help` and a bad port have no need of.
@@ -45,6 +48,7 @@ class Command(DatabaseCommand):
                 signal.signal(number, lambda *_: server.loop.call_soon_threadsafe(server.shut_down))
         server.loop.call_soon(lambda: spawn(finish_interrupted_deletions()))
         server.loop.call_soon(lambda: spawn(keep_embedding()))
+        server.loop.call_soon(lambda: spawn(keep_reading()))
         server.run()
 
     def _announce(self, host: str, port: int) -> None:
