@@ -20,8 +20,8 @@ LEAST_KEPT, MOST_KEPT = 0.55, 0.75
 _SHORTEST_CHARS = 400  # below this a text tells the model nothing
 
 # The newest results stay whole: more of those that the running turn fetched, since its answer will rest on them.
-RECENT_CHARS, TURN_CHARS = 32_000, 120_000
-LEAST_SAVING_CHARS = 24_000
+RECENT_CHARS, TURN_CHARS = 16_000, 120_000
+LEAST_SAVING_CHARS = 16_000
 
 
 def for_model(prompt: Prompt, llm: LLMSnapshot) -> Prompt:

@@ -13,6 +13,7 @@ from agents.runtime.windows import NO_CUT, Cut, Place, Window, index_of, number_
 Message = UserMessage | AssistantMessage
 
 SMALL_CHARS = 1000  # the stub of a result below this would save little
+_PREVIEW_SHARE = 4  # the model must search or read on in any case, so a preview need only show what is there
 
 # These size their own results. What use_tool returns is a service's.
 _OWN_TOOLS = frozenset(get_args(BuiltinName)) - {"use_tool"}
@@ -79,7 +80,7 @@ class View:
             return excerpts.stub(call, self._can_read)
         limits = [] if most_chars is None else [most_chars]
         if self.has_reader and (call.whole_chars or (call.size > self._whole_chars and call.name not in _OWN_TOOLS)):
-            limits.append(self._whole_chars // 3)
+            limits.append(self._whole_chars // _PREVIEW_SHARE)
         if limits and call.size > min(limits):
             return excerpts.preview(call, min(limits), self._can_read)
         return call.result
