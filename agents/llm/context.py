@@ -20,7 +20,7 @@ LEAST_KEPT, MOST_KEPT = 0.55, 0.75
 _SHORTEST_CHARS = 400  # below this a text tells the model nothing
 
 # The newest results stay whole: more of those that the running turn fetched, since its answer will rest on them.
-RECENT_CHARS, TURN_CHARS = 16_000, 120_000
+RECENT_CHARS, TURN_CHARS = 20_000, 120_000
 LEAST_SAVING_CHARS = 16_000
 
 
@@ -116,6 +116,7 @@ class _Cutter:
         nothing_else = replace(window, cut=Cut((self._this_turn, len(exchange) or 1)))
         self._room = budget_tokens - estimate_prompt_tokens(View(prompt, nothing_else).as_prompt())
         self._least, self._most = self._room * LEAST_KEPT, self._room * MOST_KEPT
+        self._enough = (self._least + self._most) / 2  # down to here, shortening spares the messages
 
     def press_results(self) -> None:
         """Oldest first. Those of this turn give way only where leaving out all earlier turns would not do."""
@@ -123,7 +124,7 @@ class _Cutter:
         pressed = View(self.prompt, replace(self.window, pressed_before=self._newest))
         this_turn = sum(size for _place, size in self._rounds(self._last))
         earlier = sum(_tokens(shown) for index in view.indexes()[:-1] for _place, shown in view.messages(index))
-        excess = earlier + this_turn - (self._least + self._most) / 2
+        excess = earlier + this_turn - self._enough
         for index in view.indexes():
             if index == self._last:
                 excess = this_turn - self._least if this_turn > self._most else 0
@@ -136,8 +137,9 @@ class _Cutter:
         view, kept = View(self.prompt, self.window), 0
         sizes = {index: sum(_tokens(shown) for _place, shown in view.messages(index)) for index in view.indexes()}
         sizes[self._last] = sum(size for _place, size in self._rounds(self._last))
-        if sum(sizes.values()) <= max(self._most, 0):
+        if sum(sizes.values()) <= max(self._enough, 0):
             return
+        cut = self.window.cut
         for index in reversed(view.indexes()):
             if kept + sizes[index] > self._most:
                 cut = self._cut_inside(index, kept)

@@ -1,11 +1,14 @@
 """A chat as its window shows it. The same chat and window always give the same messages."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import get_args
 
 from agents.runtime import excerpts
 from agents.runtime.builtins import BuiltinName
+from agents.runtime.hidden_calls import USE_TOOL
 from agents.runtime.images import NO_ROOM, images_in, without_images
 from agents.runtime.model import AnsweredCall, AssistantMessage, Exchange, Prompt, UserMessage
 from agents.runtime.windows import NO_CUT, Cut, Place, Window, index_of, number_of
@@ -16,8 +19,11 @@ SMALL_CHARS = 1000  # the stub of a result below this would save little
 _PREVIEW_SHARE = 4  # the model must search or read on in any case, so a preview need only show what is there
 
 # These size their own results. What use_tool returns is a service's.
-_OWN_TOOLS = frozenset(get_args(BuiltinName)) - {"use_tool"}
-_DEFINITIONS = "find_tools"  # without them in view, the model would have to find its tools again
+_OWN_TOOLS = frozenset(get_args(BuiltinName)) - {USE_TOOL}
+# An old search for tools keeps the definitions that were used, or the model would have to find those again.
+_DEFINITIONS = "find_tools"
+_DEFINED = re.compile(r'\{"name":"([\w-]+)"')
+_UNUSED = "[Definitions that you did not use are no longer shown. Search again if you need one.]"
 
 _LEFT_OUT = "[Earlier parts of this chat are left out, to fit the context.{}]"
 _SEARCHABLE = (
@@ -75,15 +81,34 @@ class View:
         return message
 
     def result(self, place: Place, call: AnsweredCall, most_chars: int | None = None) -> str:
-        is_old = place < self.window.old_before and self.has_reader and can_age(call)
-        if is_old or (place < self.window.pressed_before and call.size > SMALL_CHARS):
+        is_old = place < self.window.old_before and self.has_reader
+        if (is_old and can_age(call)) or (place < self.window.pressed_before and call.size > SMALL_CHARS):
             return excerpts.stub(call, self._can_read)
+        if is_old and call.name == _DEFINITIONS:
+            return self._with_used_definitions(call.result)
         limits = [] if most_chars is None else [most_chars]
         if self.has_reader and (call.whole_chars or (call.size > self._whole_chars and call.name not in _OWN_TOOLS)):
             limits.append(self._whole_chars // _PREVIEW_SHARE)
         if limits and call.size > min(limits):
             return excerpts.preview(call, min(limits), self._can_read)
         return call.result
+
+    def _with_used_definitions(self, found: str) -> str:
+        lines = found.split("\n")
+        kept = [line for line in lines if not (name := _DEFINED.match(line)) or name[1] in self._used_tools]
+        return found if kept == lines else "\n".join([*kept, _UNUSED])
+
+    @cached_property
+    def _used_tools(self) -> set[str]:
+        """Among the old calls only, so that a new call changes no old message."""
+        return {
+            str(call.arguments.get("name"))
+            for index in self.indexes()
+            for position, message in enumerate(self.prompt.exchanges[index])
+            if (number_of(self.prompt.exchanges, index), position) < self.window.old_before
+            for call in (message.calls if isinstance(message, AssistantMessage) else ())
+            if call.name == USE_TOOL
+        }
 
     def _with_notes(self, exchange: Exchange) -> Exchange:
         """They go with the first message, so that the tools and the system prompt stay in the provider's cache."""

@@ -14,6 +14,11 @@ def handle(call_id: str) -> str:
     return f"result:{call_id}"
 
 
+def id_in(written: str) -> str:
+    """Models give the id with or without the start of its handle."""
+    return written.strip().removeprefix("result:")
+
+
 def preview(call: AnsweredCall, chars: int, can_read: bool = True) -> str:
     """The start and the end, where logs and tracebacks put their conclusion."""
     head, tail = head_of(call.result, chars * 3 // 4), tail_of(call.result, chars // 4)

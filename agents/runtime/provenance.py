@@ -3,7 +3,9 @@
 import asyncio
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -12,6 +14,7 @@ from urllib.parse import unquote
 from django.utils.encoding import iri_to_uri, uri_to_iri
 
 from agents.runtime.addresses import addresses_in, texts_in
+from agents.runtime.excerpts import READER, id_in
 from agents.runtime.model import AnsweredCall, AssistantMessage, Prompt, UserMessage
 from agents.runtime.tools import OfferedTool
 
@@ -137,5 +140,14 @@ class Provenance:
         rounds = [
             each for exchange in self._prompt.exchanges for each in exchange if isinstance(each, AssistantMessage)
         ]
-        calls = [call for each in rounds for call in each.calls]
+        calls = _with_parts_read_later([call for each in rounds for call in each.calls])
         return [_EarlierCall(call, sent_arguments=call.name not in self._sending_nothing) for call in calls]
+
+
+def _with_parts_read_later(calls: list[AnsweredCall]) -> list[AnsweredCall]:
+    """What read_result shows counts as said by the tool that returned it, and for nothing if that is not known."""
+    read: dict[str, str] = defaultdict(str)
+    for call in calls:
+        if call.name == READER:
+            read[id_in(str(call.arguments.get("id")))] += f"\n{call.result}"
+    return [replace(call, result=call.result + read[call.call_id]) for call in calls if call.name != READER]

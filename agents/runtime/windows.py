@@ -22,6 +22,10 @@ class Cut:
     round_chars: int | None = None
     round_images: int | None = None
 
+    @property
+    def is_inside_exchange(self) -> bool:
+        return self != Cut((self.start[0], 0))
+
 
 NO_CUT = Cut()
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from agents.runtime.key_order import in_key_order
 from agents.tools.schemas import provider_schema
 
 
@@ -23,7 +24,20 @@ class Definition:
 
     @cached_property
     def parameters(self) -> dict[str, Any]:
-        return provider_schema(self.stored["input_schema"])
+        return _in_fixed_order(provider_schema(in_key_order(self.stored["input_schema"])))
+
+
+def _in_fixed_order(schema: Any) -> Any:
+    """The same from the server as from PostgreSQL. `required` is a list, so it still has its author's order."""
+    if isinstance(schema, list):
+        return [_in_fixed_order(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    ordered = {key: _in_fixed_order(schema[key]) for key in schema.keys() & {"items", "anyOf", "additionalProperties"}}
+    if "properties" in schema:
+        names = dict.fromkeys([*schema.get("required", ()), *sorted(schema["properties"])])
+        ordered["properties"] = {name: _in_fixed_order(schema["properties"][name]) for name in names}
+    return schema | ordered
 
 
 def _digest(stored: dict[str, Any]) -> str:

@@ -8,6 +8,7 @@ from django.middleware.csrf import get_token
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
+from agents.runtime.windows import Window
 from conversations.access import agent_of
 from conversations.chats.layout import Layout
 from conversations.chats.sessions import message_page
@@ -45,6 +46,11 @@ class Entry:
         return feedback.rating if feedback else ""
 
     @property
+    def starts_window(self) -> bool:
+        """Whether the model reads the chat from this message on."""
+        return self.message.pk == self.context["first_read_id"]
+
+    @property
     def is_unfinished(self) -> bool:
         return self.message.status in Status.continuable()
 
@@ -56,7 +62,7 @@ class Entry:
         size = len(message.parts) + len(message.content)
         state = message.pk, message.status, size, len(self.siblings), self.rating, self.is_last, self.context["is_open"]
         encodings = [file.encoding for file in message.attachments.all() if file.encoding]
-        return "-".join(map(str, [*state, *encodings]))
+        return "-".join(map(str, [*state, *encodings, self.context["first_read_id"]]))
 
     def html(self) -> SafeString:
         return self.sought.mark(self.message.pk, self._unmarked_html())
@@ -87,7 +93,10 @@ class Transcript:
         self.is_open = agent_of(session.user, session) is not None
         self.has_more = page.has_more
         has_composer = self.is_open and not is_framed(request) and not is_scripted(request)
+        window = _latest_window(session, [] if before else page.messages)
         context = {
+            "window": window,
+            "first_read_id": window.cut.start[0],
             "session_id": session.pk,
             "agent": session.agent,
             "is_open": self.is_open,
@@ -115,6 +124,15 @@ class Transcript:
         if not self.latest or not self.is_running:
             return False
         return not any(call.question and not call.question.scopes for call in self.latest.reply.calls.values())
+
+
+def _latest_window(session: Session, latest_page: list[Message]) -> Window:
+    """That of the last request which a model took."""
+    newest_first = latest_page[::-1] or session.messages.current().select_related("turn").reverse()[:6]
+    for message in newest_first:
+        if message.is_reply and any(each.was_taken for each in message.reply.rounds):
+            return message.reply.window or Window()
+    return Window()
 
 
 def _page_around(session: Session, message_id: int) -> int:

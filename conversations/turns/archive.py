@@ -11,7 +11,7 @@ from agents.runtime.excerpts import EARLIER, handle
 from agents.runtime.model import AnsweredCall, AssistantMessage, Exchange, UserMessage
 from agents.runtime.parts import load_parts
 from agents.runtime.reply import Reply
-from agents.runtime.windows import NO_CUT, Cut, index_of, number_of
+from agents.runtime.windows import NO_CUT, Cut, index_of
 from agents.tools.builtin.reader import Readable
 from chatproject.core.database import query
 from conversations.models import Attachment, Message
@@ -67,8 +67,7 @@ class Archive:
         if cut == NO_CUT:
             return Readable(NOTHING_EARLIER)
         first = index_of(exchanges, cut.start[0])
-        is_partly_seen = cut != Cut((number_of(exchanges, first), 0))
-        newest_first = [exchanges[first][: cut.start[1] + 1]] if is_partly_seen else []
+        newest_first = [exchanges[first][: cut.start[1] + 1]] if cut.is_inside_exchange else []
         if self._job.session_id:
             stored = exchanges_newest_first(self._job.session_id, cut.start[0], self._job.agent.llm)
             newest_first += (each.exchange for each in stored)

@@ -40,7 +40,7 @@ async def test_a_chat_that_the_server_finds_too_long_is_shortened(llm):
     lately = (UserMessage("Hi."), AssistantMessage(text="Hello."))
     round_ = await ask(llm, Prompt(exchanges=(long_ago, lately, (UserMessage("Say yes."),))))
     assert round_.notices == [Notice("history_shortened")]
-    assert round_.text and round_.end.usage.prompt_tokens < 100 and round_.end.usage.completion_tokens
+    assert round_.text and round_.end.usage.prompt_tokens < 6000 and round_.end.usage.completion_tokens
 
 
 async def test_the_output_limit_is_reported(llm):

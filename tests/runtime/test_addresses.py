@@ -256,3 +256,12 @@ def test_a_listed_file_is_no_echo_of_earlier_calls_that_merely_hold_its_letters(
     uri = "file:///notes/today"
     assert made_up({"uri": uri}, ("search", {"words": "a tidy list of the news"}, f"[Link: {uri}]")) == ()
     assert made_up({"uri": uri}, ("join", {"parts": ["file", "notes", "today"]}, uri)) == (uri,)
+
+
+@pytest.mark.parametrize(
+    ("tool", "result_id", "asks"), [("search", "a", False), ("fetch", "a", True), ("search", "b", True)]
+)
+def test_what_is_read_later_counts_as_the_result_of_the_tool_that_returned_it(tool, result_id, asks):
+    address = "https://shop.example/letters/k"
+    read_later = ("read_result", {"id": f"result:{result_id}"}, f"See {address}")
+    assert bool(made_up({"url": address}, (tool, {}, "The start"), read_later)) == asks

@@ -21,6 +21,12 @@ def add(a: int, b: int) -> str:
 
 
 @read_only
+def recite(middle: str, chars: int) -> str:
+    half = "Nothing happened on this day.\n" * (chars // 60 + 1)
+    return f"{half}{middle}\n{half}"
+
+
+@read_only
 async def wait_for(path: str, ctx: Context) -> str:
     """Returns once the file exists. Leaves PATH.waiting behind while it runs."""
     marker = Path(f"{path}.waiting")

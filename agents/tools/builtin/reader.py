@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel, Field
 
 from agents.runtime.builtins import BuiltinTool
-from agents.runtime.excerpts import head_of
+from agents.runtime.excerpts import head_of, id_in
 from agents.runtime.tokens import estimate_tokens
 from agents.runtime.tools import ToolResult
 from agents.tools.builtin.text_search import Span, exact_matches, similar_places, surroundings
@@ -47,7 +47,7 @@ def reader_tool(
     """`find` gives the text behind an id, and decides what is in reach."""
 
     async def run(arguments: Arguments) -> ToolResult:
-        readable = await find(arguments.id.strip().removeprefix("result:"))
+        readable = await find(id_in(arguments.id))
         if readable is None:
             return ToolResult(UNKNOWN, "error")
         return await asyncio.to_thread(read, readable, arguments.query, arguments.offset, context_tokens)

@@ -1,6 +1,7 @@
 """MCP servers as a source of tools."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from django.utils.translation import gettext as _
@@ -20,6 +21,7 @@ from agents.tools.mcp.delivery import deliver
 from agents.tools.mcp.offers import find_offer
 from agents.tools.mcp.places import Reservation
 from agents.tools.pinning import Stored
+from agents.tools.results import UNAVAILABLE, skipped
 from agents.tools.source import PROBE_SECONDS, Offer, Probe
 
 
@@ -30,11 +32,17 @@ class MCPSource:
 
     async def list(self, caller: Caller) -> Offer:
         self._offer = await find_offer(self._service, caller.user.pk, self._reservation)
+        if self._offer.problem == "service_unavailable" and not self._service.is_personal:
+            # Its tools stay listed, since a change to the list voids the provider's cache of the whole chat.
+            self._offer = replace(self._offer, listing=self._offer.stored.accepted())
+            self.close()
         return self._offer
 
     async def call(
         self, tool: OfferedTool, arguments: dict[str, Any], caller: Caller, listener: CallListener
     ) -> ToolResult:
+        if self._offer.problem:
+            return skipped(UNAVAILABLE)
         key = pool.Key.of(self._service, caller.user.pk, self._offer.stored.signed_in_at)
         call = CallInFlight(tool.name, arguments, listener, self._service.timeout_seconds)
         result = await deliver(self._offer, key, call, self._reservation)

@@ -15,7 +15,7 @@ from agents.tools.openapi.plans import essence, is_json
 from agents.tools.redaction import Redactor
 from agents.tools.results import MAX_FILE_BYTES, result_of
 
-MAX_TEXT_BYTES = 2 * 2**20  # far more than a result keeps, and little enough to search for secrets without a stall
+MAX_TEXT_BYTES = 9 * 2**20  # a result keeps this much whole
 MAX_ERROR_CHARS = 10_000
 MAX_HEADER_CHARS = 2000
 

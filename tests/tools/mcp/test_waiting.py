@@ -4,6 +4,7 @@ import asyncio
 
 from agents.models import MCPService
 from agents.tools.mcp import offers, pool
+from agents.tools.results import UNAVAILABLE, skipped
 from tests.tools.support import Unruly, add_service, call, names, notices, tool, toolbox_of, until
 
 
@@ -61,10 +62,12 @@ async def test_a_tool_that_comes_back_changed_is_not_called(unruly, monkeypatch)
     assert not unruly.logged("call")
 
 
-async def test_a_name_stays_the_same_while_its_twin_is_down(unruly, tmp_path):
+async def test_the_tools_stay_the_same_while_a_service_is_down_and_its_calls_are_not_run(unruly, tmp_path):
     east = await add_service(unruly.config, name="east")
     west = await add_service(Unruly(tmp_path / "west").config, name="west")
     assert names(await toolbox_of(east, west)) == ["east__act", "west__act"]
     west.config = {"command": "no-such-program"}
     await west.asave()
-    assert names(await toolbox_of(east, west)) == ["east__act"]
+    toolbox = await toolbox_of(east, west)
+    assert (names(toolbox), notices(toolbox)) == (["east__act", "west__act"], [("service_unavailable", "west")])
+    assert await toolbox.call(toolbox.tools[1], {}, None) == skipped(UNAVAILABLE)

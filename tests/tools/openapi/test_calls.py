@@ -80,13 +80,13 @@ async def test_images_and_downloads_become_files(call):
 
 
 @pytest.mark.parametrize(
-    ("media_type", "told"), [("text/plain", "Only its first 2 MB"), ("image/png", "more than 20 MB")]
+    ("media_type", "told"), [("text/plain", "Only its first 9 MB"), ("image/png", "more than 20 MB")]
 )
 async def test_an_answer_is_read_only_up_to_a_limit(call, media_type, told):
     packed = gzip.compress(b"a " * 2**19) * 500
     result = await call("get", (200, {"Content-Type": media_type, "Content-Encoding": "gzip"}, packed))
     assert told in result.text
-    assert len(result.text) < 101_000
+    assert len(result.text) < 10_000_000
     assert not result.files
 
 
