@@ -4,6 +4,7 @@ import json
 import random
 from dataclasses import replace
 from itertools import pairwise
+from statistics import median
 
 import pytest
 
@@ -54,7 +55,8 @@ def fitted_prompts(seed, llm, turns, most_rounds):
         for number in range(1, (rounds := chance.randint(0, most_rounds)) + 2):
             so_far = (*exchanges, (question, *reply.as_messages()))
             whole = Prompt(system="Be brief.", exchanges=so_far, tools=(READER,), windows=(*reply.windows, *windows))
-            yield question, (fitted := fit(for_model(whole, llm), BUDGET))
+            whole = for_model(whole, llm)
+            yield whole, (fitted := fit(whole, BUDGET))
             answer = [Text(words(chance, 50, 1000, 1000, 9000)), RoundEnded(number=number, window=fitted.window)]
             reply.extend(a_round(chance, number, origin, fitted.window) if number <= rounds else answer)
         stored = Reply(load_parts(as_postgresql_keeps(dump_parts(reply.parts))))
@@ -64,23 +66,23 @@ def fitted_prompts(seed, llm, turns, most_rounds):
 
 @pytest.mark.parametrize(("api", "field"), [("chat", "messages"), ("responses", "input")])
 @pytest.mark.parametrize(("seed", "turns", "most_rounds"), [(1, 60, 0), (2, 25, 4), (3, 25, 4), (4, 2, 90)])
-def test_a_request_begins_like_the_last_unless_the_window_has_made_one_of_its_rare_moves(
+def test_a_request_begins_like_the_last_until_the_room_is_full_and_then_gives_up_much_at_once(
     api, field, seed, turns, most_rounds
 ):
-    llm = replace(LLM, api=api)
+    llm, sizes_after_moves = replace(LLM, api=api), []
     asked = list(fitted_prompts(seed, llm, turns, most_rounds))
-    bodies = [(prompt.window, json.dumps(request(llm, prompt).written().body[field])) for _question, prompt in asked]
-    moves = 0
-    for (window_before, before), (window, after) in pairwise(bodies):
-        moves += window != window_before
-        assert window != window_before or after.startswith(before.removesuffix("]"))
-    assert 0 < moves < len(asked) / 3
-    for (_earlier, before), (question, prompt) in pairwise(asked):
-        assert question.text in prompt.exchanges[-1][0].text
-        assert estimate_prompt_tokens(prompt) <= BUDGET
-        assert prompt.window.cut.start >= before.window.cut.start
+    for (_whole, before), (whole, prompt) in pairwise(asked):
+        tokens = estimate_prompt_tokens(prompt)
+        assert tokens <= BUDGET and whole.exchanges[-1][0].text in prompt.exchanges[-1][0].text
+        if prompt.window == before.window:
+            last, new = (json.dumps(request(llm, each).written().body[field]) for each in (before, prompt))
+            assert new.startswith(last.removesuffix("]"))
+        elif prompt.window.old_before == before.window.old_before:
+            assert estimate_prompt_tokens(fit(whole, None)) > BUDGET
+            sizes_after_moves.append(tokens)
         if prompt.window.cut != before.window.cut:
-            assert estimate_prompt_tokens(prompt) >= BUDGET / 2
+            assert tokens >= BUDGET / 2 and prompt.window.cut.start >= before.window.cut.start
+    assert median(sizes_after_moves) < BUDGET * 0.8
 
 
 def test_a_client_that_sends_the_whole_chat_each_time_gets_a_stable_prefix_too():
