@@ -112,3 +112,12 @@ class LLMConfigAdmin(ConnectionAdmin):
         for step in async_to_sync(probe)(llm_snapshot(obj)):
             level = messages.SUCCESS if step.ok else messages.ERROR
             messages.add_message(request, level, f"“{obj}” · {step.title}: {step.detail}")
+            if step.answered:
+                LLMConfig.note_answer(obj.name)
+            if step.context_tokens:
+                self._set_context(request, obj, step.context_tokens)
+
+    def _set_context(self, request: HttpRequest, obj: LLMConfig, context_tokens: int) -> None:
+        unchanged = LLMConfig.objects.filter(pk=obj.pk, model=obj.model, context_tokens=obj.context_tokens)
+        if unchanged.update(context_tokens=context_tokens):  # somebody may have edited it while the test ran
+            self.log_change(request, obj, [{"changed": {"fields": ["Context size"]}}])

@@ -7,6 +7,7 @@ import ssl
 from collections.abc import Iterator
 from contextlib import aclosing, contextmanager
 from functools import partial
+from typing import Any
 
 import aiohttp
 import httpx2
@@ -134,20 +135,26 @@ async def _check(response: httpx2.Response) -> None:
         raise http_failure(response.status_code, response.headers, await read_up_to(response, MAX_ERROR_CHARS))
 
 
-async def listed_models(endpoint: Endpoint, provider: str, timeout_seconds: float) -> list[str]:
-    """The models that a server lists. Raises Failure."""
-    key_header = quirks_of(provider, endpoint.base_url).key_header
+async def get_json(endpoint: Endpoint, key_header: str, route: str, timeout_seconds: float) -> Any:
+    """Raises Failure, or what json.loads does."""
     try:
         async with (
             asyncio.timeout(timeout_seconds),
             aclosing(Client()) as client,
-            aclosing(await client.send(endpoint, key_header, "models")) as response,
+            aclosing(await client.send(endpoint, key_header, route)) as response,
         ):
             with network_failures(Cause.BROKEN):
-                listed = json.loads(await read_up_to(response, _MODEL_LIST_BYTES))
-        models = listed if isinstance(listed, list) else listed["data"] or []
-        return [whole_text(model["id"].removeprefix("models/")[:200]) for model in models]  # Gemini's prefix
+                return json.loads(await read_up_to(response, _MODEL_LIST_BYTES))
     except TimeoutError:
         raise Failure(Cause.SILENT, f"Nothing came for {timeout_seconds:g} seconds.") from None
+
+
+async def listed_models(endpoint: Endpoint, provider: str, timeout_seconds: float) -> list[str]:
+    """The models that a server lists. Raises Failure."""
+    key_header = quirks_of(provider, endpoint.base_url).key_header
+    try:
+        listed = await get_json(endpoint, key_header, "models", timeout_seconds)
+        models = listed if isinstance(listed, list) else listed["data"] or []
+        return [whole_text(model["id"].removeprefix("models/")[:200]) for model in models]  # Gemini's prefix
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise Failure(Cause.ADDRESS, "The reply is not a list of models. A base URL often ends in /v1.") from None

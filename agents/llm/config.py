@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
@@ -98,6 +98,11 @@ class Endpoint:
         path = f"{parts.path.removesuffix(self.version_path)}{self.version_path}/{route}"
         return parts._replace(netloc=self.host, path=path).geturl()
 
+    def at_root(self) -> "Endpoint":
+        """Local servers have routes of their own beside /v1."""
+        parts = self._parts
+        return replace(self, base_url=parts._replace(path=parts.path.removesuffix("/v1")).geturl())
+
     def headers(self, key_header: str) -> dict[str, str]:
         headers = {}
         if self.api_key:
@@ -128,7 +133,7 @@ def checked_parameters(parameters: Any) -> dict[str, Any]:
         return {}
     if not isinstance(parameters, dict):
         raise ValueError(_('Parameters must be an object, such as {"temperature": 0.2}.'))
-    if reserved := _RESERVED.intersection(parameters):
+    if reserved := _reserved_in(parameters):
         names = ", ".join(sorted(reserved))
         raise ValueError(_("The chat sets these itself, so they cannot be parameters: %(names)s.") % {"names": names})
     try:
@@ -137,8 +142,16 @@ def checked_parameters(parameters: Any) -> dict[str, Any]:
         raise ValueError(_("Parameters must be plain JSON: %(error)s.") % {"error": error}) from None
 
 
+def _reserved_in(parameters: dict[str, Any]) -> frozenset[str]:
+    """The one tool that staff may add is the provider's own for drawing, which needs nothing from us."""
+    match parameters.get("tools"):
+        case [{"type": "image_generation"}]:
+            return _RESERVED.intersection(parameters) - {"tools"}
+    return _RESERVED.intersection(parameters)
+
+
 def request_parameters(parameters: dict[str, Any], quirks: Quirks, has_tools: bool) -> dict[str, Any]:
-    left_out = _RESERVED if has_tools else _RESERVED | _ONLY_WITH_TOOLS
+    left_out = _reserved_in(parameters) if has_tools else _reserved_in(parameters) | _ONLY_WITH_TOOLS
     return {quirks.renames.get(name, name): value for name, value in parameters.items() if name not in left_out}
 
 

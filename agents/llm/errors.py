@@ -27,10 +27,12 @@ class Cause(Enum):
     RATE_LIMITED = auto()
     BROKEN = auto()
     EMPTY = auto()
+    BAD_CALL = auto()
     SILENT = auto()
     KEY = auto()
     QUOTA = auto()
     ADDRESS = auto()
+    RETIRED = auto()
     WRONG_API = auto()
     CERTIFICATE = auto()
     SETUP = auto()
@@ -46,14 +48,33 @@ class Cause(Enum):
 WORTH_RETRYING = {Cause.UNREACHABLE, Cause.OVERLOADED, Cause.RATE_LIMITED, Cause.BROKEN, Cause.EMPTY}
 # The model is up and objects to this chat, which is no reason to send it to another provider.
 NO_FALLBACK = {Cause.TOO_LONG, Cause.FILTERED, Cause.FORBIDDEN, Cause.TOOLS, Cause.REFUSED, Cause.OVERSIZED}
+# These fail every chat alike, so staff are told.
+OUTAGES = frozenset(Cause) - NO_FALLBACK - {Cause.BROKEN, Cause.EMPTY, Cause.BAD_CALL}
 # The provider took the request, so it probably charges for the prompt.
-_AFTER_STARTING = {Cause.BROKEN, Cause.EMPTY, Cause.SILENT, Cause.OVERSIZED}
+_AFTER_STARTING = {Cause.BROKEN, Cause.EMPTY, Cause.BAD_CALL, Cause.SILENT, Cause.OVERSIZED}
 
 _TOO_LONG = re.compile(
     r"context[ _-]?(length|window|size|limit)|(prompt|input|messages?|request)( is| was)? too (long|large)"
     r"|maximum (model|prompt|input) length|too large for model|too many (input )?tokens(?!,? (per|please wait))"
     r"|input token count|(model|input) token limit|range of input length|reduce the length|string_above_max_length"
-    r"|array too long",
+    r"|array too long|max_(completion_|new_)?tokens\W* must be at least 1, got (-\d|0\b)",  # vLLM: what room is left
+    re.IGNORECASE,
+)
+# No wait helps a request that is above a whole minute's allowance. OpenAI gives it status 429, and Groq 413.
+_ABOVE_ALLOWANCE = re.compile(r"request too large for(?!.{0,200}output tokens per)", re.IGNORECASE)
+_ALLOWANCE = re.compile(r"limit:? ([1-9]\d{0,8}), requested:? ([1-9]\d{0,8})", re.IGNORECASE)
+# llama.cpp, when the chats that run at once have filled the cache that they share.
+_CACHE_FULL = re.compile(r"context size has been exceeded|space in the kv cache|find a (memory|kv cache) slot", re.I)
+# Refusals of one field, in words that would suggest another cause. A shorter chat does not help with these.
+_ABOUT_A_FIELD = re.compile(
+    r"(description|name|id|user|key)\W{1,4}string too long|too long\W+(tools|functions)\W\d"
+    r"|reasoning.summar(y|ies)",
+    re.IGNORECASE,
+)
+# The server could not read the call that its model wrote: Groq, Ollama, llama.cpp.
+_BAD_CALL = re.compile(
+    r"tool_use_failed|output_parse_failed|failed to call a function|tool call validation failed"
+    r"|(error parsing|failed to parse) (the )?tool call",
     re.IGNORECASE,
 )
 _TOOLS = re.compile(
@@ -62,7 +83,19 @@ _TOOLS = re.compile(
     r"|invalid schema for function|\.input_schema",
     re.IGNORECASE,
 )
-_QUOTA = re.compile(r"insufficient[_ ](quota|balance|credits)|credit balance|exceeded_current_quota|arrearage", re.I)
+_QUOTA = re.compile(
+    r"insufficient[_ ](quota|balance|credits|funds)|credit balance|exceeded_current_quota|arrearage|blocked_api_access"
+    r"|(specified|workspace|monthly)( api)? usage limit|spend(ing)?[_ ](limit|cap|alert)|billing[_ ]hard[_ ]limit"
+    r"|budget[_ ](has been )?exceeded|exceeded ?budget|billing_not_active|enable billing",
+    re.IGNORECASE,
+)
+_RETIRED = re.compile(
+    r"model_(decommissioned|deprecated|retired|terminated)|deprecated_model|modeldeprecated"
+    r"|(?<!for this )(?<!with this )(?<!for )(?<!with )\bmodel (\S+ )?(has been|is|was) "
+    r"(decommissioned|deprecated|retired|discontinued|shut down|no longer (available|supported))"
+    r"|reached (the end of its|its end of|end.of.)\s?life",
+    re.IGNORECASE,
+)
 # A block on grounds of safety, whatever status it comes with.
 _FILTERED = re.compile(
     r"content[_ ]?(filter|policy|management policy|exists risk|moderated)|data_?inspection_?failed|prohibited_content"
@@ -93,9 +126,20 @@ _NO_ACCESS = re.compile(
 # What an error in a stream stands for when it has no status.
 _LIKE_403 = re.compile(r"permission[_ -](error|denied)|forbidden", re.IGNORECASE)
 _LIKE_400 = re.compile(r"invalid_request|data_residency|invalid_(base64_)?image|\bimage_\w+|_image_", re.IGNORECASE)
-_BAD_KEY = re.compile(r"(invalid|incorrect|valid)[_ ]api[_ ]key|api[_ ]key[_ ](not valid|invalid)", re.I)
+_LIKE_429 = re.compile(r"rate[_ -]?limit|too[_ ]many[_ ]requests|resource[_ ]exhausted|throttl", re.IGNORECASE)
+_BAD_KEY = re.compile(
+    r"(invalid|incorrect|valid|expired)[_ ](x-)?api[_ -]key|authentication_error|expired[_ ]key"
+    r"|api[_ ]key[_ ](is |has |was |been )*(not valid|not found|invalid|expired|revoked|disabled|reported as leaked)"
+    r"|organi[sz]ation[_ ](has been |is )?(disabled|restricted|must be verified)|user location is not supported",
+    re.IGNORECASE,
+)
 _WRONG_API = re.compile(r"(use|only supported in) /?v1/responses", re.I)
 _NO_MODEL = re.compile(r"model_not_found|invalid[_ ]model|model not exist|not a valid model", re.I)
+# Gemini gives a wait of seconds even when it is the day's allowance that is spent.
+_DAILY_QUOTA = re.compile(r'"quotaId":\s*"\w*PerDay')
+_RETRY_DELAY = re.compile(r"retry_?(?:delay|after(?:_seconds)?)\W{1,6}(\d{1,9}(?:\.\d+)?)", re.IGNORECASE)
+_WAIT = re.compile(r"(?:try again|retry) (?:in|after) ((?:\d{1,9}(?:\.\d+)? ?(?:ms|[hms])[a-z]* ?){1,3})", re.I)
+_SECONDS_IN = {"ms": 0.001, "mil": 0.001, "s": 1, "m": 60, "h": 3600}
 _BY_STATUS = {
     401: Cause.KEY,
     402: Cause.QUOTA,
@@ -104,8 +148,10 @@ _BY_STATUS = {
     407: Cause.SETUP,
     408: Cause.OVERLOADED,
     409: Cause.OVERLOADED,
+    410: Cause.RETIRED,
     413: Cause.TOO_LONG,
     429: Cause.RATE_LIMITED,
+    498: Cause.OVERLOADED,  # Groq's flex tier is full
 }
 
 
@@ -118,6 +164,12 @@ class Failure(Exception):
         self.said = said
         self.retry_after_seconds = retry_after_seconds
 
+    @property
+    def allowed_share(self) -> float:
+        """How much of the request the provider would take, where it says so."""
+        named = _ALLOWANCE.search(self.said)
+        return int(named[1]) / int(named[2]) if named else 1
+
 
 class RoundFailed(LLMError):
     """`said` must already be free of secrets."""
@@ -127,9 +179,14 @@ class RoundFailed(LLMError):
         super().__init__(_advice(cause), f"{llm_name}: {' '.join(printable.split())}")
         self.cause = cause
 
-    def as_event(self, will_retry: bool = False) -> Failed:
-        was_refused = self.cause not in _AFTER_STARTING
-        return Failed(cause=self.cause.name.lower(), detail=self.detail, was_refused=was_refused, will_retry=will_retry)
+    def as_event(self, will_retry: bool = False, wait_seconds: float = 0) -> Failed:
+        return Failed(
+            cause=self.cause.name.lower(),
+            detail=self.detail,
+            was_refused=self.cause not in _AFTER_STARTING,
+            will_retry=will_retry,
+            wait_seconds=round(wait_seconds),
+        )
 
 
 def http_failure(status: int, headers: Mapping[str, str], body: str) -> Failure:
@@ -137,14 +194,16 @@ def http_failure(status: int, headers: Mapping[str, str], body: str) -> Failure:
         said = _describe(json.loads(body))
     except (ValueError, RecursionError):
         said = re.sub(r"<[^<>]*>", " ", body)
-    return Failure(_cause(status, said), f"HTTP {status}: {said}", _retry_after(headers))
+    cause = Cause.QUOTA if _DAILY_QUOTA.search(body) else _cause(status, said)
+    return Failure(cause, f"HTTP {status}: {said}", _retry_after(headers) or _wait_in(body))
 
 
 def stream_failure(error: Any) -> Failure:
     """An error that came with status 200. Some carry the status that they stand for."""
-    said = (_describe(error) or json.dumps(error, ensure_ascii=False))[:MAX_ERROR_CHARS]
+    body = json.dumps(error, ensure_ascii=False)[:MAX_ERROR_CHARS]
+    said = _describe(error)[:MAX_ERROR_CHARS] or body
     status = _status_in(error) or _guess_status(said)
-    return Failure(_cause(status, said), f"Error in the stream: {said}")
+    return Failure(_cause(status, said), f"Error in the stream: {said}", _wait_in(body))
 
 
 def plain_name(field: str) -> str:
@@ -166,6 +225,8 @@ def _status_in(error: Any, depth: int = 0) -> int | None:
 def _guess_status(said: str) -> int:
     if _LIKE_403.search(said):
         return 403
+    if _LIKE_429.search(said):
+        return 429
     if _LIKE_400.search(said) or _PERHAPS_FILTERED.search(said):
         return 400
     return 500
@@ -173,11 +234,21 @@ def _guess_status(said: str) -> int:
 
 def _cause(status: int, said: str) -> Cause:
     """Wording decides before the status only where providers give that status to several causes."""
-    if _FILTERED.search(said):
-        return Cause.FILTERED
+    # The first two can quote a call or a tool's description, which may hold any word.
+    for pattern, cause in ((_BAD_CALL, Cause.BAD_CALL), (_ABOUT_A_FIELD, Cause.REFUSED), (_FILTERED, Cause.FILTERED)):
+        if pattern.search(said):
+            return cause
     if status == 403:
         return _cause_of_403(said)
-    first = (_QUOTA, Cause.QUOTA), (_WRONG_API, Cause.WRONG_API), (_NO_MODEL, Cause.ADDRESS), (_TOOLS, Cause.TOOLS)
+    first = (
+        (_QUOTA, Cause.QUOTA),
+        (_WRONG_API, Cause.WRONG_API),
+        (_RETIRED, Cause.RETIRED),
+        (_NO_MODEL, Cause.ADDRESS),
+        (_TOOLS, Cause.TOOLS),
+        (_ABOVE_ALLOWANCE, Cause.TOO_LONG),
+        (_CACHE_FULL, Cause.OVERLOADED),
+    )
     for pattern, cause in first:
         if pattern.search(said):
             return cause
@@ -237,6 +308,17 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
         return None
 
 
+def _wait_in(body: str) -> float | None:
+    """A field such as Gemini's `retryDelay`, or words such as OpenAI's "try again in 1m26.4s"."""
+    waits = []
+    if named := _RETRY_DELAY.search(body):
+        waits.append(float(named[1]))
+    if worded := _WAIT.search(body):
+        amounts = re.findall(r"(\d+(?:\.\d+)?) ?(ms|mil|[hms])", worded[1].lower())
+        waits.append(sum(float(amount) * _SECONDS_IN[unit] for amount, unit in amounts))
+    return max(waits, default=None)  # Gemini gives both, and rounds the field down
+
+
 def _advice(cause: Cause) -> str:
     return {
         Cause.UNREACHABLE: _("The model's server cannot be reached. Try again, and tell an administrator if it lasts."),
@@ -244,10 +326,12 @@ def _advice(cause: Cause) -> str:
         Cause.RATE_LIMITED: _("The model's provider is limiting the rate of requests. Try again in a minute."),
         Cause.BROKEN: _("The model's reply broke off. Try again."),
         Cause.EMPTY: _("The model gave no answer. Try again, or put it another way."),
+        Cause.BAD_CALL: _("The model could not write a valid tool call. Try again, or put it another way."),
         Cause.SILENT: _("The model took too long to answer. Try again."),
         Cause.KEY: _("The model's provider refused access. Ask an administrator to check the API key."),
         Cause.QUOTA: _("The account at the model's provider is out of credit. Tell an administrator."),
         Cause.ADDRESS: _("The model was not found. Ask an administrator to check its base URL and model name."),
+        Cause.RETIRED: _("The provider has retired this model. Ask an administrator to choose another."),
         Cause.WRONG_API: _("This model needs the Responses API. Ask an administrator to choose it."),
         Cause.CERTIFICATE: _("A secure connection to the model's server could not be made. Tell an administrator."),
         Cause.SETUP: _("The model is not set up correctly. Ask an administrator to test it."),
@@ -258,3 +342,21 @@ def _advice(cause: Cause) -> str:
         Cause.REFUSED: _("The model's provider refused the request. Try a new chat, or tell an administrator."),
         Cause.OVERSIZED: _("The model sent more than this server accepts. Ask for less at a time."),
     }[cause]
+
+
+def staff_hint(cause: Cause) -> str:
+    return {
+        Cause.UNREACHABLE: _("The server cannot be reached. Check the base URL, and that the server is running."),
+        Cause.CERTIFICATE: _("The server's certificate is not trusted."),
+        Cause.KEY: _("Access was refused. Check the API key."),
+        Cause.FORBIDDEN: _("The request was forbidden. Check the API key, and the provider's rules for it."),
+        Cause.QUOTA: _("The account is out of credit, or has reached a limit on its spending."),
+        Cause.ADDRESS: _("Not found. Check the model's name, the API, and the base URL, which often ends in /v1."),
+        Cause.RETIRED: _("The provider has retired this model. Choose another."),
+        Cause.WRONG_API: _("This model needs the Responses API. Choose it in the API field."),
+        Cause.RATE_LIMITED: _("The provider is limiting the rate of requests."),
+        Cause.OVERLOADED: _("The server is overloaded, or reports an error of its own."),
+        Cause.SILENT: _("The server did not answer in time."),
+        Cause.TOOLS: _("This model takes no tools. It can chat, in an agent without MCP services."),
+        Cause.REFUSED: _("The request was refused. Check the model's name, the API and the parameters."),
+    }.get(cause, "")

@@ -36,8 +36,8 @@ class FrameDecoder:
         self._after_cr = False
         self._event = b""  # its name
         self._any_frame = False
-        # One frame can hold a whole reply, with each character as a six-byte escape.
-        self._max_bytes = settings.MAX_REPLY_CHARS * 8 + 2**20
+        # One frame can hold a whole reply, with each character as a six-byte escape, or an image of 4K.
+        self._max_bytes = settings.MAX_REPLY_CHARS * 16 + 2**20
 
     @property
     def unframed_text(self) -> str:

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 from urllib.parse import urlsplit
 
 from django.utils.functional import Promise
@@ -35,6 +36,9 @@ class Quirks:
     takes_images_in_results: bool = True  # where the wire has a place for them
     max_images: int = MAX_IMAGES  # of one request
     image_halvings: int = 0  # after refusals that named no limit, and may be due to one image
+    max_description_chars: int | None = None  # of a tool
+    cuts_silently: bool = False  # it leaves out what does not fit its context, and answers all the same
+    context_tokens: int | None = None  # as the server gave it away; 0 if it was asked and did not say
 
     @property
     def image_limit(self) -> int:
@@ -48,8 +52,11 @@ class Preset:
     api: str = "chat"
     path: str = ""  # the usual path, where each customer has a host of their own
     domains: tuple[str, ...] = ()  # a custom config on one of these is treated as this provider
+    fingerprint: str = ""  # and so is one whose replies have this `system_fingerprint`
     quirks: Quirks = field(default_factory=Quirks)
 
+
+ONLY_MAX_TOKENS = {"max_completion_tokens": "max_tokens"}
 
 PRESETS = {
     "custom": Preset(_("Any OpenAI-compatible server")),
@@ -74,7 +81,10 @@ PRESETS = {
         quirks=Quirks(needs_signature=True),
     ),
     "deepseek": Preset(
-        "DeepSeek", "https://api.deepseek.com", domains=("api.deepseek.com",), quirks=Quirks(needs_reasoning=True)
+        "DeepSeek",
+        "https://api.deepseek.com",
+        domains=("api.deepseek.com",),
+        quirks=Quirks(needs_reasoning=True, renames=ONLY_MAX_TOKENS),
     ),
     "qwen": Preset(
         "Qwen (Alibaba Cloud)",
@@ -94,7 +104,7 @@ PRESETS = {
         domains=("mistral.ai",),
         quirks=Quirks(
             refuses=frozenset({"stream_options"}),
-            renames={"max_completion_tokens": "max_tokens"},
+            renames=ONLY_MAX_TOKENS,
             takes_user_after_tool=False,
         ),
     ),
@@ -104,7 +114,16 @@ PRESETS = {
         domains=("openrouter.ai",),
         quirks=Quirks(takes_cache_key=True, cache_control_for=("anthropic/", "~anthropic/")),
     ),
-    "ollama": Preset("Ollama", "http://localhost:11434/v1"),
+    "groq": Preset("Groq", "https://api.groq.com/openai/v1", domains=("api.groq.com",)),
+    "ollama": Preset(
+        "Ollama",
+        "http://localhost:11434/v1",
+        fingerprint="fp_ollama",
+        quirks=Quirks(renames=ONLY_MAX_TOKENS, cuts_silently=True),
+    ),
+    "lmstudio": Preset(
+        "LM Studio", "http://localhost:1234/v1", quirks=Quirks(renames=ONLY_MAX_TOKENS, cuts_silently=True)
+    ),
     "vllm": Preset("vLLM", "http://localhost:8000/v1"),
     "llamacpp": Preset("llama.cpp", "http://localhost:8080/v1"),
     LOCAL: Preset(_("Built-in starter model")),
@@ -123,34 +142,67 @@ def quirks_of(provider: str, base_url: str) -> Quirks:
     return preset_of(provider, base_url).quirks
 
 
+def recognised(quirks: Quirks, fingerprint: object) -> Quirks:
+    """With those of the server that a reply gives away."""
+    for preset in PRESETS.values():
+        if preset.fingerprint and preset.fingerprint == fingerprint:
+            renames = quirks.renames | preset.quirks.renames
+            return replace(quirks, renames=renames, cuts_silently=preset.quirks.cuts_silently)
+    return quirks
+
+
 # A reply means the same without these. Limits, routing and privacy parameters are never dropped.
+# A dot leads into an object of the body. Those go first, so that the rest of their object stays.
+SUMMARY = "reasoning.summary"
+_ECHOES = ("reasoning_content", "reasoning_details", "extra_content")
+_EFFORT = ("reasoning.effort", "reasoning_effort")
+_HINTS = (*_EFFORT, SUMMARY, "text.verbosity", "verbosity", "parallel_tool_calls")
 _CACHING = ("cache_control", "prompt_cache_key")
-_OUR_FIELDS = (
-    *_CACHING,
-    "stream_options",
-    "include",
-    "reasoning_content",
-    "reasoning_details",
-    "reasoning",
-    "extra_content",
-)
 _TUNING = ("temperature", "top_p", "top_k", "min_p", "presence_penalty", "frequency_penalty", "seed")
-_HINTS = ("parallel_tool_calls", "reasoning_effort", "verbosity")
+_OPTIONAL = (*_CACHING, "stream_options", *_ECHOES, *_HINTS, "include", "reasoning", *_TUNING)
+_NEVER_NEEDED = {*_CACHING, "stream_options", SUMMARY, *_ECHOES}  # dropped on any refusal that names them
 _OTHER_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 
+# What else servers call a field. Its own name is known in any spelling, such as `reasoningEffort`.
+_CANNOT_THINK = (
+    r"not support (thinking|reasoning)(?![._]\w| (content|details|summar))|think value|invalid reasoning value"
+    r"|(thinking( level| budget| config)?|reasoning) is not (supported|enabled)"
+)
+_ALSO_CALLED = {
+    "stream_options": "include.?usage",
+    "include": r"encrypted.content is not supported",
+    "text.verbosity": "verbosity",
+    "presence_penalty": "(?<![_a-z])penalty is not",
+    "frequency_penalty": "(?<![_a-z])penalty is not",
+    SUMMARY: rf"reasoning summaries|{_CANNOT_THINK}|parameter\W+reasoning(\.effort)?(?![.\w])",
+    "reasoning": _CANNOT_THINK,
+    **dict.fromkeys(_EFFORT, _CANNOT_THINK),
+}
+
 _UNSUPPORTED = re.compile(
-    r"unsupported|unknown|unrecogni[sz]ed|unexpected|extra.(forbidden|input)|not (\w+ )?(support|allow|permit)"
-    r"|deprecated|cannot both|only \S+ is allowed"
+    r"unsupported|unknown|unrecogni[sz]ed|unexpected|extra.(forbidden|input)|not (\w+ )?(support|allow|permit|enabled)"
+    r"|deprecated|cannot both|only \S+ is allowed|must be one of|invalid (think|reasoning) value"
 )
 _MISSING = re.compile(r"missing|must be passed back")
 _STALE_ECHO = re.compile(r"signature|thinking|encrypted.content|item .{0,100}(not found|required)")
 _NO_SYSTEM_ROLE = re.compile(r"(system (role|messages?)|developer instruction).{0,30} not |not support 'system'")
 _TEXT_RESULTS_ONLY = re.compile(r"output of tool call|function_call_output|invalid type for 'input'")
-_TOO_MANY_IMAGES = re.compile(r"too many images|number of images|at most \d+ image")
-_IMAGE_LIMIT = re.compile(r"(?:at most|up to|maximum(?: [a-z]+){0,3}) \(?([1-9]\d?)\b")
+_TOO_MANY_IMAGES = re.compile(
+    r"too many images|number of images|image count|(at most|up to|maximum of|more than) \d+ image"
+    r"|only (supports?|allows?) (one|a single|1) image|(only (one|1)|multiple) image"
+)
+_IMAGE_LIMIT = re.compile(
+    r"(?:at most|up to|more than|limit(?: of| is)?|max(?:imum)?(?: [a-z]+){0,3}|>)\W{1,3}([1-9]\d?)\b"
+)
+_LONG_DESCRIPTION = re.compile(r"description\W+string too long|too long\W+(tools|functions)\W\S+description")
+_LENGTH_LIMIT = re.compile(r"maximum length (\d{2,6})")
+_USUAL_DESCRIPTION_CHARS = 1024  # Azure's limit, which its older versions do not name
 _ORDER_OF_ROLES = re.compile(r"after role 'tool'|roles must alternate")
-# Refusals that llama.cpp gives status 500, and OpenRouter 404.
-DISGUISED_REFUSAL = re.compile(rf"image input is not supported|that support image input|{_ORDER_OF_ROLES.pattern}")
+# Refusals that llama.cpp and Ollama give status 500, and OpenRouter 404.
+DISGUISED_REFUSAL = re.compile(
+    rf"image input is not supported|that support image input|{_ORDER_OF_ROLES.pattern}|{_TOO_MANY_IMAGES.pattern}",
+    re.IGNORECASE,
+)
 _ABOUT_IMAGES = re.compile(r"image|payload size")
 
 # Refusing one of these says something about the model. Other refusals may be due to one chat's history.
@@ -164,7 +216,9 @@ class QuirkMemory:
 
     def __init__(self, llm: LLMSnapshot, has_tools: bool) -> None:
         # Some models refuse a parameter only beside tools.
-        self._key = json.dumps([llm.name, llm.base_url, llm.api, llm.model, llm.parameters, has_tools])
+        self._key = json.dumps(
+            [llm.name, llm.base_url, llm.api, llm.model, llm.context_tokens, llm.parameters, has_tools]
+        )
 
     def recall(self, quirks: Quirks) -> Quirks:
         until, learnt = _lessons.get(self._key, (0, quirks))
@@ -177,10 +231,21 @@ class QuirkMemory:
             takes_user_after_tool=learnt.takes_user_after_tool,
             takes_images_in_results=learnt.takes_images_in_results,
             max_images=learnt.max_images,
+            max_description_chars=learnt.max_description_chars,
+            cuts_silently=learnt.cuts_silently,
+            context_tokens=learnt.context_tokens,
         )
 
     def keep(self, accepted: Quirks) -> None:
         _lessons[self._key] = time.monotonic() + _REMEMBERED_SECONDS, accepted
+
+
+def after_usage(quirks: Quirks, parameters: dict[str, Any], completion_tokens: int) -> Quirks:
+    """A server that wrote past `max_completion_tokens` knows only the older name."""
+    limit = parameters.get("max_completion_tokens")
+    if isinstance(limit, int) and completion_tokens > limit > 0 and not quirks.renames:
+        return replace(quirks, renames=ONLY_MAX_TOKENS)
+    return quirks
 
 
 def corrected(quirks: Quirks, sent: set[str], has_calls: bool, said: str) -> Quirks | None:
@@ -189,7 +254,11 @@ def corrected(quirks: Quirks, sent: set[str], has_calls: bool, said: str) -> Qui
 
 
 def _guesses(quirks: Quirks, sent: set[str], has_calls: bool, said: str) -> Iterator[Quirks]:
-    words = set(re.findall(r"\w+", said.replace("include_usage", "stream_options")))
+    words = set(re.findall(r"\w+", said))
+    if _LONG_DESCRIPTION.search(said):
+        limit = _LENGTH_LIMIT.search(said)
+        yield replace(quirks, max_description_chars=int(limit[1]) if limit else _USUAL_DESCRIPTION_CHARS)
+        return  # the rest may be the description itself
     if _ORDER_OF_ROLES.search(said):  # first, as llama.cpp also quotes its template, which may hold any word
         yield replace(quirks, takes_user_after_tool=False)
     if _MISSING.search(said) and "reasoning_content" in words:
@@ -197,10 +266,11 @@ def _guesses(quirks: Quirks, sent: set[str], has_calls: bool, said: str) -> Iter
     if _MISSING.search(said) and "thought_signature" in words:
         yield replace(quirks, needs_signature=True)
     if _UNSUPPORTED.search(said):
-        for name in _OTHER_NAME.keys() & words & sent - set(quirks.renames.values()):
-            yield replace(quirks, renames=quirks.renames | {name: _OTHER_NAME[name]})
-    for name in _OUR_FIELDS + (_TUNING + _HINTS if _UNSUPPORTED.search(said) else ()):
-        if name in words and name in sent and (name not in ("include", "reasoning") or _UNSUPPORTED.search(said)):
+        for name in _OTHER_NAME.keys() & sent - set(quirks.renames.values()):
+            if _names(said, name):
+                yield replace(quirks, renames=quirks.renames | {name: _OTHER_NAME[name]})
+    for name in _OPTIONAL:
+        if name in sent and _names(said, name) and (name in _NEVER_NEEDED or _UNSUPPORTED.search(said)):
             yield replace(quirks, refuses=quirks.refuses | {name})
     if _STALE_ECHO.search(said):
         yield replace(quirks, takes_echo=False)
@@ -210,12 +280,21 @@ def _guesses(quirks: Quirks, sent: set[str], has_calls: bool, said: str) -> Iter
     if has_calls and "tools" not in sent:  # Bedrock takes past calls only beside tools
         yield replace(quirks, takes_past_calls=False)
     yield replace(quirks, takes_user_after_tool=False)  # a gateway may not pass on the cause
+    if SUMMARY in sent and re.search(r"summary|reasoning|invalid (\w+ ){0,2}request|bad request", said):
+        yield replace(quirks, refuses=quirks.refuses | {SUMMARY})
+
+
+def _names(said: str, name: str) -> bool:
+    spelling = re.sub(r"[._]", "[._ -]?", name)
+    return bool(re.search(rf"\b{spelling}\b|{_ALSO_CALLED.get(name, '(?!)')}", said))
 
 
 def _guesses_about_images(quirks: Quirks, said: str) -> Iterator[Quirks]:
     if _TEXT_RESULTS_ONLY.search(said):  # LM Studio and older llama.cpp, on the Responses API
         yield replace(quirks, takes_images_in_results=False)
-    if _TOO_MANY_IMAGES.search(said) and (limit := _IMAGE_LIMIT.search(said)):
-        yield replace(quirks, max_images=min(int(limit[1]), quirks.max_images))
+    if _TOO_MANY_IMAGES.search(said) and "at most 0" not in said:
+        if limit := _IMAGE_LIMIT.search(re.sub(r"\b(one|a single) image", "at most 1 image", said)):
+            yield replace(quirks, max_images=min(int(limit[1]), quirks.max_images))
+        yield replace(quirks, max_images=max(quirks.max_images // 2, 1))
     if _ABOUT_IMAGES.search(said) and quirks.image_limit:
         yield replace(quirks, image_halvings=quirks.image_halvings + 1)

@@ -11,7 +11,8 @@ from django.utils.translation import gettext as _
 
 from agents.llm.client import Client, listed_models
 from agents.llm.config import Endpoint
-from agents.llm.errors import Cause, Failure, RoundFailed
+from agents.llm.errors import Cause, Failure, RoundFailed, staff_hint
+from agents.llm.local_servers import may_be_self_hosted, real_context
 from agents.llm.rounds import Retries, as_round_failure, endpoint_of, failure_of
 from agents.runtime.model import (
     AnsweredCall,
@@ -28,6 +29,7 @@ from agents.runtime.parts import Reasoning, Text
 from agents.runtime.snapshots import LLMSnapshot
 
 STEP_SECONDS = 60
+_ROOMY_CONTEXT_TOKENS = 8192
 _QUESTION = UserMessage("What is 17 plus 25? Use the add tool.")
 _ADD = ToolSpec(
     "add",
@@ -41,6 +43,8 @@ class Step:
     title: str
     ok: bool
     detail: str
+    answered: bool = False  # so the model is not down
+    context_tokens: int | None = None  # the server's real context, which the config should now state
 
 
 async def probe(llm: LLMSnapshot) -> list[Step]:
@@ -57,7 +61,23 @@ async def probe(llm: LLMSnapshot) -> list[Step]:
             return [models, reply]
         if not models.ok:
             models = Step(models.title, True, _("This server gives no list, and chatting needs none."))
-        return [models, reply, await checks.run(_("Call a tool"), checks.call_tool)]
+        steps = [models, replace(reply, answered=True), await checks.run(_("Call a tool"), checks.call_tool)]
+    if may_be_self_hosted(llm) and (context_tokens := await real_context(llm, endpoint)):
+        steps.append(_context_step(llm.context_tokens, context_tokens))
+    return steps
+
+
+def _context_step(stated: int | None, real: int) -> Step:
+    """A smaller size than the server's may be meant, to keep requests cheap or quick."""
+    is_kept = stated is not None and stated <= real
+    detail = _("The server gives this model %(tokens)d tokens.") % {"tokens": real}
+    if not is_kept:
+        detail += " " + _("That is now its context size.")
+    elif stated != real:
+        detail += " " + _("Its context size stays at %(tokens)d. Raise that to use them all.") % {"tokens": stated}
+    if real < _ROOMY_CONTEXT_TOKENS:
+        detail += " " + _("That is little for tools and documents. Raise it on the server if you can, and test again.")
+    return Step(_("Find the context size"), True, detail, context_tokens=None if is_kept else real)
 
 
 @dataclass
@@ -76,7 +96,7 @@ class _Checks:
             failed = failure_of(self.llm, self.endpoint, failure)
         except Exception as error:
             failed = as_round_failure(self.llm, error)
-        return Step(title, False, f"{_hint(failed.cause)} {failed.detail}".strip())
+        return Step(title, False, f"{staff_hint(failed.cause)} {failed.detail}".strip())
 
     async def list_models(self) -> tuple[bool, str]:
         names = await listed_models(self.endpoint, self.llm.provider, self.llm.timeout_seconds)
@@ -124,23 +144,6 @@ class _Checks:
 
     def _retries(self, prompt: Prompt) -> Retries:
         return Retries(self.llm, self.endpoint, prompt, is_probe=True)
-
-
-def _hint(cause: Cause) -> str:
-    return {
-        Cause.UNREACHABLE: _("The server cannot be reached. Check the base URL, and that the server is running."),
-        Cause.CERTIFICATE: _("The server's certificate is not trusted."),
-        Cause.KEY: _("Access was refused. Check the API key."),
-        Cause.FORBIDDEN: _("The request was forbidden. Check the API key, and the provider's rules for it."),
-        Cause.QUOTA: _("The account is out of credit."),
-        Cause.ADDRESS: _("Not found. Check the model's name, the API, and the base URL, which often ends in /v1."),
-        Cause.WRONG_API: _("This model needs the Responses API. Choose it in the API field."),
-        Cause.RATE_LIMITED: _("The provider is limiting the rate of requests."),
-        Cause.OVERLOADED: _("The server reports an error of its own."),
-        Cause.SILENT: _("The server did not answer in time."),
-        Cause.TOOLS: _("This model takes no tools. It can chat, in an agent without MCP services."),
-        Cause.REFUSED: _("The request was refused. Check the model's name, the API and the parameters."),
-    }.get(cause, "")
 
 
 async def _first_output(events: AsyncIterator[ModelEvent]) -> ModelEvent:

@@ -11,6 +11,7 @@ from agents.runtime.model import (
     AnsweredCall,
     AssistantMessage,
     Prompt,
+    ToolSpec,
     UserMessage,
 )
 
@@ -21,6 +22,7 @@ _NOT_IN_NAMES = re.compile(r"^[^a-zA-Z_]|[^a-zA-Z0-9_-]")
 _NO_REPLY = AssistantMessage(text="(I stopped here, before replying.)")
 # Only where a server insists: other models learn to end their own replies with it.
 _BEFORE_IMAGES = AssistantMessage(text="(The images of these results follow.)")
+_DRAWN = "[The first images here are those that you drew in your last reply.]"
 _REMINDER_CHARS = 400  # it is sent again with each round that has images
 
 
@@ -40,7 +42,16 @@ def tidy(prompt: Prompt, origin: str, quirks: Quirks) -> Prompt:
         messages.insert(0, UserMessage("(The conversation begins.)"))
     if isinstance(messages[-1], AssistantMessage) and not messages[-1].calls:
         messages.append(UserMessage("Continue."))
-    return replace(prompt, system=system, exchanges=(tuple(_alternating(messages)),))
+    tools = prompt.tools
+    if limit := quirks.max_description_chars:
+        tools = tuple(_briefly_described(tool, limit) for tool in tools)
+    return replace(prompt, system=system, exchanges=(tuple(_alternating(messages)),), tools=tools)
+
+
+def _briefly_described(tool: ToolSpec, chars: int) -> ToolSpec:
+    if len(tool.description) <= chars:
+        return tool
+    return replace(tool, description=tool.description[: chars - 3] + "...")
 
 
 def with_images_after_results(messages: list[Message], quirks: Quirks) -> list[Message]:
@@ -87,6 +98,8 @@ def _usable(prompt: Prompt, origin: str | None) -> Iterator[Message]:
             own = message.origin == origin
             calls = tuple(_usable_call(call, own, used_ids) for call in message.calls)
             yield replace(message, text=text, calls=calls) if own else AssistantMessage(text=text, calls=calls)
+            if message.drawn and not calls:  # only a user's message takes images. This one joins the next
+                yield UserMessage(_DRAWN, message.drawn)
 
 
 def _usable_call(call: AnsweredCall, own: bool, used_ids: set[str]) -> AnsweredCall:

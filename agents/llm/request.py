@@ -19,11 +19,13 @@ from agents.llm.presets import Quirks
 from agents.llm.prompts import tidy
 from agents.llm.registry import WIRES
 from agents.llm.wire import Request, Wire, WireReply
-from agents.runtime.images import REFUSED, TOO_MANY, images_in, limit_images
+from agents.runtime.images import MAX_IMAGES, REFUSED, images_in, limit_images, newest_images
 from agents.runtime.model import ModelEvent, Prompt, Sending
+from agents.runtime.parts import Notice
 from agents.runtime.snapshots import LLMSnapshot
 from agents.runtime.tokens import estimate_prompt_tokens
 
+_GROUPS = ("reasoning", "text")  # objects of a body whose members can be refused one by one
 _USAGE_WAIT_SECONDS = 3  # after the model has finished
 _HANG_UP_WAIT_SECONDS = 0.05  # after the last frame; only a response read to its end frees its connection for reuse
 
@@ -53,20 +55,37 @@ class ModelRequest:
 
     @cached_property
     def _sent_prompt(self) -> Prompt:
-        return limit_images(self.prompt, self.quirks.image_limit, REFUSED if self.quirks.image_halvings else TOO_MANY)
+        quirks, prompt = self.quirks, self.prompt
+        if quirks.max_images < MAX_IMAGES:
+            prompt = newest_images(prompt, quirks.max_images)
+        return limit_images(prompt, quirks.image_limit, REFUSED) if quirks.image_halvings else prompt
+
+    @cached_property
+    def estimated_tokens(self) -> int:
+        return estimate_prompt_tokens(self._sent_prompt)
 
     @property
-    def lacks_refused_images(self) -> bool:
-        return bool(self.quirks.image_halvings) and self._sent_prompt != self.prompt
+    def image_notice(self) -> Notice | None:
+        """For the user, if this server is sent fewer images than another would be."""
+        if self._sent_prompt is self.prompt or self._sent_prompt == self.prompt:
+            return None
+        return (
+            Notice("images_refused")
+            if self.quirks.image_halvings
+            else Notice("image_limit", str(self.quirks.max_images))
+        )
 
     def written(self) -> Request:
         quirks = self.quirks
         parameters = cache_parameters(self.prompt, self.llm.model, self._wire, quirks)
         parameters |= request_parameters(self.llm.parameters, quirks, bool(self.prompt.tools))
         request = self._wire.request(tidy(self._sent_prompt, self.origin, quirks), parameters, quirks)
-        wanted = {
-            name: value for name, value in request.body.items() if value is not None and name not in quirks.refuses
-        }
+        wanted = _accepted(request.body, quirks.refuses)
+        for group in _GROUPS:
+            if isinstance(wanted.get(group), dict):
+                wanted[group] = _accepted(wanted[group], quirks.refuses, f"{group}.")
+                if not wanted[group]:
+                    del wanted[group]
         return Request(request.route, {"model": self.llm.model, **wanted, "stream": True})
 
     def field_names(self) -> set[str]:
@@ -74,15 +93,16 @@ class ModelRequest:
         body = self.written().body
         messages = body[self._wire.messages_field]
         lists = [value for message in messages for value in message.values() if isinstance(value, list)]
-        return set(body).union(*messages, *(item for items in lists for item in items if isinstance(item, dict)))
+        members = (f"{group}.{name}" for group in _GROUPS if isinstance(body.get(group), dict) for name in body[group])
+        return set(body).union(
+            members, *messages, *(item for items in lists for item in items if isinstance(item, dict))
+        )
 
     async def stream(self, client: Client) -> AsyncGenerator[ModelEvent, None]:
         """Sending, text and reasoning, then Completed; or a Failure, after all the text that came before it."""
         request = self.written()
         reply, failure = self._wire.reader(request), None
-        yield Sending(
-            self.llm, request.body, estimate_prompt_tokens(self._sent_prompt), reply.meter, self.prompt.window
-        )
+        yield Sending(self.llm, request.body, self.estimated_tokens, reply.meter, self.prompt.window)
         try:
             async with aclosing(self._reads(client, request, reply)) as reads:
                 async for data in reads:
@@ -124,6 +144,10 @@ class ModelRequest:
             finally:
                 pacer.close()
                 await response.aclose()
+
+
+def _accepted(fields: dict[str, Any], refused: frozenset[str], prefix: str = "") -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None and prefix + name not in refused}
 
 
 def _note_progress(silence: "Silence", reply: WireReply) -> None:

@@ -1,6 +1,8 @@
 """What a provider's API must supply, and what all of them share in turning a stream into events."""
 
+import base64
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,11 +18,15 @@ from agents.llm.errors import Cause, Failure, stream_failure
 from agents.llm.frames import DONE, FrameDecoder, has_words, reports_error
 from agents.llm.presets import Quirks
 from agents.llm.values import storable_echo
-from agents.runtime.model import Completed, Meter, Prompt, RequestedCall
-from agents.runtime.parts import Reasoning, SourcesAdded, Text, Usage
+from agents.runtime.model import Completed, Image, Meter, ModelEvent, Prompt, RequestedCall
+from agents.runtime.parts import Notice, Reasoning, SourcesAdded, Text, Usage
 from chatproject.core.text import whole_text
 
 MAX_CALLS = 10_000  # bounds memory only: the tool loop has its own, much lower limit
+MAX_DRAWN = 16  # images of one round. Providers draw ten at most
+
+_DATA_URL = re.compile(r"data:(image/[a-z0-9.+-]{1,30});base64,")
+_WEB_ADDRESS = re.compile(r"https?://[^\s<>]{1,4000}")
 
 # In usage or its details: OpenAI's and Kimi's name, DeepSeek's, and Anthropic's, which LiteLLM and Qwen use too.
 _CACHED_NAMES = ("cached_tokens", "prompt_cache_hit_tokens", "cache_read_input_tokens")
@@ -87,6 +93,8 @@ class WireReply(ABC):
         self._half_pairs: dict[type[Text | Reasoning], str] = {}
         self._citations = Citations()
         self._has_text = False
+        self._drawn: set[int] = set()  # their hashes, since a final message repeats them
+        self._new_images: list[Image | Notice] = []
         self._kept_chars = 0
         self._last_words: dict[str, Any] | None = None  # a frame that we do not know, with no output after it
 
@@ -118,11 +126,11 @@ class WireReply(ABC):
             if self.closed:
                 return
 
-    def take(self, last: bool = False) -> list[Text | Reasoning | SourcesAdded]:
+    def take(self, last: bool = False) -> list[ModelEvent]:
         if last:
             self._content.flush()
             self._pieces += [(kind, "") for kind in self._half_pairs]
-        events: list[Text | Reasoning | SourcesAdded] = []
+        events: list[ModelEvent] = []
         for kind, pieces in groupby(self._pieces, itemgetter(0)):
             text = self._half_pairs.pop(kind, "") + "".join([piece for _, piece in pieces])
             if not last and "\ud800" <= text[-1:] <= "\udbff":
@@ -132,6 +140,9 @@ class WireReply(ABC):
                 self.has_spoken = True
                 self._has_text = self._has_text or (kind is Text and not text.isspace())
         self._pieces.clear()
+        if self._new_images:
+            events += self._new_images
+            self._new_images.clear()
         # Not before the text, since a request is not tried again once something of it has gone out.
         if self._has_text and (sources := self._citations.take()):
             events.insert(0, SourcesAdded(sources))
@@ -141,7 +152,7 @@ class WireReply(ABC):
         if not self.finished:
             self._check_unexplained_end()
         calls = () if self._cut_by else _without_repeats(self._calls())
-        if not (self._has_text or calls or self._cut_by):
+        if not (self._has_text or self._drawn or calls or self._cut_by):
             raise Failure(Cause.EMPTY, "The model finished with no text and no tool call.")
         echo = storable_echo(self._echo())
         return Completed(cut_by=self._cut_by, calls=calls, usage=self.meter.usage, origin=origin, echo=echo)
@@ -164,6 +175,18 @@ class WireReply(ABC):
     def _think(self, text: Any) -> None:
         if text and isinstance(text, str):
             self._pieces.append((Reasoning, text))
+
+    def _draw(self, url: str) -> None:
+        """Take an image that the model made. One that is elsewhere is never fetched, and becomes a link."""
+        if hash(url) in self._drawn:
+            return
+        self._drawn.add(hash(url))
+        if len(self._drawn) > MAX_DRAWN:
+            raise Failure(Cause.OVERSIZED, f"More than {MAX_DRAWN} images in one round.")
+        if _WEB_ADDRESS.fullmatch(url):
+            self._content.add(f"\n\n<{url}>\n\n")
+        else:
+            self._new_images.append(_decoded(url) or Notice("image_lost"))
 
     def _keep(self, chars: int, calls: int = 0) -> None:
         """Account for what is held until the round ends. Text is not: it leaves at once."""
@@ -196,6 +219,16 @@ class WireReply(ABC):
             written_tokens=written,
             completion_tokens=completion or before.completion_tokens,
         )
+
+
+def _decoded(url: str) -> Image | None:
+    if not (header := _DATA_URL.match(url)):
+        return None
+    try:
+        data = base64.b64decode(url[header.end() :])
+    except ValueError:
+        return None
+    return Image(header[1], data) if data else None
 
 
 def _without_repeats(calls: list[tuple[str, RequestedCall]]) -> tuple[RequestedCall, ...]:

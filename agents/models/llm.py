@@ -7,9 +7,13 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator
 from django.db import models, transaction
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+from django.utils.formats import date_format
 from django.utils.translation import gettext_lazy as _
 
 from agents.llm.config import checked_api_key, checked_base_url, checked_parameters
+from agents.llm.errors import Cause, staff_hint
 from agents.llm.presets import LOCAL, PRESETS
 from agents.llm.registry import api_choices
 from agents.runtime.prices import Prices
@@ -88,6 +92,9 @@ class LLMConfig(models.Model):
     long_cached_input_price = _price(_("cached input price"), _("If empty, it rises as the input price does."))
     long_cache_write_price = _price(_("cache write price"), _("If empty, it rises as the input price does."))
     is_active = models.BooleanField(_("active"), default=True)
+    # Why it last failed, until it answers again. The provider's own words could quote a chat, so they stay there.
+    failure = models.CharField(max_length=20, blank=True, default="", db_default="", editable=False)
+    failing_since = models.DateTimeField(null=True, editable=False)
 
     class Meta:
         verbose_name = _("LLM config")
@@ -125,6 +132,27 @@ class LLMConfig(models.Model):
             if prices[name] is None and usual is not None and self.input_price and self.long_input_price is not None:
                 prices[name] = usual * self.long_input_price / self.input_price
         return Prices(**prices)
+
+    @classmethod
+    def note_failure(cls, name: str, cause: str) -> None:
+        since = Coalesce("failing_since", models.Value(timezone.now()))
+        cls.objects.filter(name=name).exclude(failure=cause).update(failure=cause, failing_since=since)
+
+    @classmethod
+    def note_answer(cls, name: str) -> None:
+        cls.objects.filter(name=name).exclude(failure="").update(failure="", failing_since=None)
+
+    @property
+    def failure_text(self) -> str:
+        if not (self.failure and self.failing_since):
+            return ""
+        since = date_format(timezone.localtime(self.failing_since), "DATETIME_FORMAT")
+        sentences = [
+            _("It has not answered since a request failed on %(time)s.") % {"time": since},
+            staff_hint(Cause[self.failure.upper()]),
+            _("Save and test shows the provider's own words."),
+        ]
+        return " ".join(str(sentence) for sentence in sentences if sentence)
 
     def validate_constraints(self, exclude: Collection[str] | None = None) -> None:
         """A second default is no mistake: saving it takes the mark from the first."""

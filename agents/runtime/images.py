@@ -71,6 +71,11 @@ def limit_images(prompt: Prompt, limit: int, reason: str = TOO_MANY) -> Prompt:
     return without_images(prompt, reason, set(range(newest.stop)) - set(kept))
 
 
+def newest_images(prompt: Prompt, limit: int) -> Prompt:
+    """For a server that takes only a few. With so little room, none of it is left empty for the sake of a cache."""
+    return without_images(prompt, TOO_MANY, range(len(images_in(prompt)) - limit))
+
+
 def _cleared(kept: list[int], asked_about: range, newest: range, limit: int) -> list[int]:
     by_worth = sorted(kept, key=lambda place: (place in newest, place in asked_about, place), reverse=True)
     needed = sum(place in newest or place in asked_about for place in kept)
@@ -80,7 +85,7 @@ def _cleared(kept: list[int], asked_about: range, newest: range, limit: int) -> 
 def _images_of(message: UserMessage | AssistantMessage) -> Sequence[Image]:
     if isinstance(message, UserMessage):
         return message.images
-    return [image for call in message.calls for image in call.images]
+    return [*message.drawn, *(image for call in message.calls for image in call.images)]
 
 
 def _replaced(prompt: Prompt, replacements: list[Image | str]) -> Prompt:
@@ -98,11 +103,12 @@ def _message_with(
     if isinstance(message, UserMessage):
         text, images = _noted(message.text, message.images, replacements)
         return replace(message, text=text, images=images)
+    text, drawn = _noted(message.text, message.drawn, replacements)
     calls = []
     for call in message.calls:
         result, images = _noted(call.result, call.images, replacements)
         calls.append(replace(call, result=result, images=images))
-    return replace(message, calls=tuple(calls))
+    return replace(message, text=text, drawn=drawn, calls=tuple(calls))
 
 
 def _noted(text: str, images: Sequence[Image], replacements: Iterator[Image | str]) -> tuple[str, tuple[Image, ...]]:

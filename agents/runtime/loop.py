@@ -1,6 +1,8 @@
 """The one tool loop: ask the model, run the calls that it asks for, and ask again."""
 
+import asyncio
 import math
+import mimetypes
 import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
@@ -14,9 +16,28 @@ from agents.runtime.builtins import LOOKUPS
 from agents.runtime.calls import CallRunner, Hooks, Tools, requested
 from agents.runtime.excerpts import READER
 from agents.runtime.hidden_calls import through_use_tool
-from agents.runtime.images import MAX_IMAGES, TOO_MANY, images_in, limit_images, with_image_data, without_images
-from agents.runtime.model import AskModel, Completed, Failed, History, Prompt, RequestedCall, Sending, UserMessage
+from agents.runtime.images import (
+    MAX_IMAGES,
+    TOO_MANY,
+    ModelCopy,
+    images_in,
+    limit_images,
+    with_image_data,
+    without_images,
+)
+from agents.runtime.model import (
+    AskModel,
+    Completed,
+    Failed,
+    History,
+    Image,
+    Prompt,
+    RequestedCall,
+    Sending,
+    UserMessage,
+)
 from agents.runtime.parts import (
+    ImageDrawn,
     Notice,
     NoticeCode,
     Part,
@@ -31,6 +52,7 @@ from agents.runtime.parts import (
 from agents.runtime.provenance import Provenance
 from agents.runtime.reply import Reply
 from agents.runtime.snapshots import AgentSnapshot, LLMSnapshot
+from agents.runtime.tools import ResultFile
 from agents.runtime.windows import index_of, window_for
 
 CONTINUE = UserMessage(
@@ -82,7 +104,7 @@ async def generate_with_tools(
         prompt = _prompt(agent, history, reply, tools)
         if agent.llm.any_vision:
             prompt = await _with_images(prompt, agent.llm, hooks)
-        round_ = _Round(agent, prompt, reply, tools)
+        round_ = _Round(agent, prompt, reply, tools, hooks)
         async with aclosing(round_.run(ask)) as events:
             async for event in events:
                 yield event
@@ -123,8 +145,8 @@ async def _with_images(prompt: Prompt, llm: LLMSnapshot, hooks: Hooks) -> Prompt
 class _Round:
     """One answer from the model, however many requests that takes."""
 
-    def __init__(self, agent: AgentSnapshot, prompt: Prompt, reply: Reply, tools: Tools) -> None:
-        self.agent, self.prompt, self.reply, self.tools = agent, prompt, reply, tools
+    def __init__(self, agent: AgentSnapshot, prompt: Prompt, reply: Reply, tools: Tools, hooks: Hooks) -> None:
+        self.agent, self.prompt, self.reply, self.tools, self.hooks = agent, prompt, reply, tools, hooks
         self.cut_by: NoticeCode | None = None
         self._request: _Measurement | None = None  # the one that is open
         self._max_chars = settings.MAX_REPLY_CHARS
@@ -135,7 +157,12 @@ class _Round:
         try:
             async with aclosing(ask(self.agent.llm, through_use_tool(self.prompt))) as events:
                 async for event in events:
-                    parts = await self._ending(event) if isinstance(event, Completed) else self._parts_of(event)
+                    if isinstance(event, Completed):
+                        parts = await self._ending(event)
+                    elif isinstance(event, Image):
+                        parts = [await self._kept(event)]
+                    else:
+                        parts = self._parts_of(event)
                     for part in parts:
                         yield self.reply.add(part)
                     if isinstance(event, Sending):
@@ -165,6 +192,19 @@ class _Round:
             case Failed():
                 self._request = None
                 return [request.failed(event)]
+
+    async def _kept(self, image: Image) -> Part:
+        name = f"image-{len(self.reply.drawn) + 1}{mimetypes.guess_extension(image.media_type) or ''}"
+        file = ResultFile(name, image.media_type, image.data)
+        kept = await self.hooks.keep_file(file)
+        if not kept:
+            return Notice("image_lost")
+        try:
+            copy = await self.hooks.copy_for_model(file)
+        except asyncio.CancelledError:  # converting is slow, and a stop meanwhile must not cost the user the image
+            self.reply.add(ImageDrawn(kept))
+            raise
+        return ImageDrawn(kept, copy.file if isinstance(copy, ModelCopy) else None)
 
     async def _ending(self, event: Completed) -> list[Part]:
         self.cut_by = event.cut_by or self._limit_reached(event.calls)
@@ -221,10 +261,12 @@ class _Measurement:
         self.note_output()
         # An echo that speaks of calls which we drop would be refused later.
         echo = {} if is_cut else completed.echo
-        return self._end("cut" if is_cut else "complete", is_whole=True, origin=completed.origin, echo=echo)
+        end = self._end("cut" if is_cut else "complete", is_whole=True, origin=completed.origin, echo=echo)
+        return replace(end, window=completed.window) if completed.window else end
 
     def failed(self, failed: Failed) -> RoundEnded:
-        end = self._end("retried" if failed.will_retry else "failed", cause=failed.cause, error=failed.detail)
+        outcome: RoundOutcome = "retried" if failed.will_retry else "failed"
+        end = self._end(outcome, cause=failed.cause, error=failed.detail, wait_seconds=failed.wait_seconds)
         if failed.was_refused and not (end.completion_tokens or self._meter.usage.prompt_tokens):
             return replace(end, prompt_tokens=0, is_estimated=False)
         return end

@@ -58,6 +58,7 @@ class AssistantMessage:
     text: str = ""
     reasoning: str = ""
     calls: tuple[AnsweredCall, ...] = ()
+    drawn: tuple[Image, ...] = ()
     origin: str = ""
     echo: dict[str, Any] = field(default_factory=dict)
 
@@ -115,6 +116,7 @@ class Meter:
 
     usage: Usage = field(default_factory=Usage)  # as the provider reports it
     call_chars: int = 0  # of tool calls, whole or not
+    fingerprint: object = None  # what the server calls itself
 
 
 @dataclass(frozen=True)
@@ -136,6 +138,7 @@ class Failed:
     detail: str
     was_refused: bool  # if nothing came before this, the model never set to work
     will_retry: bool = False
+    wait_seconds: int = 0  # before that
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -147,9 +150,10 @@ class Completed:
     usage: Usage = field(default_factory=Usage)
     origin: str = ""
     echo: dict[str, Any] = field(default_factory=dict)
+    window: Window | None = None  # in place of the one that was sent, if the usage has taught something
 
 
-ModelEvent = Text | Reasoning | Notice | SourcesAdded | Sending | Failed | Completed
+ModelEvent = Text | Reasoning | Image | Notice | SourcesAdded | Sending | Failed | Completed
 # One round: yields its events, or raises LLMError.
 AskModel = Callable[[LLMSnapshot, Prompt], AsyncGenerator[ModelEvent, None]]
 

@@ -34,6 +34,9 @@ class Reasoning:
 NoticeCode = Literal[
     "history_shortened",  # more of the chat is left out than before, to fit the context
     "images_refused",  # the provider refused a request until some were left out
+    "image_limit",  # subject: how many the server takes in a request
+    "prompt_cut",  # the server left out part of the prompt, and the model answered all the same
+    "image_lost",  # one that the model drew
     "fallback_used",  # subject: the LLM config that answered
     "service_unavailable",  # subject: the service
     "connect_required",  # subject: the service, which the user must authorise first
@@ -120,6 +123,7 @@ class RoundRecord(Prices):
     outcome: RoundOutcome = "complete"
     cause: str = ""  # the kind of failure
     error: str = ""  # for staff; it can quote the chat
+    wait_seconds: int = 0  # before the next request
     prompt_tokens: int = 0
     cached_tokens: int = 0
     written_tokens: int = 0
@@ -229,6 +233,13 @@ class FileRef:
     media_type: str
 
 
+@dataclass(frozen=True, slots=True)
+class ImageDrawn:
+    file: FileRef
+    copy: FileRef | None = None  # converted, for a model that sees
+    kind: Literal["image_drawn"] = "image_drawn"
+
+
 # "skipped" and "denied" calls never reached the tool. An "unknown" one may or may not have taken effect.
 ToolOutcome = Literal["ok", "error", "denied", "skipped", "unknown"]
 
@@ -270,6 +281,7 @@ class Continued:
 Part = (
     Text
     | Reasoning
+    | ImageDrawn
     | Notice
     | RoundStarted
     | RoundEnded

@@ -14,6 +14,8 @@ from agents.runtime.parts import (
     ApprovalDecided,
     ApprovalRequested,
     Continued,
+    FileRef,
+    ImageDrawn,
     Part,
     QuestionAsked,
     QuestionClosed,
@@ -41,6 +43,7 @@ NOBODY_TO_ASK = "This call needs a person's approval, and nobody could be asked 
 BECAUSE_OF_ADDRESS = (
     "It needs approval because it holds an address that did not come from the user, the system prompt or another tool."
 )
+DREW = "(I drew an image, and the user has it.)"
 NOT_RUN = "The reply ended before this call was run."
 OUTCOME_UNKNOWN = (
     "The reply ended while this call was running, so its outcome is unknown: it may or may not have taken effect. "
@@ -228,6 +231,10 @@ class Reply:
                 return cause not in _MENDED_AT_ONCE
         return False
 
+    @property
+    def drawn(self) -> list[FileRef]:
+        return [part.file for part in self.parts if isinstance(part, ImageDrawn)]
+
     def close_calls(self) -> None:
         """Give a result to each call that has none. Doing it twice changes nothing."""
         self.extend(call.ending() for call in self.open_calls)
@@ -237,7 +244,7 @@ class Reply:
         messages: list[AssistantMessage] = []
         for parts in self._split_rounds():
             is_continued = messages and not messages[-1].calls
-            messages.append(self._as_message(parts, messages.pop().text if is_continued else ""))
+            messages.append(self._as_message(parts, messages.pop() if is_continued else AssistantMessage()))
         return tuple(messages)
 
     def _split_rounds(self) -> Iterator[list[Part]]:
@@ -246,21 +253,26 @@ class Reply:
         for part in self.parts:
             if isinstance(part, RoundEnded) and part.outcome not in ("complete", "cut"):
                 continue  # it has neither calls nor an echo
-            if ended and isinstance(part, Text | Reasoning | RoundEnded):
+            if ended and isinstance(part, Text | Reasoning | ImageDrawn | RoundEnded):
                 yield current
                 current, ended = [], False
-            if isinstance(part, Text | Reasoning | RoundEnded | ToolRequested):
+            if isinstance(part, Text | Reasoning | ImageDrawn | RoundEnded | ToolRequested):
                 current.append(part)
             if current and isinstance(part, RoundEnded | Continued):
                 ended = True
         if current:
             yield current
 
-    def _as_message(self, parts: list[Part], text_so_far: str) -> AssistantMessage:
+    def _as_message(self, parts: list[Part], so_far: AssistantMessage) -> AssistantMessage:
         text = "".join(part.text for part in parts if isinstance(part, Text))
         end = next((part for part in parts if isinstance(part, RoundEnded)), RoundEnded())
+        drawn = [part for part in parts if isinstance(part, ImageDrawn)]
+        if drawn and not text.strip():  # without words, the round would seem never to have been
+            text = DREW
+        copies = (Image(each.copy.media_type, name=each.file.name, id=each.copy.id) for each in drawn if each.copy)
         return AssistantMessage(
-            text=text_so_far + text if text_so_far else text.removeprefix(CALL_SEPARATOR),
+            text=so_far.text + text if so_far.text else text.removeprefix(CALL_SEPARATOR),
+            drawn=(*so_far.drawn, *copies),
             reasoning="".join(part.text for part in parts if isinstance(part, Reasoning)),
             calls=tuple(self._answered(part) for part in parts if isinstance(part, ToolRequested)),
             origin=end.origin,

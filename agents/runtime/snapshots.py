@@ -24,6 +24,7 @@ class LLMSnapshot:
     long_prompt_tokens: int | None = None  # past this, the whole request has the next prices
     long_prices: Prices = field(default_factory=Prices)
     fallback: "LLMSnapshot | None" = None
+    is_failing: bool = field(default=False, compare=False)  # staff are being told so
 
     @property
     def any_vision(self) -> bool:

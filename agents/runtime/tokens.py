@@ -58,6 +58,7 @@ def _message_tokens(message: UserMessage | AssistantMessage) -> int:
     tokens = _FRAMING_TOKENS + estimate_tokens(message.text)
     if isinstance(message, UserMessage):
         return tokens + _image_tokens(message.images)
+    tokens += _image_tokens(message.drawn)
     for call in message.calls:
         arguments = json.dumps(call.arguments, ensure_ascii=False)
         tokens += 4 * _FRAMING_TOKENS + estimate_tokens(call.name + arguments) + estimate_tokens(call.result)

@@ -27,6 +27,15 @@ def problems(request: HttpRequest) -> dict[str, Any]:
     return {"problems": shown}
 
 
+@register.inclusion_tag("admin/index/failing_models.html")
+def failing_models(request: HttpRequest) -> dict[str, Any]:
+    if not admin.site.get_model_admin(LLMConfig).has_view_permission(request):
+        return {}
+    return {
+        "llms": LLMConfig.objects.filter(is_active=True).exclude(failure="").only("name", "failure", "failing_since")
+    }
+
+
 @register.inclusion_tag("admin/index/withheld_tools.html")
 def withheld_tools(request: HttpRequest) -> dict[str, Any]:
     if not admin.site.get_model_admin(MCPService).has_view_permission(request):

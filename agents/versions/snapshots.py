@@ -31,6 +31,7 @@ def llm_snapshot(llm: LLMConfig, tried_before: frozenset[int] = frozenset()) -> 
         prices=llm.prices,
         long_prompt_tokens=llm.long_prompt_tokens,
         long_prices=llm.long_prices,
+        is_failing=bool(llm.failure),
         fallback=llm_snapshot(fallback, tried) if fallback and fallback.is_active else None,
     )
 

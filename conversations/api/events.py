@@ -10,7 +10,7 @@ from django.http import HttpRequest
 from agents.runtime import parts
 from agents.runtime.reply import Reply
 from conversations.api.sse import EventStream, frames_of
-from conversations.chats.notices import notice_text
+from conversations.chats.notices import notice_text, retry_text
 from conversations.models.message import call_summary
 from conversations.turns.follow import Reader
 from conversations.turns.job import Update
@@ -40,6 +40,8 @@ def _part_events(part: parts.Part, reply: Reply) -> Iterator[Event]:
             yield {"type": "reasoning", "content": part.text}
         case parts.Notice():
             yield {"type": "notice", "code": part.code, "message": notice_text(part)}
+        case parts.ImageDrawn():
+            yield {"type": "image", "file": asdict(part.file)}
         case parts.ToolStarted():
             yield {"type": "tool_start", **call_summary(reply.calls[part.call_id])}
         case parts.ToolEnded():
@@ -55,6 +57,8 @@ def _part_events(part: parts.Part, reply: Reply) -> Iterator[Event]:
         case parts.QuestionAsked():
             if reply.calls[part.call_id].question == part:
                 yield _as_event("question", part)
+        case parts.RoundEnded() if part.wait_seconds and reply.parts[-1] == part:
+            yield {"type": "notice", "code": "waiting", "message": retry_text(part), "seconds": part.wait_seconds}
         case (
             parts.RoundStarted()
             | parts.RoundEnded()

@@ -115,6 +115,7 @@ class ChatRequest(BaseModel):
 class ChatReply(BaseModel):
     content: str
     model: str
+    files: list[dict[str, str]] = []  # images that the model drew; left out if there are none
 
 
 class Health(BaseModel):

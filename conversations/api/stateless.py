@@ -1,6 +1,7 @@
 """One prompt and one answer from a model, with no agent and no stored conversation."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from django.http import HttpRequest
@@ -15,6 +16,7 @@ from agents.versions.snapshots import llm_snapshot
 from chatproject.core.database import query
 from chatproject.core.refusals import Refusal
 from chatproject.core.text import storable
+from conversations.api import programs
 from conversations.api.auth import APIRequest
 from conversations.api.schemas import REFUSALS, STREAM, ChatReply, ChatRequest, Error, Health
 from conversations.api.sse import EventStream, frames_of
@@ -33,16 +35,16 @@ _offered = LLMConfig.objects.filter(chat_api=True, is_active=True)
 async def stream_chat(request: APIRequest, body: ChatRequest) -> HttpResponseBase:
     """`{"content"}` frames, then `[DONE]`. A late failure is an `{"error"}` frame instead of `[DONE]`."""
     _, reader = await _ask(request, body)
-    return EventStream(request, frames_of(reader, _frames))
+    return EventStream(request, frames_of(reader, partial(_frames, reader)))
 
 
-@router.post("", response={200: ChatReply, 502: Error, **REFUSALS})
+@router.post("", response={200: ChatReply, 502: Error, **REFUSALS}, exclude_defaults=True)
 async def chat(request: APIRequest, body: ChatRequest) -> ChatReply | Status:
     model, reader = await _ask(request, body)
     ending = await reader.ending()
     if ending.failure:
         return Status(502, Error(error=ending.failure))
-    return ChatReply(content=reader.reply.text, model=model)
+    return ChatReply(content=reader.reply.text, model=model, files=programs.files(reader))
 
 
 @router.get("/health", auth=None, response=Health)
@@ -71,7 +73,9 @@ def _offered_names() -> list[str]:
     return list(_offered.values_list("name", flat=True))
 
 
-def _frames(update: Update) -> Iterator[dict[str, Any] | str]:
+def _frames(reader: Reader, update: Update) -> Iterator[dict[str, Any] | str]:
     yield from ({"content": part.text} for part in update.parts if isinstance(part, Text))
+    if update.ending and reader.files:
+        yield {"content": "", "files": programs.files(reader)}
     if update.ending:
         yield {"error": update.ending.failure} if update.ending.failure else "[DONE]"

@@ -1,14 +1,16 @@
 """A reply as people read it: a column of blocks. The page, live or saved, and the exports all follow it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from agents.runtime.parts import (
     ENDING_NOTICES,
     Continued,
+    ImageDrawn,
     Notice,
     Part,
     Reasoning,
+    RoundEnded,
     RoundRecord,
     SourcesAdded,
     Text,
@@ -29,19 +31,20 @@ class Writing:
         return "".join(self.pieces)
 
 
+@dataclass(eq=False)
 class Retry:
     """Ends the column while a failed request to the model is made again."""
 
+    failed: RoundRecord
 
-RETRY = Retry()
 
-Block = Writing | Call | Notice | Retry
+Block = Writing | Call | ImageDrawn | Notice | Retry
 
 
 class Layout:
     """Only a tool call ends a text. Anything else could cut a word, a table or a code block in two.
 
-    So reasoning that comes in the middle of a text goes above it, and a notice below it.
+    So reasoning that comes in the middle of a text goes above it, and a notice or an image below it.
     """
 
     def __init__(self, parts: Iterable[Part] = ()) -> None:
@@ -55,7 +58,7 @@ class Layout:
     def add(self, part: Part) -> Block | None:
         """Returns the block that the part is shown in. Other blocks may move or go."""
         self._reply.add(part)
-        if self.blocks and self.blocks[-1] is RETRY:
+        if self.blocks and isinstance(self.blocks[-1], Retry):
             self.blocks.pop()
         match part:
             case Text():
@@ -65,20 +68,25 @@ class Layout:
             case RoundRecord():
                 self._reasoning = None
                 if self._reply.is_retrying:
-                    self.blocks.append(RETRY)
+                    self.blocks.append(self._retry(part))
                 return None
             case Continued():
                 self.blocks = [block for block in self.blocks if not _explains_an_ending(block)]
                 return None
             case SourcesAdded():
                 return None
-            case Notice():
+            case Notice() | ImageDrawn():
                 self.blocks.append(part)
                 return part
             case ToolRequested():
                 self._text = None
                 self.blocks.append(self._reply.calls[part.call_id])
         return self._reply.calls[part.call_id]
+
+    def _retry(self, newest: RoundRecord) -> Retry:
+        if isinstance(newest, RoundEnded):
+            return Retry(newest)
+        return Retry(replace(self._reply.rounds[-2], wait_seconds=0))  # the wait is over
 
     def _write(self, part: Text) -> Writing:
         if not self._text:

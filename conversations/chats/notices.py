@@ -1,13 +1,17 @@
 """Notices in words. They are stored as codes, so each reader gets their own language."""
 
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext
 
 from agents.runtime.links import Link
-from agents.runtime.parts import Notice
+from agents.runtime.parts import Notice, RoundRecord
 
 _TEXTS = {
     "history_shortened": _("This chat is longer than the model can read, so part of it was left out."),
     "images_refused": _("The model's provider refused some images, so the model did not see them."),
+    "image_limit": _("The model's server limits the images in a request to %(subject)s, so it saw only the newest."),
+    "prompt_cut": _("The model's server left out part of this chat, so the reply may be wrong. Ask again."),
+    "image_lost": _("The model drew an image, which could not be kept."),
     "fallback_used": _("The usual model was unavailable, so %(subject)s answered."),
     "service_unavailable": _("The tools of %(subject)s are unavailable right now."),
     "connect_required": _("Connect your account at %(subject)s to use its tools."),
@@ -44,3 +48,19 @@ def link_warnings(link: Link) -> list[str]:
 
 def notice_text(notice: Notice) -> str:
     return str(_TEXTS[notice.code]) % {"subject": notice.subject}
+
+
+def retry_text(failed: RoundRecord) -> str:
+    """Why a request is made again, and when."""
+    if failed.cause == "rate_limited":
+        why = _("The model's provider is limiting the rate of requests.")
+    elif failed.cause == "bad_call":
+        why = _("The model's tool call could not be read.")
+    else:
+        why = _("The model did not answer.")
+    if not failed.wait_seconds:
+        return "{} {}".format(why, _("Trying again…"))
+    when = ngettext(
+        "Waiting %d second before trying again…", "Waiting %d seconds before trying again…", failed.wait_seconds
+    )
+    return f"{why} {when % failed.wait_seconds}"

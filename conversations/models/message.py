@@ -1,3 +1,4 @@
+from dataclasses import asdict
 from typing import Any
 
 from django.db import models
@@ -93,6 +94,7 @@ class Message(models.Model):
         optional = {
             "mcp_tool_runs": [_run(call) for call in self.reply.calls.values() if call.started or call.end],
             "pending_approvals": [call_summary(call) for call in self.reply.waiting_calls],
+            "images": [asdict(file) for file in self.reply.drawn],
             "error": self.turn.error,
             "model": self.model_name,
             "agent_version": self.agent_versions and self.agent_versions[-1],

@@ -5,10 +5,10 @@ from typing import Any
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
-from agents.runtime.parts import Notice
+from agents.runtime.parts import ImageDrawn, Notice
 from agents.runtime.reply import Call
 from conversations.chats.layout import Block, Retry, Writing
-from conversations.chats.notices import link_warnings, notice_text
+from conversations.chats.notices import link_warnings, notice_text, retry_text
 from conversations.markdown import render_markdown
 from conversations.pages.question_forms import QuestionForm
 from conversations.pages.result_tables import shown_table
@@ -23,7 +23,9 @@ def render_block(block: Block, context: dict[str, Any]) -> SafeString:
         case Notice():
             name, own = "notice", {"notice": block, "text": notice_text(block)}
         case Retry():
-            name, own = "retry", {}
+            name, own = "retry", {"text": retry_text(block.failed)}
+        case ImageDrawn():
+            name, own = "image", {"files": [block.file]}
         case Call():
             name, own = "call", _call_context(block)
     return SafeString(render_to_string(f"chat/blocks/{name}.html", context | own).strip())

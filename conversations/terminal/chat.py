@@ -3,14 +3,14 @@
 import asyncio
 import sys
 import uuid
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterable
 from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
 
 from agents.runtime.links import Link
-from agents.runtime.parts import QuestionAsked, ToolEnded
+from agents.runtime.parts import FileRef, ImageDrawn, QuestionAsked, ToolEnded
 from agents.runtime.reply import Call, Reply
 from chatproject.accounts.models import User
 from chatproject.core.database import query
@@ -76,7 +76,9 @@ class TerminalChat:
                 if isinstance(part, QuestionAsked):
                     await self._answer(part, reader.reply.calls[part.call_id])
                 elif isinstance(part, ToolEnded):
-                    await self._name_files(part)
+                    await self._name_files(part.files)
+                elif isinstance(part, ImageDrawn):
+                    await self._name_files([part.file])
         assert update.ending
         if not reader.reply.waiting_calls:
             await self._name_sources(reader.reply)
@@ -87,8 +89,8 @@ class TerminalChat:
         if text := sources.as_text(settings.PUBLIC_URL):
             self._printer.remark(text)
 
-    async def _name_files(self, end: ToolEnded) -> None:
-        for file in end.files:
+    async def _name_files(self, files: Iterable[FileRef]) -> None:
+        for file in files:
             kept = await query(Attachment.objects.get_owned, self._user, uuid.UUID(file.id))
             self._printer.remark(f"{file.name} is saved as {kept.file.path}")
 

@@ -6,7 +6,7 @@ from typing import TextIO
 
 from agents.runtime.parts import Notice, Part, RoundEnded, Text, ToolEnded, ToolStarted
 from agents.runtime.reply import Call, Reply
-from conversations.chats.notices import notice_text
+from conversations.chats.notices import notice_text, retry_text
 
 # These could move the cursor, retitle the window, or reorder the call that a person is asked to approve.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -41,7 +41,7 @@ class ReplyPrinter:
                 outcome = f" ({part.outcome})" if part.is_error else ""
                 self.remark(f"<- {reply.calls[part.call_id].request.name}{outcome}: {result}")
             case RoundEnded(outcome="retried") if reply.is_retrying:
-                self.remark("The model did not answer. Trying again…")
+                self.remark(retry_text(part))
             case Notice():
                 self.remark(notice_text(part))
 

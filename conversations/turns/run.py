@@ -22,6 +22,7 @@ from agents.runtime.parts import (
     Notice,
     QuestionAsked,
     QuestionClosed,
+    RoundEnded,
     RoundStarted,
     Text,
     ToolEnded,
@@ -39,6 +40,7 @@ from conversations.turns.history import load_history
 from conversations.turns.images import TurnImages
 from conversations.turns.job import Ending, Feed, Job
 from conversations.turns.long_files import files_by_message, measure_files
+from conversations.turns.outages import Outages
 from conversations.turns.recovery import interrupted, local_owners
 from conversations.turns.remote import Relay
 from conversations.turns.request_log import request_log
@@ -135,6 +137,7 @@ class RunningTurn:
     async def _follow_loop(self, history: History, tools: Tools) -> Ending:
         job = self.job
         loop = generate_with_tools(job.agent, history, job.reply, stream_round, tools, TurnHooks(job))
+        outages = Outages(job.agent.llm)
         async with aclosing(loop) as events:
             async for event in events:
                 match event:
@@ -148,6 +151,9 @@ class RunningTurn:
                     case ToolStarted() | ToolEnded() | QuestionAsked() | QuestionClosed():
                         await self._save_now()
                         self._show()
+                    case RoundEnded():
+                        self._show()
+                        await outages.note(event)
                     case RoundStarted() if job.reply.is_retrying:
                         self._show()
                     case ApprovalRequested() | RoundStarted():

@@ -114,13 +114,16 @@ async def test_a_fallback_without_vision_is_told_what_it_misses(provider, api):
         "Exceeded maximum number of images (5) allowed in the request.",
         "Too many images in request: 6 images provided, but the model supports a maximum of 5 images.",
         "Total number of images exceeds the maximum allowed of 5.",
+        "Too many images provided. This model supports up to 5 images",
+        "Too many images in request. Maximum is 5.",
+        "Too many images.",
     ],
 )
 async def test_a_limit_that_a_server_names_is_kept_to_from_then_on(provider, said):
     provider.will(lambda request: fails(400, said) if len(seen(request)) > 5 else says("Yes"))
     await ask(snapshot(provider, vision=True), screenshots(6))
     await ask(snapshot(provider, vision=True), screenshots(8))
-    assert list(map(seen, provider.requests)) == [list("012345"), list("345"), list("34567")]
+    assert list(map(seen, provider.requests)) == [list("012345"), list("12345"), list("34567")]
 
 
 @pytest.mark.parametrize(("bad", "left"), [("0", ["mine", "2"]), ("2", ["mine"])])
@@ -142,8 +145,22 @@ async def test_a_model_that_is_wrongly_said_to_see_still_answers_and_the_user_is
     assert (round_.text, round_.notices) == ("Yes", [Notice("images_refused")])
 
 
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        fails(400, "At most 1 image(s) may be provided in one request."),
+        fails(500, "this model only supports one image while more than one image requested"),
+    ],
+)
+async def test_of_a_message_with_more_images_than_the_server_takes_the_newest_go(provider, refusal):
+    provider.will(lambda request: refusal if len(seen(request)) > 1 else says("Yes"))
+    round_ = await ask(snapshot(provider, vision=True), job(attached="abc"))
+    assert list(map(seen, provider.requests)) == [["a", "b", "c"], ["c"]]
+    assert round_.notices == [Notice("image_limit", "1")]
+
+
 async def test_the_images_that_the_user_has_just_sent_are_not_given_up_to_please_a_provider(provider):
-    provider.will(fails(400, "At most 1 image(s) may be provided in one request."))
+    provider.will(fails(400, "Invalid image."))
     await failure(snapshot(provider, vision=True), job(attached="ab"))
     assert list(map(seen, provider.requests)) == [["a", "b"]]
 

@@ -44,7 +44,7 @@ async def test_the_request_is_stateless_and_in_this_apis_terms(provider, llm):
     [request] = provider.requests
     assert provider.paths == ["/v1/responses"]
     assert (request["store"], request["include"]) == (False, ["reasoning.encrypted_content"])
-    assert (request["max_output_tokens"], request["reasoning"]) == (9, {"effort": "low"})
+    assert (request["max_output_tokens"], request["reasoning"]) == (9, {"effort": "low", "summary": "auto"})
     assert (request["instructions"], request["tools"][0]["name"], request["tools"][0]["strict"]) == (
         "Be brief.",
         "add",

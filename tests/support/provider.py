@@ -73,7 +73,8 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
-        self.respond(Response(200, {"object": "list", "data": [{"id": "scripted", "object": "model"}]}))
+        models = {"object": "list", "data": [{"id": "scripted", "object": "model"}]}
+        self.respond(Response(200, self.server.pages.get(self.path, models)))
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -131,6 +132,7 @@ class Provider(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests, self.headers, self.paths = [], [], []
+        self.pages = {}  # by path, what a GET brings in place of the list of models
         self.abandoned = threading.Event()  # a client left in the middle of a stream
         self.closed = False
         self._rounds, self._lock = [fails(400, "nothing is scripted")], threading.Lock()

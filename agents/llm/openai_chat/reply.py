@@ -14,7 +14,8 @@ _CONTENT_FILTER = {
     *("content_filter", "content_filtered", "guardrail_intervened", "sensitive", "refusal"),
     *("safety", "image_safety", "recitation", "prohibited_content", "blocklist", "spii"),  # Gemini
 }
-_FAILED = ("error", "abort", "cancel", "timeout", "insufficient_system_resource", "malformed_function_call")
+_FAILED = ("error", "abort", "cancel", "timeout", "insufficient_system_resource")
+_BAD_CALL = ("malformed_function_call", "unexpected_tool_call")  # Gemini
 _GROWING_DETAILS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 
@@ -28,6 +29,8 @@ class ChatReply(WireReply):
         self._extra_content: Any = None
 
     def _read(self, frame: dict[str, Any]) -> None:
+        if self.meter.fingerprint is None:
+            self.meter.fingerprint = frame.get("system_fingerprint")
         if usage := frame.get("usage") or (frame.get("x_groq") or {}).get("usage"):
             self._count(usage, "prompt_tokens", "completion_tokens")
         if "citations" in frame or "search_results" in frame:
@@ -58,6 +61,8 @@ class ChatReply(WireReply):
             self._has_messages = True
             self._read_delta(message)
             self.finished = self.finished or not is_chunk
+        else:
+            self._read_images(message.get("images"))
 
     def _read_delta(self, delta: dict[str, Any]) -> None:
         content = delta.get("content")
@@ -67,6 +72,13 @@ class ChatReply(WireReply):
             self._read_parts(content)
         elif content:
             self._content.add(content)
+        if "images" in delta:
+            self._read_images(delta["images"])
+
+    def _read_images(self, parts: list[dict[str, Any]] | None) -> None:
+        for part in parts or ():
+            if image := part.get("image_url"):
+                self._draw(image if isinstance(image, str) else image["url"])
 
     def _read_beside_content(self, delta: dict[str, Any]) -> None:
         # Servers that moved from one name to the other send the same text under both.
@@ -101,6 +113,7 @@ class ChatReply(WireReply):
                 self._reasoning_field = "content"
                 self._think(thinking)
             self._content.add(part.get("text") or "")
+        self._read_images(parts)
 
     def _add_extra_content(self, extra: Any) -> None:
         text = json.dumps(extra)
@@ -127,6 +140,8 @@ class ChatReply(WireReply):
     def _finish(self, reason: str, native_reason: str) -> None:
         if native_reason in _CONTENT_FILTER:  # OpenRouter's own word for it can be "error" or "stop"
             reason = native_reason
+        if any(word in reason or word in native_reason for word in _BAD_CALL):
+            raise Failure(Cause.BAD_CALL, f"The provider ended the reply with the reason {reason!r}.")
         if any(word in reason for word in _FAILED):
             raise Failure(Cause.BROKEN, f"The provider ended the reply with the reason {reason!r}.")
         self.finished = True

@@ -29,6 +29,7 @@ class ChatWire(Wire):
                     {"role": "tool", "tool_call_id": each.call_id, "content": each.result} for each in message.calls
                 ]
         body = {"stream_options": {"include_usage": True}, **parameters, "messages": messages}
+        body.pop("tools", None)  # the drawing tool, which only the Responses API has
         if prompt.tools:
             body["tools"] = [{"type": "function", "function": tool.as_json()} for tool in prompt.tools]
         return Request("chat/completions", body)

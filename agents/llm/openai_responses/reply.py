@@ -50,11 +50,22 @@ class ResponsesReply(WireReply):
     def _add_item(self, item: dict[str, Any]) -> None:
         if item.get("type") == "message":
             item = {name: item.get(name) for name in ("type", "id", "phase")}
+        elif item.get("type") == "image_generation_call":
+            self._add_image(item)
+            item = {"type": item["type"]}
+        elif item.get("type") == "reasoning" and not self._streamed_reasoning:
+            self._think("\n\n".join(part.get("text") or "" for part in item.get("summary") or ()))
+            self._streamed_reasoning = bool(item.get("summary"))
         elif item.get("type") == "function_call" and item.get("status") != "incomplete":
             self._unfinished_calls -= 1
             self.meter.call_chars += len(f"{item.get('name')}{item.get('arguments')}")
         self._keep(len(json.dumps(item, ensure_ascii=False)), len(self._items))
         self._items.append(item)
+
+    def _add_image(self, item: dict[str, Any]) -> None:
+        if result := item.get("result"):
+            kind = str(item.get("output_format") or "png").replace("svg", "svg+xml")
+            self._draw(result if result.startswith("data:") else f"data:image/{kind};base64,{result}")
 
     def _finish(self, response: dict[str, Any], status: str) -> None:
         if status not in ("completed", "incomplete") or response.get("error"):
@@ -103,6 +114,8 @@ class ResponsesReply(WireReply):
                     reasoning.append({k: v for k, v in item.items() if v is not None and k != "status"})
                 else:
                     has_ids = False  # nothing is stored under its id, and later ids would point back to it
+            elif item.get("type") == "image_generation_call":  # it does not go back, and so neither can its reasoning
+                reasoning, has_ids = [], False
             elif item.get("type") in ("message", "function_call"):
                 kept = {name: item[name] for name in (("id", "phase") if has_ids else ("phase",)) if item.get(name)}
                 result.append((item, {"reasoning": reasoning, "item": kept}))

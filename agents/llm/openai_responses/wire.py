@@ -28,7 +28,8 @@ class ResponsesWire(Wire):
             body["instructions"] = prompt.system
         if prompt.tools:
             # This API defaults to strict schemas, which would make every optional argument a required one.
-            body["tools"] = [{"type": "function", **tool.as_json(), "strict": False} for tool in prompt.tools]
+            functions = [{"type": "function", **tool.as_json(), "strict": False} for tool in prompt.tools]
+            body["tools"] = [*body.get("tools", ()), *functions]
         return Request("responses", body)
 
     def reader(self, request: Request) -> WireReply:
@@ -41,7 +42,7 @@ class ResponsesWire(Wire):
         messages = rest.pop("input")
         if "instructions" in rest:
             messages = [{"role": "instructions", "content": rest.pop("instructions")}, *messages]
-        tools = [(tool["name"], tool) for tool in rest.pop("tools", [])]
+        tools = [(tool.get("name", tool["type"]), tool) for tool in rest.pop("tools", [])]
         return SentView(
             messages, tools, rest, [item for item in messages if item.get("type") == "function_call_output"]
         )
@@ -55,7 +56,9 @@ def _translated(parameters: dict[str, Any]) -> dict[str, Any]:
             parameters.setdefault("max_output_tokens", parameters.pop(name))
     for name, group, member in (("reasoning_effort", "reasoning", "effort"), ("verbosity", "text", "verbosity")):
         if name in parameters:
-            parameters[group] = {member: parameters.pop(name), **parameters.get(group, {})}
+            parameters[group] = {member: parameters.pop(name), **(parameters.get(group) or {})}
+    if isinstance(reasoning := parameters.get("reasoning", {}), dict):
+        parameters["reasoning"] = {"summary": "auto", **reasoning}  # OpenAI shows none of it unless asked
     return parameters
 
 

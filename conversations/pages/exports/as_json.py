@@ -7,7 +7,7 @@ from typing import Any
 from django.core.serializers.json import DjangoJSONEncoder
 from django.utils import timezone
 
-from agents.runtime.parts import Notice
+from agents.runtime.parts import ImageDrawn, Notice
 from agents.runtime.reply import Call, Reply
 from chatproject.accounts.models import User
 from conversations.chats.layout import Layout, Writing
@@ -75,6 +75,8 @@ def _parts(reply: Reply) -> Iterator[Fields]:
                 yield {"type": block.kind, "text": block.text}
             case Notice():
                 yield {"type": "notice", "text": notice_text(block)}
+            case ImageDrawn():
+                yield {"type": "image", "file": asdict(block.file)}
             case Call():
                 yield _call(block)
 

@@ -9,7 +9,7 @@ from django.utils.encoding import iri_to_uri
 from django.utils.translation import gettext as _
 from markdown_it import MarkdownIt
 
-from agents.runtime.parts import Notice
+from agents.runtime.parts import ImageDrawn, Notice
 from agents.runtime.reply import Call
 from agents.runtime.result_tables import ResultTable
 from agents.runtime.sources import Source
@@ -48,6 +48,8 @@ def _reply(message: Message, origin: str) -> Iterator[str]:
                 yield _closed(with_standard_fences(block.text))
             case Notice():
                 yield f"> {_plain(notice_text(block))}"
+            case ImageDrawn():
+                yield _files([block.file.name])
             case Call():
                 yield from _call(block)
     yield from _sources(SourceList.of(message.reply), origin)
