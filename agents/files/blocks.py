@@ -14,7 +14,7 @@ MAX_TABLE_CELLS = 2_000_000  # a few bytes can claim any number, by spans and re
 MAX_LABEL_CHARS = 100
 MAX_NESTED_CHARS = 1500  # a cell with more than this, and with headings or tables of its own, is a part of a page
 
-_ORDINAL_ENDINGS = {"st", "nd", "rd", "th", "er", "re", "ère", "ème", "º", "ª", "®", "™", "°"}
+ORDINAL_ENDINGS = {"st", "nd", "rd", "th", "er", "re", "ère", "ème", "º", "ª", "®", "™", "°"}
 _LIKE_MARKUP = re.compile(r"^(?= {0,3}(?:#{1,6}\s|```|~~~))", re.MULTILINE)
 _WHITE_SPACE = re.compile(r"[ \t\r\n\f]+")
 _PLAIN_FORMS = str.maketrans({"\u2011": "-", "\xa0": " ", "\xad": None, "\u200b": None, "\ufeff": None})
@@ -60,7 +60,7 @@ def _with_shifts(runs: Iterable[Run]) -> str:
     text = ""
     for index, (shift, piece) in enumerate(pieces):
         word = piece.strip()
-        if not shift or word in _ORDINAL_ENDINGS or (shift == "_" and word.isdigit() and text[-1:].isalpha()):
+        if not shift or word in ORDINAL_ENDINGS or (shift == "_" and word.isdigit() and text[-1:].isalpha()):
             text += piece
         elif word.isalnum() and not any(after[:1].isalnum() for _, after in pieces[index + 1 : index + 2]):
             text += _enclosed(piece, shift, "")

@@ -41,7 +41,7 @@ def reader_for(data: bytes, suffix: str) -> Callable[[bytes, Options], Content]:
 
 def _reader_name(data: bytes, suffix: str) -> str:
     if data.startswith(b"%PDF-") or (suffix == ".pdf" and b"%PDF-" in data[:1024]):
-        return "pdf:read_pdf"
+        return "pdf.document:read_pdf"
     if data.startswith(b"PK\x03\x04"):
         return _zip_reader(ZipFile(BytesIO(data)))
     if data.startswith(_OLD_OFFICE_HEADER):

@@ -17,6 +17,7 @@ _WORDS: dict[OmissionKind, Promise] = {
     "tables": _("It has too many tables. Some on these sheets were not read: %(detail)s."),
     "characters": _("Some characters could not be read, and are shown as �: %(detail)s in all."),
     "hidden_text": _("Hidden text was left out: %(detail)s characters."),
+    "dynamic_form": _("Its form opens only in Adobe Reader, and was not read. Print it to a new PDF there."),
 }
 
 

@@ -62,7 +62,15 @@ class Page:
 
 # Each has its words in omissions.py.
 OmissionKind = Literal[
-    "scanned_pages", "pictures", "charts", "embedded_files", "characters", "hidden_text", "formulas", "tables"
+    "scanned_pages",
+    "pictures",
+    "charts",
+    "embedded_files",
+    "characters",
+    "hidden_text",
+    "formulas",
+    "tables",
+    "dynamic_form",
 ]
 
 

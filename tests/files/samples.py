@@ -37,19 +37,29 @@ def words(text):
     return b"BT /Font 12 Tf 20 700 Td (%s) Tj ET " % text.encode("cp1252")
 
 
+def at(x, y, text, size=10):
+    """From the page's top left."""
+    escaped = text.encode("cp1252").replace(b"(", b"\\(").replace(b")", b"\\)")
+    return b"BT /Font %g Tf %g %g Td (%s) Tj ET " % (size, x, 800 - y, escaped)
+
+
+def rule(x1, y1, x2, y2):
+    return b"%g %g m %g %g l S " % (x1, 800 - y1, x2, 800 - y2)
+
+
 def stream(data, entries=b""):
     packed = compress(data)
     return b"<<%s /Filter /FlateDecode /Length %d>>\nstream\n%s\nendstream" % (entries, len(packed), packed)
 
 
-def pdf(*pages, catalog=b"", page_entries=b"", trailer=b"", extra=b"null"):
+def pdf(*pages, catalog=b"", page_entries=b"", trailer=b"", extra=b"null", font_entries=b""):
     """Each page is a content stream. `extra` is object 5."""
     resources = b"/Resources <</Font <</Font 3 0 R>> /XObject <</Scan 4 0 R>>>>"
     kids = b" ".join(b"%d 0 R" % (6 + 2 * index) for index in range(len(pages)))
     objects = [
         b"<</Type /Catalog /Pages 2 0 R %s>>" % catalog,
         b"<</Type /Pages /Count %d /Kids [%s]>>" % (len(pages), kids),
-        b"<</Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding>>",
+        b"<</Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding %s>>" % font_entries,
         stream(b"\x80", b"/Subtype /Image /Width 1 /Height 1 /ColorSpace /DeviceGray /BitsPerComponent 8"),
         extra,
     ]

@@ -1,4 +1,4 @@
-from agents.files.pdf import MAX_PAGES, NOT_READ
+from agents.files.pdf.document import MAX_PAGES, NOT_READ
 from agents.files.results import Omission
 from tests.files.samples import LOGO, PICTURE, cause, pdf, read, words
 
@@ -23,7 +23,7 @@ def test_a_scan_with_recognised_text_is_read():
 def test_scanned_pages_among_others_are_listed_and_marked_in_place():
     content = read(pdf(PICTURE, words("Terms"), PICTURE, PICTURE + words("4")))
     assert content.omissions == [Omission("scanned_pages", "1, 3-4")]
-    assert content.text.endswith(f"[Page 2]\nTerms\n\n[Page 3]\n{NOT_READ}\n\n[Page 4]\n{NOT_READ}\n4")
+    assert content.text.endswith(f"[Page 2]\nTerms\n\n[Page 3]\n{NOT_READ}\n\n[Page 4]\n{NOT_READ}\n\n4")
 
 
 def test_what_was_typed_into_a_form_is_read():

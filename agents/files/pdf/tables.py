@@ -1,0 +1,270 @@
+"""Tables, found by their lines or by the gaps between their columns."""
+
+import re
+from bisect import bisect, insort
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby, pairwise, product
+from statistics import median_low
+
+from agents.files.blocks import text_table
+from agents.files.pdf.marks import RULE_POINTS, Artwork, Piece, Rule
+from agents.files.pdf.phrases import Phrase, by_line, phrases_of, reads_from_right, runs_on
+
+MAX_CELL_LINES = 25  # more is a frame around a page's text
+NARROW_GAP = 0.35  # in ems: just more than a space
+MAX_RULES = 1000  # of each direction
+
+Cell = list[Phrase]
+Row = list[Cell]
+
+_FIGURE = re.compile(r"\W*\d[\d\W]*")
+
+
+@dataclass
+class Table:
+    rows: list[Row]
+    covered: dict[tuple[int, int], str] = field(default_factory=dict)  # places in merged cells, with their arrows
+
+    @property
+    def phrases(self) -> list[Phrase]:
+        return [phrase for row in self.rows for cell in row for phrase in cell]
+
+    @property
+    def order(self) -> int:
+        return min(phrase.order for phrase in self.phrases)
+
+    def markdown(self) -> str:
+        rows = [
+            [_cell_text(cell) or self.covered.get((number, column), "") for column, cell in enumerate(part)]
+            for number, row in enumerate(self.rows)
+            for part in _unstacked(row)
+        ]
+        if reads_from_right(self.phrases):
+            rows = [[text.replace("←", "→") for text in reversed(row)] for row in rows]
+        return "\n\n".join(block.text for block in text_table(rows))
+
+
+def _cell_text(cell: Cell) -> str:
+    """A cell's lines run on, unless it has columns of its own."""
+    line_break = "\n" if _has_columns(cell) else " "
+    text = cell[0].text if cell else ""
+    for before, phrase in pairwise(cell):
+        if before.is_level_with(phrase):
+            text += " "
+        elif not runs_on(before.text, phrase.text):
+            text += line_break
+        text += phrase.text
+    return text
+
+
+def _has_columns(cell: Cell) -> bool:
+    return len(cell) > 3 and sum(len(line) > 1 for line in by_line(cell)) > 1
+
+
+def _unstacked(row: Row) -> list[Row]:
+    """A row for each line of text, if these are rows with no rule between them rather than cells that wrap."""
+    column_of = {phrase: column for column, cell in enumerate(row) for phrase in cell}
+    phrases = sorted((phrase for cell in row for phrase in cell), key=lambda each: each.order)
+    visits = [column for column, _ in groupby(column_of[phrase] for phrase in phrases)]
+    is_written_by_line = len(visits) > len(set(visits)) + 1
+    has_stacked_figures = any(len(by_line(cell)) > 1 and all(_is_figure(each) for each in cell) for cell in row)
+    if not is_written_by_line and not has_stacked_figures:
+        return [row]
+    parts: list[Row] = []
+    baseline = float("-inf")
+    for line in by_line(phrases):
+        cells = [[phrase for phrase in line if column_of[phrase] == column] for column in range(len(row))]
+        # What is centred beside two rows stands half a line below the first.
+        if line[0].baseline - baseline < 0.8 * line[0].size:
+            parts[-1] = [above + cell for above, cell in zip(parts[-1], cells, strict=True)]
+        else:
+            parts.append(cells)
+            baseline = line[0].baseline
+    return parts
+
+
+def _is_figure(phrase: Phrase) -> bool:
+    return bool(_FIGURE.fullmatch(phrase.text))
+
+
+def ruled_tables(pieces: list[Piece], artwork: Artwork) -> tuple[list[Table], list[Piece]]:
+    """The tables that have lines both ways, and the pieces that are in none of them."""
+    tables = []
+    for grid in _grids(_joined(artwork.across), _joined(artwork.down)):
+        cells: dict[tuple[int, int], list[Piece]] = defaultdict(list)
+        outside: list[Piece] = []
+        for piece in pieces:
+            place = grid.cell_at((piece.left + piece.right) / 2, piece.baseline - piece.size / 4)
+            (cells[place] if place else outside).append(piece)
+        rows, columns = sorted({row for row, _ in cells}), sorted({column for _, column in cells})
+        if len(rows) < 2 or len(columns) < 2 or len(cells) == len(rows):
+            continue
+        table = Table([[phrases_of(cells.get((row, column), ())) for column in columns] for row in rows])
+        for (number, row), (index, column) in product(enumerate(rows), enumerate(columns)):
+            first = grid.first_of_merged(row, column)
+            if first != (row, column) and first in cells:
+                table.covered[number, index] = "←" if first[0] == row else "↑"
+        if not _is_frame(table):
+            tables.append(table)
+            pieces = outside
+    return tables, pieces
+
+
+def _is_frame(table: Table) -> bool:
+    """Whether the lines only divide up the page, around its text and its real tables."""
+    cells = [cell for row in table.rows for part in _unstacked(row) for cell in part]
+    if any(len(by_line(cell)) > MAX_CELL_LINES for cell in cells):
+        return True
+    return sum(len(cell) for cell in cells if _has_columns(cell)) > len(table.phrases) / 2
+
+
+def _joined(rules: list[Rule]) -> list[Rule]:
+    """Make one line of those that continue or double each other."""
+    levels: list[list[Rule]] = []
+    for rule in sorted(rules):
+        if not levels or rule.position - levels[-1][0].position > RULE_POINTS:
+            levels.append([])
+        levels[-1].append(rule)
+    joined = []
+    for level in levels:
+        position, end = level[0].position, float("-inf")
+        for rule in sorted(level, key=lambda each: each.start):
+            start = joined.pop().start if rule.start <= end + RULE_POINTS else rule.start
+            end = max(end, rule.end)
+            joined.append(Rule(position, start, end))
+    return joined if len(joined) <= MAX_RULES else []
+
+
+def _covers(rule: Rule, position: float) -> bool:
+    return rule.start - RULE_POINTS <= position <= rule.end + RULE_POINTS
+
+
+class _Grid:
+    def __init__(self, across: list[Rule], down: list[Rule]) -> None:
+        self._across, self._down = across, down
+        # A table may have no outer lines.
+        self._xs = _edges(down, across)
+        self._ys = _edges(across, down)
+        self._cells: dict[tuple[int, int], tuple[int, int]] = {}
+
+    def cell_at(self, x: float, y: float) -> tuple[int, int] | None:
+        """Its row and column. Those of a merged cell are its first."""
+        place = bisect(self._ys, y) - 1, bisect(self._xs, x) - 1
+        if not (0 <= place[0] < len(self._ys) - 1 and 0 <= place[1] < len(self._xs) - 1):
+            return None
+        if place not in self._cells:
+            self._cells[place] = self.first_of_merged(*place)
+        return self._cells[place]
+
+    def first_of_merged(self, row: int, column: int) -> tuple[int, int]:
+        x, y = sum(self._xs[column : column + 2]) / 2, sum(self._ys[row : row + 2]) / 2
+        above = [rule.position for rule in self._across if rule.position < y and rule.start < x < rule.end]
+        beside = [rule.position for rule in self._down if rule.position < x and rule.start < y < rule.end]
+        return self._ys.index(max(above, default=self._ys[0])), self._xs.index(max(beside, default=self._xs[0]))
+
+
+def _edges(rules: list[Rule], crossing: list[Rule]) -> list[float]:
+    ends = {min(rule.start for rule in crossing), max(rule.end for rule in crossing)}
+    return sorted({rule.position for rule in rules} | ends)
+
+
+def _grids(across: list[Rule], down: list[Rule]) -> Iterator[_Grid]:
+    """One for each set of lines that are connected."""
+    groups: list[tuple[set[Rule], list[Rule]]] = []
+    for upright in down:
+        crossed = {rule for rule in across if _covers(upright, rule.position) and _covers(rule, upright.position)}
+        if not crossed:
+            continue
+        uprights = [upright]
+        for group in [group for group in groups if group[0] & crossed]:
+            groups.remove(group)
+            crossed |= group[0]
+            uprights += group[1]
+        groups.append((crossed, uprights))
+    for crossed, uprights in groups:
+        yield _Grid(list(crossed), uprights)
+
+
+def aligned_table(rows: list[list[Phrase]]) -> Table | None:
+    """The table that these rows make, if their phrases keep to columns."""
+    spans = column_spans(phrase for row in sorted(rows, key=_breadth, reverse=True) for phrase in row)
+    if len(spans) < 2 or len(spans) * len(rows) < 6:
+        return None
+    table = Table([[[] for _ in spans] for _ in rows])
+    astride = 0
+    for row, cells in zip(rows, table.rows, strict=True):
+        for phrase in (part for whole in row for part in _by_column(whole, spans)):
+            columns = _overlapped(spans, phrase)
+            cells[columns[0]].append(phrase)
+            astride += len(columns) > 1
+    if not _pair_headers(table):
+        return None
+    filled = sum(bool(cell) for row in table.rows for cell in row)
+    used = [column for column in zip(*table.rows, strict=True) if any(column)]
+    if astride > filled / 5 or filled < 0.6 * len(used) * len(rows):  # as in formulas
+        return None
+    if sum(not _is_aligned(column) for column in used) > len(used) / 5:  # as justified text
+        return None
+    return table
+
+
+def _by_column(phrase: Phrase, spans: list[tuple[float, float]]) -> list[Phrase]:
+    """A column's widest cell can come so near to the next that the two were taken for one phrase."""
+    if len(_overlapped(spans, phrase)) > 1:
+        parts = phrases_of(phrase.pieces, NARROW_GAP)
+        if all(len(_overlapped(spans, part)) == 1 for part in parts):
+            return parts
+    return [phrase]
+
+
+def _is_aligned(column: Sequence[Cell]) -> bool:
+    """Whether most cells below the header share their left, their right or their middle."""
+    firsts = [cell[0] for cell in column[1:] if cell]
+    if len(firsts) < 2:
+        return True
+    for edges in zip(*((each.left, each.right, (each.left + each.right) / 2) for each in firsts), strict=True):
+        usual = median_low(edges)
+        if sum(abs(edge - usual) < firsts[0].size / 4 for edge in edges) > len(edges) / 2:
+            return True
+    return False
+
+
+def _breadth(row: list[Phrase]) -> int:
+    return len(column_spans(row))
+
+
+def column_spans(phrases: Iterable[Phrase]) -> list[tuple[float, float]]:
+    """The left and right of each column. A phrase that lies across those found so far does not join them."""
+    spans: list[tuple[float, float]] = []
+    for phrase in phrases:
+        columns = _overlapped(spans, phrase)
+        if not columns:
+            insort(spans, (phrase.left, phrase.right))
+        elif len(columns) == 1:
+            left, right = spans[columns[0]]
+            spans[columns[0]] = min(left, phrase.left), max(right, phrase.right)
+    return spans
+
+
+def _overlapped(spans: list[tuple[float, float]], phrase: Phrase) -> list[int]:
+    return [index for index, (left, right) in enumerate(spans) if phrase.left <= right and left <= phrase.right]
+
+
+def _pair_headers(table: Table) -> bool:
+    """Move the headers that miss their cells, as when they are set to the left and the cells to the right.
+
+    False if it is unclear which cells they belong to. Plain lines are better than a figure under the wrong header.
+    """
+    header, *body = table.rows
+    has_cells = [any(row[column] for row in body) for column in range(len(header))]
+    headless = {column for column, cell in enumerate(header) if not cell and has_cells[column]}
+    astray = [column for column, cell in enumerate(header) if cell and not has_cells[column]]
+    astray = [column for column in astray if headless & {column - 1, column + 1}]
+    for shift in (1, -1):
+        if all(column + shift in headless for column in astray):
+            for column in astray:
+                header[column], header[column + shift] = [], header[column]
+            return True
+    return False
