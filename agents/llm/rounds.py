@@ -61,6 +61,7 @@ _CALL_AGAIN = (
     " arguments that are JSON and match their schema. Do not repeat what you wrote before the call."
 )
 _ESTIMATE_MARGIN = 1.5  # how far estimate_tokens may overshoot
+_NO_FILE_TOOLS = "You have no tools here. If an answer needs a part of a file that you are not shown, say so."
 _TAKES_NO_TOOLS = re.compile(r"support\w* (tool|function)|(tool|function).{0,40}(support|requires)", re.IGNORECASE)
 
 
@@ -137,7 +138,7 @@ class Retries:
         preset = quirks_of(llm.provider, endpoint.base_url)
         quirks = preset if is_probe else self._memory.recall(preset)
         prompt = for_model(prompt, llm)
-        self._was_too_long = False
+        self._was_too_long = self._lost_file_tools = False
         self._stored_cut = prompt.window.cut
         self._whole = limit_images(prompt, MAX_IMAGES) if llm.vision else without_images(prompt, NO_VISION)
         self.request = ModelRequest(llm, endpoint, quirks, self._whole)
@@ -186,6 +187,8 @@ class Retries:
             yield Notice("history_shortened")
         if notice := self.request.image_notice:
             yield notice
+        if self._lost_file_tools:
+            yield Notice("files_out_of_reach")
 
     def _may_start_again(self, failure: Failure) -> bool:
         """Reasoning that came to nothing does no harm, and nor do a few words before a call."""
@@ -266,7 +269,7 @@ class Retries:
             return 0 if self._shorten(failure.allowed_share) else None
         if failure.cause is Cause.BAD_CALL:
             return 0 if self._ask_for_another_call() else None
-        if _TAKES_NO_TOOLS.search(failure.said) and self._drop_spare_tools():
+        if _TAKES_NO_TOOLS.search(failure.said) and (self._drop_spare_tools() or self._drop_file_tools()):
             return 0
         if failure.cause is Cause.REFUSED:
             return 0 if self._adapt(failure) or self._drop_spare_tools() else None
@@ -295,6 +298,16 @@ class Retries:
         if len(self.request.prompt.tools) == len(self._whole.tools):
             return False
         self._whole = without_spare_tools(self._whole, self.request.prompt.window)
+        self.request = replace(self.request, prompt=fit(self._whole, None))
+        return True
+
+    def _drop_file_tools(self) -> bool:
+        """Or one large file would end a chat with a model that takes no tools."""
+        if not (self._whole.tools and self._whole.tools_serve_files):
+            return False
+        self._lost_file_tools = True
+        system = f"{self._whole.system}\n\n{_NO_FILE_TOOLS}".lstrip()
+        self._whole = without_spare_tools(replace(self._whole, tools=(), system=system), self.request.prompt.window)
         self.request = replace(self.request, prompt=fit(self._whole, None))
         return True
 

@@ -12,6 +12,7 @@ BUILT_IN = 0  # stands where a service's id would
 
 # A service's tool of one of these names is offered under another, so that no name changes in the middle of a chat.
 BuiltinName = Literal["search_documents", "read_document", "query_tables", "find_tools", "use_tool", "read_result"]
+DOCUMENT_TOOLS = ("search_documents", "read_document")
 
 # These only bring back what was left out to save tokens. They use up no `max_rounds`, and scripts overlook them.
 LOOKUPS = frozenset({"find_tools", "read_result"})

@@ -12,7 +12,7 @@ from typing import Any, Literal
 from django.conf import settings
 from django.utils import timezone
 
-from agents.runtime.builtins import LOOKUPS
+from agents.runtime.builtins import DOCUMENT_TOOLS, LOOKUPS
 from agents.runtime.calls import CallRunner, Hooks, Tools, requested
 from agents.runtime.excerpts import READER
 from agents.runtime.hidden_calls import through_use_tool
@@ -120,12 +120,15 @@ def _prompt(agent: AgentSnapshot, history: History, reply: Reply, tools: Tools) 
     nudge = (CONTINUE,) if so_far and not so_far[-1].calls else ()
     specs = tuple(tool.spec for tool in tools.tools if not tool.is_hidden)
     # Most chats without tools never grow long, and many a server takes no tools at all.
-    is_spare = [spec.name for spec in specs] == [READER]
+    # A passage can be fetched again, and a small model takes its number for the id of a result.
+    is_spare = all(spec.name in (READER, *DOCUMENT_TOOLS) for spec in specs)
+    spare = tuple(spec for spec in specs if is_spare and spec.name == READER)
     return Prompt(
         system="\n\n".join(filter(None, [agent.system_prompt, tools.instructions])),
         exchanges=(*history.exchanges[:-1], history.exchanges[-1] + so_far + nudge),
-        tools=() if is_spare else specs,
-        spare_tools=specs if is_spare else (),
+        tools=tuple(spec for spec in specs if spec not in spare),
+        spare_tools=spare,
+        tools_serve_files=not agent.services and not agent.knowledge,
         windows=(*reply.windows, *history.windows),
     )
 

@@ -94,6 +94,7 @@ class Prompt:
     exchanges: tuple[Exchange, ...]
     tools: tuple[ToolSpec, ...] = ()
     spare_tools: tuple[ToolSpec, ...] = ()  # sent only once messages are left out, to an agent with no others
+    tools_serve_files: bool = False  # the agent has no tools of its own, so its model may take none
     windows: tuple[Window, ...] = ()  # those of the chat's earlier rounds, newest first
     window: Window = field(default=Window(), compare=False)  # that of the model which is being asked
 

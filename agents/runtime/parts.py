@@ -37,6 +37,7 @@ NoticeCode = Literal[
     "image_limit",  # subject: how many the server takes in a request
     "prompt_cut",  # the server left out part of the prompt, and the model answered all the same
     "image_lost",  # one that the model drew
+    "files_out_of_reach",  # the model takes no tools, so it cannot search a long file or query a table
     "fallback_used",  # subject: the LLM config that answered
     "service_unavailable",  # subject: the service
     "connect_required",  # subject: the service, which the user must authorise first

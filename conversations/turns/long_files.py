@@ -21,8 +21,8 @@ MAX_OUTLINE_TOKENS = 800
 NOTE_TOKENS = 60  # what stands for a long file, without its outline
 
 HOW_TO_READ = (
-    "Of a file marked as too long you see only an outline. Before you answer about it, use search_documents to find "
-    "passages, or read_document to read it in order."
+    "[To answer from a file of which only the outline is shown, call search_documents with the words of the question, "
+    "or read_document to read it in order.]"
 )
 
 # Its own, since a large file takes seconds. Files queue one by one, so a chat with many does not hold up the others.
@@ -51,12 +51,13 @@ def long_among(attachments: Sequence[Attachment], llm: LLMSnapshot) -> dict[uuid
     return {each: min(max(left, 0) // 2 // len(long), MAX_OUTLINE_TOKENS) for each in long}
 
 
-def in_short(attachment: Attachment, outline_tokens: int) -> str:
+def in_short(attachment: Attachment, outline_tokens: int) -> tuple[str, str]:
+    """More attributes for its tag, and what stands for its text. A small model would search for a note in the text."""
     size = f"{attachment.chars:,} characters"
     if attachment.pages:
         size += f", {attachment.pages[-1]['number']:,} {attachment.pages[-1]['kind']}s"
     shown = start_of(attachment.outline, outline_tokens)
-    return f"[Too long to show: {size}.]" + (f"\n{shown}…" if shown else "")
+    return f' size="{size}" shown="outline only"', f"{shown}…"
 
 
 async def measure_files(job: Job, messages: list[list[Attachment]]) -> list[Attachment]:

@@ -18,9 +18,12 @@ def user_message(content: str, attachments: list[Attachment], llm: LLMSnapshot) 
         if attachment.is_image:
             images.append(Image(attachment.media_type, name=attachment.name, id=str(attachment.pk)))
             continue
-        text = in_short(attachment, long[attachment.pk]) if attachment.pk in long else attachment.text
+        if attachment.pk in long:
+            attributes, text = in_short(attachment, long[attachment.pk])
+        else:
+            attributes, text = "", attachment.text
         text = "\n\n".join(filter(None, [text, attachment.tables_text]))
-        texts.append(f'<attachment name="{attachment.name}">\n{as_data(text)}\n</attachment>')
+        texts.append(f'<attachment name="{attachment.name}"{attributes}>\n{as_data(text)}\n</attachment>')
         texts.append(for_model(attachment.not_read))
     if long:
         texts.append(HOW_TO_READ)

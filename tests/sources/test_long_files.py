@@ -6,7 +6,7 @@ from agents.models import Document, LLMConfig, Passage
 from conversations.models import Attachment
 from tests.sources.steps import last_result, listed, reads, searches
 from tests.support.api import API
-from tests.support.provider import says
+from tests.support.provider import fails, says
 
 CLAUSES = "\n\n".join(f"Clause {number}: the parties note item {number} of the schedule." for number in range(600))
 LEASE = f"# Lease\n\n{CLAUSES}\n\n## Deposit\n\nThe deposit is 4,471 crowns."
@@ -101,3 +101,20 @@ def test_only_its_own_chat_finds_a_file_which_goes_with_that_chat(chat, api, age
     api.delete(chat.url)
     assert api.get(end["sources"][0]["url"]).status_code == 404
     assert not Document.objects.filter(base=None) and not Passage.objects.filter(text__contains="Clause")
+
+
+def test_a_model_that_takes_no_tools_still_answers_and_the_user_is_told(chat, provider, attach):
+    provider.will(lambda request: fails(400, "gemma does not support tools") if "tools" in request else says("ok"))
+    for events in (chat.ask(attachments=[attach("lease.md", LEASE)]), chat.ask()):
+        assert events.text == "ok" and events.of_type("notice")[0]["code"] == "files_out_of_reach"
+    assert "You have no tools" in provider.requests[-1]["messages"][0]["content"]
+
+
+def test_another_encoding_is_searched_anew_and_outdates_the_sources(chat, provider, upload, api, visitor):
+    file = upload("lease.txt", f"{LEASE} Stadt: Köln, Zürich, Düsseldorf.".encode("cp1252")).json()["id"]
+    provider.will(searches("deposit"), says("ok"), searches("deposit"), says("ok"))
+    (end,) = chat.ask(attachments=[file]).of_type("tool_end")
+    visitor.post(f"/attachments/{file}/encoding", data={"encoding": "cp1251"})
+    assert api.get(end["sources"][0]["url"]).status_code == 410
+    chat.ask()
+    assert "Köln" in end["result"] and "Kцln" in last_result(provider) and Document.objects.count() == 1

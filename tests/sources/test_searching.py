@@ -19,6 +19,7 @@ def test_a_search_gives_numbered_passages_and_the_reply_cites_them(chat, provide
     provider.will(searches("parental leave", "hotel night"), says("See [1][2], not [7]."))
     ends = chat.ask().of_type("tool_end")
     assert "handbook (HR policies)" in json.dumps(provider.requests[0]["tools"])
+    assert "read_result" not in json.dumps(provider.requests[0]["tools"])
     numbers = {end["sources"][0]["title"]: end["sources"][0]["number"] for end in ends}
     assert sorted(numbers.values()) == [1, 2]
     assert tool_results(provider.requests[-1])[0].startswith(
@@ -42,7 +43,9 @@ def test_finding_nothing_and_unfinished_indexing_are_said(chat, provider, handbo
     assert "sources" not in chat.ask().of_type("tool_end")[0]
     assert last_result(provider).startswith("Nothing was found") and "Indexing" not in last_result(provider)
     Document.objects.create(base=handbook, title="new.pdf")
+    Document.objects.create(base=handbook, title="scan.pdf", status=Document.Status.FAILED)
     chat.ask()
+    assert "1 of the files could not be read" in last_result(provider)
     assert "1 of the documents could not be searched yet" in last_result(provider)
 
 
@@ -118,9 +121,11 @@ def test_reading_goes_either_way_from_a_hit_or_a_page(chat, provider, handbook):
     pages = [{"number": 1, "start": 0, "kind": "page"}, {"number": 2, "start": RULES.index("Rule 300"), "kind": "page"}]
     shelve(handbook, "parking.pdf", RULES, pages=pages)
     around = [{"passage": 1, "backwards": True}, {"passage": 1}, {"document": "parking.pdf", "page": 2}]
+    around.append({"document": "it.md", "passage": 1, "page": 1})
     provider.will(searches("200"), calls(*(("read_document", each) for each in around)), says("ok"))
     chat.ask()
-    hit, before, after, page = (
+    assert "Laptops" in last_result(provider)
+    hit, before, after, page, _other = (
         [int(number) for number in re.findall(r"Rule (\d+)", run["result"])]
         for run in chat.reply()["meta"]["mcp_tool_runs"]
     )
@@ -191,3 +196,10 @@ def test_a_script_searches_for_real_unless_a_recording_fits(provider, tmp_path):
     assert chat_command("--script", script)[0] == 0
     recorded, real = tool_results(provider.requests[-1])
     assert recorded == "Recorded" and "three years" in real
+
+
+def test_numbers_go_on_after_an_approval(chat, provider, workbench, ledger):
+    provider.will(searches("laptops"), calls(("book", {"ledger": str(ledger)})), searches("leave"), says("[1] [2]"))
+    (asked,) = chat.ask().of_type("approval_required")
+    chat.decide(asked["call_id"]).finish()
+    assert listed(chat) == [(1, "it.md", True), (2, "hr/leave.md", True)]

@@ -9,6 +9,8 @@ from typing import Any
 from django.db.models import Q, QuerySet
 from pydantic import BaseModel, Field
 
+from agents.files.omissions import for_model
+from agents.files.results import Omission
 from agents.knowledge.hits import Hit
 from agents.knowledge.links import passage_url
 from agents.knowledge.reading_on import MAX_PASSAGES, passages_after, passages_before
@@ -36,6 +38,7 @@ NOTHING_FOUND = (
     "If that finds nothing either, tell the user that the documents do not say."
 )
 STILL_INDEXING = "Indexing is still under way, so {} of the documents could not be searched yet. Tell the user so."
+UNREADABLE = "{} of the files could not be read, so the answer may be in one of those."
 _OWN_TAGS = re.compile(r"<(?=\s*/?\s*(?:passage|attachment)\b)", re.IGNORECASE)
 
 # Makes a chat's long files searchable, and returns the ids of their documents, each with that of its attachment.
@@ -75,11 +78,15 @@ class Shelf:
 
     def documents(self) -> QuerySet[Document]:
         held = Q(base__in=self.base_ids) | Q(pk__in=list(self.attachments))
-        return Document.objects.ready().filter(held).only("title", "base", "pages")
+        return Document.objects.ready().filter(held).only("title", "base", "pages", "omissions")
 
-    def count_unindexed(self) -> int:
-        unread = [Document.Status.WAITING, Document.Status.READING]
-        return Document.objects.filter(base__in=self.base_ids, status__in=unread).count()
+    def count(self, *statuses: str) -> int:
+        return Document.objects.filter(base__in=self.base_ids, status__in=statuses).count()
+
+    def holding(self, place: Place) -> Document:
+        if not (document := self.documents().filter(pk=place.document_id).first()):
+            raise Unanswerable("That passage's document has been replaced or removed since. Search again.")
+        return document
 
     def named(self, name: str) -> Document:
         """Models shorten a path to its file's name. Of two attachments of one name, the newer is meant."""
@@ -141,12 +148,14 @@ class DocumentTools:
     async def _search(self, arguments: SearchArguments) -> ToolResult:
         shelf = await self._shelf()
         # First, so that a document which becomes ready meanwhile is either searched or counted.
-        unindexed = await query(shelf.count_unindexed)
+        unindexed = await query(shelf.count, Document.Status.WAITING, Document.Status.READING)
         hits = await search(arguments.query, shelf.base_ids, list(shelf.attachments), MAX_HITS)
         documents = await query(shelf.documents().in_bulk, {hit.document_id for hit in hits})
         hits = _fitting([hit for hit in hits if hit.document_id in documents], min(self._room, MAX_SEARCH_TOKENS))
         sources = [self._sources.numbered(shelf.source(hit, documents[hit.document_id])) for hit in hits]
         notes = [HOW_TO_CITE.format(sources[0].number) if sources else NOTHING_FOUND]
+        if not sources and (failed := await query(shelf.count, Document.Status.FAILED)):
+            notes.append(UNREADABLE.format(failed))
         if unindexed:
             notes.append(STILL_INDEXING.format(unindexed))
         return _result(hits, sources, notes)
@@ -168,29 +177,30 @@ class DocumentTools:
             note = f"More comes before: read_document(passage={sources[0].number}, backwards=true)."
         else:
             note = f"The document goes on: read_document(passage={sources[-1].number})."
-        return _result(hits, sources, [note])
+        not_read = "" if arguments.passage else for_model(Omission(**each) for each in document.omissions)
+        return _result(hits, sources, [as_data(not_read), note])
 
     def _ahead(self, shelf: Shelf, arguments: ReadArguments) -> tuple[Document, list[Hit]]:
         """The passages in the direction of reading, the nearest first."""
+        name, page = arguments.document.strip(), arguments.page
+        source = self._sources.passage(arguments.passage or 0)
         start: int | None
-        if arguments.passage:
-            document, place = self._place_of(shelf, arguments.passage)
-            start, end = place.start, place.end
+        # Models fill in arguments that they do not mean, such as `passage=1` beside another document's name.
+        if source and source.place and name.casefold() in source.title.casefold():
+            document, start, end = shelf.holding(source.place), source.place.start, source.place.end
+            if page == source.page:
+                page = None
+        elif arguments.passage and not name:
+            raise Unanswerable(
+                f"No passage has the number {arguments.passage}. Give `document` alone, or search first."
+            )
         else:
-            document, start, end = shelf.named(arguments.document.strip()), None, 0
-        if arguments.page and (document.pages or arguments.page > 1):
-            start = end = _page_start(document, arguments.page)
+            document, start, end = shelf.named(name), None, 0
+        if page and (document.pages or page > 1):
+            start = end = _page_start(document, page)
         if arguments.backwards:
             return document, passages_before(document, start)
         return document, passages_after(document, end)
-
-    def _place_of(self, shelf: Shelf, number: int) -> tuple[Document, Place]:
-        source = self._sources.passage(number)
-        if not source or not source.place:
-            raise Unanswerable(f"No passage has the number {number}. Give `document` alone, or search first.")
-        if not (document := shelf.documents().filter(pk=source.place.document_id).first()):
-            raise Unanswerable("That passage's document has been replaced or removed since. Search again.")
-        return document, source.place
 
 
 def _page_start(document: Document, number: int) -> int:
@@ -216,7 +226,7 @@ def _fitting(hits: Iterable[Hit], room_tokens: int) -> list[Hit]:
 
 def _result(hits: list[Hit], sources: list[Source], notes: list[str]) -> ToolResult:
     passages = [_wrapped(hit, source) for hit, source in zip(hits, sources, strict=True)]
-    return ToolResult("\n\n".join([*passages, *notes]), "ok", sources=tuple(sources))
+    return ToolResult("\n\n".join([*passages, *filter(None, notes)]), "ok", sources=tuple(sources))
 
 
 def _wrapped(hit: Hit, source: Source) -> str:

@@ -95,6 +95,7 @@ def _passage_page(
         "source": Source(title=document.title, url=original_url, page=page, page_kind=kind),
         "is_pdf": is_pdf,
         "excerpt": excerpt,
+        "warning": attachment.warning if attachment else document.unread,
         "wider": around * 4 if around < MAX_AROUND_CHARS else None,
     }
     return render(request, "chat/passage.html", context)
@@ -108,7 +109,7 @@ def _readable(user: User, holder: str, document_id: int) -> tuple[Document, Atta
             raise NotFound
         documents = documents.filter(base=int(holder))
     else:
-        attachments = Attachment.objects.filter(session__is_deleted=False).only("file", "document")
+        attachments = Attachment.objects.filter(session__is_deleted=False).defer("text")
         attachment = attachments.get_owned(user, uuid.UUID(holder))
         documents = documents.filter(attachment=attachment)
     if not (document := documents.first()):
