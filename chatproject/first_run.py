@@ -120,8 +120,8 @@ def _create_manual(llm: LLMConfig) -> None:
         name="Manual",
         description="Answers questions about Agent Chat from its manual, with sources that you can open.",
         system_prompt=(
-            "You answer questions about Agent Chat. Always call search_documents first. Then answer briefly from the "
-            "passages that it returns, and cite them by number, like [1]. If they do not say, say so."
+            "You are a helpful assistant. Use the search_documents tool once to look up the user's question in the "
+            "manual. Then answer briefly with what the passages say."
         ),
         suggested_prompts=[
             "How do I make a backup?",

@@ -81,6 +81,7 @@ class Migration(migrations.Migration):
                 (
                     "base",
                     models.ForeignKey(
+                        db_index=False,
                         null=True,
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="documents",

@@ -94,7 +94,8 @@ class Document(models.Model):
         FAILED = "failed", _("Failed")
         REMOVED = "removed", _("Removed")  # out of use, until its rows and its file have been deleted
 
-    base = models.ForeignKey(KnowledgeBase, models.CASCADE, null=True, related_name="documents")
+    # Given an index of its own, SQLite would use that one to look for a title.
+    base = models.ForeignKey(KnowledgeBase, models.CASCADE, null=True, related_name="documents", db_index=False)
     title = models.CharField(_("file"), max_length=MAX_TITLE_CHARS)  # its path in the base, such as "hr/leave.docx"
     status = models.CharField(_("status"), max_length=10, choices=Status, default=Status.WAITING)
     file = models.FileField(upload_to=_path, blank=True)  # the original. An attachment keeps its own
