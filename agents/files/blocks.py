@@ -124,7 +124,7 @@ def comment(author: str, blocks: Iterable[Block], about: str = "", is_resolved: 
     if author:
         label += f" by {one_line(author)}"
     if about := one_line(about):
-        label += f' on "{about[:MAX_LABEL_CHARS]}"'
+        label += f' on "{about}"'
     return aside(f"[{label}]", blocks)
 
 

@@ -21,6 +21,7 @@ def decode_declared(data: bytes, label: str, options: Options) -> Content:
         encodings = []
     for encoding in encodings:
         text, _ = webencodings.decode(data, encoding)
+        text = text.rstrip("\0")  # Outlook ends some texts so
         lost = text.count("\ufffd")
         if lost <= MAX_LOST_SHARE * (len(text) - len(text.encode("ascii", "ignore"))) and "\0" not in text:
             return Content("text/plain", text, omissions=[Omission("characters", str(lost))] if lost else [])

@@ -35,8 +35,8 @@ def numeral(number: int, style: str, repeats_letters: bool = True) -> str:
     """In digits if the style is not known. After z and aa, Office goes on with bb, and others with ab."""
     if not style:
         return ""
-    if style == "01":
-        return f"{number:02}"
+    if style in {"01", "001", "0001"}:
+        return str(number).zfill(len(style))
     if not 0 < number <= MAX_SPELLED:
         return str(number)
     if style == "1st":

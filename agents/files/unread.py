@@ -12,7 +12,7 @@ MAX_NAME_CHARS = 100
 MAX_DESCRIPTION_CHARS = 300
 
 _COUNTED: tuple[OmissionKind, ...] = ("pictures", "charts", "characters", "hidden_text")
-_MARK = re.compile(r"\[(?:(?:picture|drawing|file), not read[^\]]*|Slide \d+|Header|Footer)\](?:\(\S*\))?")
+_MARK = re.compile(r"\[(?:(?:picture|drawing|file), not read[^\]]*|Slide \d+|Header|Footer)\]+(?:\(\S*\))?")
 _FILE_NAME = re.compile(r"\.(?:png|jpe?g|gif|bmp|tiff?|[ew]mf|svg|webp)$", re.IGNORECASE)
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from xml.etree.ElementTree import Element
 
@@ -14,8 +13,9 @@ from agents.files.equations import mathml_equation
 from agents.files.numerals import numeral
 from agents.files.results import Content, Options, Unreadable
 from agents.files.unread import Unread
+from agents.files.web_styles import Looks, attribute
 
-MAX_TAGS = 1_500_000  # more could not be read within the limit on memory
+MAX_TAGS = 1_000_000  # more could not be read within the limit on memory
 MAX_ICON_PIXELS = 32
 MIN_HIDDEN_CHARS = 200  # nearly every page hides a few labels, which nobody needs to be told of
 
@@ -31,14 +31,6 @@ _LIST_STYLES = {"lower-alpha": "a", "lower-latin": "a", "upper-alpha": "A", "upp
 _LIST_STYLES |= {"lower-roman": "i", "upper-roman": "I"}
 
 _DECLARED = re.compile(rb"""<(?:meta\s[^>]{0,200}?charset|\?xml\s[^>]{0,50}?encoding)\s*=\s*["']?([\w:.-]+)""", re.I)
-_HIDING = re.compile(r"(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
-_SHOWING = re.compile(r"(?<![\w-])(?:display\s*:\s*(?!none)\w|visibility\s*:\s*visible)", re.I)
-_STRIKING = re.compile(r"text-decoration[\w-]*\s*:[^;]*line-through", re.I)
-_RAISING = re.compile(r"vertical-align\s*:\s*super", re.I)
-_STACKING = re.compile(r"(?<![\w-])display\s*:\s*(?:block|list-item|table-row)\b", re.I)
-_BOXING = re.compile(r"(?<![\w-])display\s*:\s*(?:inline-block|table-cell)", re.I)
-_SPREADING = re.compile(r"(?<![\w-])display\s*:\s*(?:inline-)?(?:flex|grid)", re.I)
-_CSS_COMMENT = re.compile(r"/\*.*?(?:\*/|$)|<!--|-->", re.S)
 
 
 def read_web_page(data: bytes, options: Options) -> Content:
@@ -64,67 +56,19 @@ def declared_charset(data: bytes) -> str:
 def parsed(html: str) -> LexborHTMLParser:
     if html.count("<") > MAX_TAGS:
         raise Unreadable("too_complex")
-    return LexborHTMLParser(html)
+    try:
+        return LexborHTMLParser(html)
+    except SelectolaxError:  # any text is HTML, so it ran out of memory
+        raise Unreadable("too_complex") from None
 
 
 def page_blocks(page: LexborHTMLParser, unread: Unread) -> list[Block]:
     return _Reader(page, unread).blocks(page.root, Run("")) if page.root else []
 
 
-class _Looks:
-    """Which elements the page's own styles hide, strike out, raise or set apart."""
-
-    def __init__(self, page: LexborHTMLParser) -> None:
-        self._page = page
-        sheets = [sheet for sheet in page.css("style") if sheet.attributes.get("media") in {None, "", "all", "screen"}]
-        self._rules = [rule for sheet in sheets for rule in _rules(sheet.text())]
-        self._inline_styles = [(each.mem_id, _get(each, "style")) for each in page.css("[style]")]
-        self.stacked = self._styled(_STACKING)
-        self.boxed = self._styled(_BOXING) | self._selected("button, label, textarea")
-        self.spread = self._styled(_SPREADING)  # their children stand apart
-        self.struck = self._styled(_STRIKING) | self._selected("s, strike, del")
-        self.raised = self._styled(_RAISING) | self._selected("sup")
-        self.hidden = self._styled(_HIDING) | self._selected("[hidden]:not([hidden=until-found]), dialog:not([open])")
-        if self.hidden:
-            # Tabs and folded answers are a click away, and some pages hide their whole body until it is loaded.
-            opened = {name for each in page.css("[aria-controls]") for name in _get(each, "aria-controls").split()}
-            self.hidden -= {each.mem_id for each in page.css("[id]") if each.id in opened}
-            self.hidden -= self._selected("html, body, [role=tabpanel], .tab-pane, .collapse")
-            self.hidden -= self._styled(_SHOWING, conditional=True) - self._inline(_HIDING) - self._selected("[hidden]")
-
-    def is_boxed(self, node: LexborNode) -> bool:
-        return node.mem_id in self.boxed or (node.parent is not None and node.parent.mem_id in self.spread)
-
-    def _styled(self, declaration: re.Pattern[str], conditional: bool = False) -> set[int]:
-        found = self._inline(declaration)
-        for selector, declarations, has_condition in self._rules:
-            if (conditional or not has_condition) and declaration.search(declarations):
-                found |= self._selected(selector)
-        return found
-
-    def _inline(self, declaration: re.Pattern[str]) -> set[int]:
-        return {element for element, style in self._inline_styles if declaration.search(style)}
-
-    def _selected(self, selector: str) -> set[int]:
-        with suppress(SelectolaxError):  # a browser too skips a rule that it does not understand
-            return {each.mem_id for each in self._page.css(selector)}
-        return set()
-
-
-def _rules(sheet: str) -> Iterator[tuple[str, str, bool]]:
-    """Each rule's selector and declarations, and whether it is inside another, such as `@media print`."""
-    selectors: list[str] = []
-    pieces = re.split("([{}])", _CSS_COMMENT.sub("", sheet))
-    for text, brace in zip(pieces[::2], pieces[1::2], strict=False):
-        if brace == "{":
-            selectors.append(text.rpartition(";")[2].strip())
-        elif selectors and (selector := selectors.pop()):
-            yield selector, text, bool(selectors)
-
-
 class _Reader:
     def __init__(self, page: LexborHTMLParser, unread: Unread) -> None:
-        self.unread, self.looks = unread, _Looks(page)
+        self.unread, self.looks = unread, Looks(page)
         self._labels: dict[int, str] = {}
 
     def blocks(self, parent: LexborNode, look: Run, depth: int = 0) -> list[Block]:
@@ -180,7 +124,7 @@ class _Reader:
         if node.tag == "sub":
             look = look._replace(shift="_")
         if node.tag == "a":
-            look = look._replace(link=_get(node, "href").strip())
+            look = look._replace(link=attribute(node, "href").strip())
         return look
 
     def _inline(self, node: LexborNode) -> str | None:
@@ -200,14 +144,14 @@ class _Reader:
             case "svg" | "canvas":
                 words = one_line(" ".join(each.text() for each in node.css("text")))
                 is_figure = words or node.tag == "canvas" or _pixels(node) > 4 * MAX_ICON_PIXELS
-                return self.unread.drawing(words or _get(node, "aria-label")) if is_figure else ""
+                return self.unread.drawing(words or attribute(node, "aria-label")) if is_figure else ""
             case "input":
                 return _entry(node)
             case "select":
                 chosen = node.css("option[selected]") or node.css("option")[:1]
                 return f" {', '.join(one_line(each.text()) for each in chosen)} "
             case tag if tag in _EMBEDDED:
-                source = (_get(node, "src") or _get(node, "data")).partition("?")[0]
+                source = (attribute(node, "src") or attribute(node, "data")).partition("?")[0]
                 if not source or source.startswith("data:"):
                     source = f"<{tag}>"
                 return "" if _is_icon(node) else self.unread.file(source)
@@ -252,8 +196,8 @@ class _Reader:
 
     def _number_items(self, node: LexborNode) -> None:
         items = [child for child in node.iter() if child.tag == "li" and child.mem_id not in self.looks.hidden]
-        named = (style for name, style in _LIST_STYLES.items() if name in _get(node, "style"))
-        style = next(named, _get(node, "type") or "1")
+        named = (style for name, style in _LIST_STYLES.items() if name in attribute(node, "style"))
+        style = next(named, attribute(node, "type") or "1")
         step = -1 if "reversed" in node.attributes else 1
         number = _number(node, "start", 1 if step > 0 else len(items))
         for item in items:
@@ -273,12 +217,8 @@ def _paragraph(runs: list[Run]) -> list[Block]:
     return paragraph(re.sub("\n{3,}", "\n\n", "\n".join(lines)))
 
 
-def _get(node: LexborNode, attribute: str) -> str:
-    return node.attrs.get(attribute) or ""
-
-
-def _number(node: LexborNode, attribute: str, default: int) -> int:
-    digits = re.match(r"\s*(-?\d{1,9})", _get(node, attribute))
+def _number(node: LexborNode, name: str, default: int) -> int:
+    digits = re.match(r"\s*(-?\d{1,9})", attribute(node, name))
     return int(digits[1]) if digits else default
 
 
@@ -298,10 +238,10 @@ def _is_icon(node: LexborNode) -> bool:
 
 
 def _entry(field: LexborNode) -> str:
-    kind = _get(field, "type").lower()
+    kind = attribute(field, "type").lower()
     if kind in {"checkbox", "radio"}:
         return "☒ " if "checked" in field.attributes else "☐ "
-    return "" if kind in {"hidden", "password"} else f" {_get(field, 'value')} "
+    return "" if kind in {"hidden", "password"} else f" {attribute(field, 'value')} "
 
 
 def _as_element(node: LexborNode) -> Element:

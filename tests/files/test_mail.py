@@ -33,7 +33,7 @@ def test_of_two_forms_the_richer_is_read_unless_it_has_no_words():
     assert shown(message) == ["# Offer", "From: Zoë <zoe@example.org>", "| Rope | 40 |", "[picture, not read]"]
     assert omissions(bytes(message), ".eml") == {"pictures": "1"}
     poster = mail(text="Sale on Friday")
-    poster.add_alternative("<img src='poster.png'>", subtype="html")
+    poster.add_alternative("<a href='https://example.org'><img src='poster.png'></a>", subtype="html")
     assert shown(poster)[-1] == "Sale on Friday"
 
 

@@ -193,6 +193,10 @@ def test_formatting_that_changes_the_meaning_is_kept(runs, text):
     assert lines(word_xml(paragraph(runs))) == [text]
 
 
+def test_a_field_that_is_never_closed_hides_nothing_after_its_paragraph():
+    assert lines(word_xml(paragraph('<w:r><w:fldChar w:fldCharType="begin"/></w:r>') + paragraph("Rest"))) == ["Rest"]
+
+
 def test_a_large_first_letter_belongs_to_its_word():
     assert lines(word_xml(paragraph("O", '<w:framePr w:dropCap="drop"/>') + paragraph("nce"))) == ["Once"]
 

@@ -12,7 +12,7 @@ from zipfile import ZipFile
 from agents.files.results import Unreadable
 
 MAX_XML_BYTES = 80 * 2**20  # pictures are never unpacked, and do not count
-MAX_TAGS = 2_500_000  # more could not be read within the limit on memory
+MAX_TAGS = 2_000_000  # more could not be read within the limit on memory
 
 
 class Archive:

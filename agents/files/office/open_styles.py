@@ -35,7 +35,7 @@ class Styles:
                 for properties in style.iterfind("text-properties"):
                     settings |= properties.attrib
                 if name == "Title":
-                    settings["heading"] = "1"
+                    settings["default-outline-level"] = "1"
                 self._resolved[key] = settings
         return self._resolved[key]
 

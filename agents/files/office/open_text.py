@@ -194,7 +194,7 @@ class _Reader:
         text = line(self._runs(element, settings, floating))
         if not text.strip() and label != "-":
             text, label = label, ""  # as in a table's column of running numbers
-        heading = _heading_level(element) if element.tag == "h" else int(settings.get("heading", 0))
+        heading = _heading_level(element) if element.tag == "h" else int(settings.get("default-outline-level") or 0)
         return paragraph(text, label, depth, heading) + floating
 
     def _runs(self, parent: Element, settings: dict[str, str], floating: list[Block]) -> Iterator[Run]:
@@ -229,7 +229,7 @@ class _Reader:
                 case "hidden-text" if element.get("is-hidden") == "true":
                     self.unread.hidden(element.text or "")
                 case tag if tag in _CHARACTERS:
-                    yield Run(_CHARACTERS[tag])
+                    yield self._run(" ", settings)._replace(text=_CHARACTERS[tag])
                 case tag if tag in _SHAPES:
                     floating += self.blocks(element)
                 case tag if tag not in _NOT_SHOWN:

@@ -17,7 +17,8 @@ from agents.files.unread import Unread
 MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.presentationml.presentation"
 
 _TITLES = {"title", "ctrTitle"}
-_PAGE_FURNITURE = {"sldNum", "sldImg", "hdr"}
+_FOOTERS = {"dt", "ftr"}
+_MARGINS = {*_FOOTERS, "sldNum", "sldImg", "hdr"}
 # The two halves of a scheme's name, such as "alphaLcParenR".
 _NUMERALS = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I", "circleNum": "①", "ea1": "一"}
 _PUNCTUATION = {"ParenBoth": "({})", "ParenR": "{})", "Period": "{}."}
@@ -48,7 +49,7 @@ def read_slides(data: bytes, options: Options) -> Content:
             if text not in repeated:
                 repeated.add(text)
                 blocks += aside("[On the template]", paragraph(text))
-        blocks += aside("[Speaker's notes]", _Slide(part.related("notesSlide"), unread).blocks(skipped={"dt", "ftr"}))
+        blocks += aside("[Speaker's notes]", _Slide(part.related("notesSlide"), unread).blocks())
         blocks += _comments(part.related("comments").xml, authors)
         if blocks and not is_true(part.xml.get("show", "1")):
             blocks.insert(blocks[0].kind == "heading", Block("[This slide is hidden in the show]"))
@@ -57,6 +58,7 @@ def read_slides(data: bytes, options: Options) -> Content:
 
 
 def _template_texts(slide: Element, layout: Element, master: Element) -> Iterator[str]:
+    yield from (words(shape) for shape in slide.iter("sp") if _role(shape) in _FOOTERS)
     for above, template in ((slide, layout), (layout, master)):
         if not is_true(above.get("showMasterSp", "1")):
             return
@@ -83,9 +85,9 @@ class _Slide:
     def __init__(self, part: Part, unread: Unread, *templates: Element) -> None:
         self.part, self.unread, self.templates = part, unread, templates
 
-    def blocks(self, skipped: set[str] | None = None) -> list[Block]:
+    def blocks(self) -> list[Block]:
         shapes = [shape for tree in self.part.xml.iterfind("cSld/spTree") for shape in children(tree)]
-        shapes = [shape for shape in shapes if _role(shape) not in _PAGE_FURNITURE | (skipped or set())]
+        shapes = [shape for shape in shapes if _role(shape) not in _MARGINS]
         shapes.sort(key=lambda shape: _role(shape) not in _TITLES)
         blocks = [block for shape in shapes for block in self._shape(shape)]
         if self.part.xml.find("cSld/bg//blip") is not None:  # some programs export each slide as its background

@@ -6,7 +6,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from xml.etree.ElementTree import Element
 
-from agents.files.blocks import Block, Cell, Run, aside, comment, line, margins, markdown, paragraph, table
+from agents.files.blocks import (
+    MAX_LABEL_CHARS,
+    Block,
+    Cell,
+    Run,
+    aside,
+    comment,
+    line,
+    margins,
+    markdown,
+    paragraph,
+    table,
+)
 from agents.files.equations import office_equation
 from agents.files.inner_files import read_inner
 from agents.files.office.archive import Part, children, is_on, is_true, main_part, value, words
@@ -129,8 +141,9 @@ class _Story:
         if _runs_on(element):
             return blocks
         text, self.runs = line(self.runs), []
-        for comment_id in self.commented:
-            self.commented[comment_id] += " "
+        self._quote(" ")
+        # An instruction that is never closed must not hide the rest of the document.
+        self.fields = [each for each in self.fields if each.has_result]
         if not text and ("sectPr" in settings or is_on(element, "pPr/rPr/vanish")):
             return blocks  # it takes no number
         label, depth = self.document.numbering.count(settings)
@@ -226,8 +239,11 @@ class _Story:
             return
         is_struck = is_true(settings.get("strike")) or is_true(settings.get("dstrike"))
         self.runs.append(Run(text, is_struck, _SHIFTS.get(settings.get("vertAlign", ""), ""), link))
-        for comment_id in self.commented:
-            self.commented[comment_id] += text
+        self._quote(text)
+
+    def _quote(self, text: str) -> None:
+        for comment_id, about in self.commented.items():
+            self.commented[comment_id] = (about + text)[:MAX_LABEL_CHARS]
 
     def _step_field(self, element: Element, settings: Settings) -> None:
         step = element.get("fldCharType")

@@ -47,7 +47,7 @@ Settings = dict[str, str]
 
 
 def word_numeral(number: int, number_format: str) -> str:
-    return numeral(number, _NUMERALS.get(number_format, "1"))
+    return numeral(number, _NUMERALS.get(number_format, number_format))
 
 
 def settings_of(properties: Element | None) -> Settings:
@@ -109,9 +109,10 @@ class _Level:
 
 
 def _level(level: Element) -> _Level:
+    custom_format = value(level, ".//numFmt", "format").partition(",")[0]  # such as "001, 002, 003, ..."
     return _Level(
         int(value(level, "start", default="0")),
-        value(level, ".//numFmt[@val='decimalZero']") or value(level, ".//numFmt", default="decimal"),
+        custom_format or value(level, ".//numFmt", default="decimal"),
         value(level, "lvlText"),
         value(level, "pStyle"),
         int(value(level, "lvlRestart") or LEVELS),

@@ -1,0 +1,79 @@
+"""What a web page's own styles do to the meaning of its text."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+
+_HIDING = re.compile(r"(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
+_SHOWING = re.compile(r"(?<![\w-])(?:display\s*:\s*(?!none)\w|visibility\s*:\s*visible)", re.I)
+_STRIKING = re.compile(r"text-decoration[\w-]*\s*:[^;]*line-through", re.I)
+_RAISING = re.compile(r"vertical-align\s*:\s*super", re.I)
+_STACKING = re.compile(r"(?<![\w-])display\s*:\s*(?:block|list-item|table-row)\b", re.I)
+_BOXING = re.compile(r"(?<![\w-])display\s*:\s*(?:inline-block|table-cell)", re.I)
+_SPREADING = re.compile(r"(?<![\w-])display\s*:\s*(?:inline-)?(?:flex|grid)", re.I)
+_CLASS = re.compile(r"\.(?:[\w-]|\\.)+")
+_CSS_COMMENT = re.compile(r"/\*.*?(?:\*/|$)|<!--|-->", re.S)
+
+
+def attribute(node: LexborNode, name: str) -> str:
+    return node.attrs.get(name) or ""
+
+
+class Looks:
+    """The elements that are hidden, struck out, raised or set apart, each by its `mem_id`."""
+
+    def __init__(self, page: LexborHTMLParser) -> None:
+        self._page = page
+        sheets = [sheet for sheet in page.css("style") if sheet.attributes.get("media") in {None, "", "all", "screen"}]
+        names = {f".{name}" for each in page.css("[class]") for name in attribute(each, "class").split()}
+        self._rules = [rule for sheet in sheets for rule in _rules(sheet.text()) if _may_apply(rule[0], names)]
+        self._inline_styles = [(each.mem_id, attribute(each, "style")) for each in page.css("[style]")]
+        self.stacked = self._styled(_STACKING)
+        self.boxed = self._styled(_BOXING) | self._selected("button, label, textarea")
+        self.spread = self._styled(_SPREADING)  # their children stand apart
+        self.struck = self._styled(_STRIKING) | self._selected("s, strike, del")
+        self.raised = self._styled(_RAISING) | self._selected("sup")
+        self.hidden = self._styled(_HIDING) | self._selected("[hidden]:not([hidden=until-found]), dialog:not([open])")
+        if self.hidden:
+            # Tabs and folded answers are a click away, and some pages hide their whole body until it is loaded.
+            opened = {name for each in page.css("[aria-controls]") for name in attribute(each, "aria-controls").split()}
+            self.hidden -= {each.mem_id for each in page.css("[id]") if each.id in opened}
+            self.hidden -= self._selected("html, body, [role=tabpanel], .tab-pane, .collapse")
+            self.hidden -= self._styled(_SHOWING, conditional=True) - self._inline(_HIDING) - self._selected("[hidden]")
+
+    def is_boxed(self, node: LexborNode) -> bool:
+        return node.mem_id in self.boxed or (node.parent is not None and node.parent.mem_id in self.spread)
+
+    def _styled(self, declaration: re.Pattern[str], conditional: bool = False) -> set[int]:
+        found = self._inline(declaration)
+        for selector, declarations, has_condition in self._rules:
+            if (conditional or not has_condition) and declaration.search(declarations):
+                found |= self._selected(selector)
+        return found
+
+    def _inline(self, declaration: re.Pattern[str]) -> set[int]:
+        return {element for element, style in self._inline_styles if declaration.search(style)}
+
+    def _selected(self, selector: str) -> set[int]:
+        with suppress(SelectolaxError):  # a browser too skips a rule that it does not understand
+            return {each.mem_id for each in self._page.css(selector)}
+        return set()
+
+
+def _rules(sheet: str) -> Iterator[tuple[str, str, bool]]:
+    """Each rule's selector and declarations, and whether it is inside another, such as `@media print`."""
+    selectors: list[str] = []
+    pieces = re.split("([{}])", _CSS_COMMENT.sub("", sheet))
+    for text, brace in zip(pieces[::2], pieces[1::2], strict=False):
+        if brace == "{":
+            selectors.append(text.rpartition(";")[2].strip())
+        elif selectors and (selector := selectors.pop()):
+            yield selector, text, bool(selectors)
+
+
+def _may_apply(selector: str, classes: set[str]) -> bool:
+    """Trying a rule takes a pass over the page, and a saved page has thousands for classes that it does not use."""
+    choices = [each.partition("[")[0].partition("(")[0] for each in selector.split(",")]
+    return any(classes.issuperset(name.replace("\\", "") for name in _CLASS.findall(each)) for each in choices)
