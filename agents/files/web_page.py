@@ -27,17 +27,20 @@ _BLOCKS = {
 }
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _EMBEDDED = {"iframe", "frame", "object", "embed", "video", "audio"}
-_LIST_STYLES = {"lower-alpha": "a", "lower-latin": "a", "upper-alpha": "A", "upper-latin": "A"}
-_LIST_STYLES |= {"lower-roman": "i", "upper-roman": "I"}
 
 _DECLARED = re.compile(rb"""<(?:meta\s[^>]{0,200}?charset|\?xml\s[^>]{0,50}?encoding)\s*=\s*["']?([\w:.-]+)""", re.I)
+# To an HTML parser these stay open, and swallow the rest of the page.
+_SELF_CLOSED = re.compile(r"<(script|style|title|textarea|iframe|a)(\s[^<>]*)?/>")
 
 
 def read_web_page(data: bytes, options: Options) -> Content:
     decoded = decode_declared(data, declared_charset(data), options)
     unread = Unread()
     unread.include(decoded.omissions)
-    page = parsed(decoded.text)
+    html = decoded.text
+    if options.suffix == ".xhtml":
+        html = _SELF_CLOSED.sub(r"<\1\2></\1>", html)
+    page = parsed(html)
     blocks = page_blocks(page, unread)
     if not blocks and page.css_first("script"):
         raise Unreadable("only_code")
@@ -196,12 +199,12 @@ class _Reader:
 
     def _number_items(self, node: LexborNode) -> None:
         items = [child for child in node.iter() if child.tag == "li" and child.mem_id not in self.looks.hidden]
-        named = (style for name, style in _LIST_STYLES.items() if name in attribute(node, "style"))
-        style = next(named, attribute(node, "type") or "1")
         step = -1 if "reversed" in node.attributes else 1
         number = _number(node, "start", 1 if step > 0 else len(items))
         for item in items:
             number = _number(item, "value", number)
+            style = self.looks.numerals.get(item.mem_id) or self.looks.numerals.get(node.mem_id)
+            style = style or attribute(item, "type") or attribute(node, "type") or "1"
             self._labels[item.mem_id] = f"{numeral(number, style, repeats_letters=False)}."
             number += step
 

@@ -13,6 +13,15 @@ _RAISING = re.compile(r"vertical-align\s*:\s*super", re.I)
 _STACKING = re.compile(r"(?<![\w-])display\s*:\s*(?:block|list-item|table-row)\b", re.I)
 _BOXING = re.compile(r"(?<![\w-])display\s*:\s*(?:inline-block|table-cell)", re.I)
 _SPREADING = re.compile(r"(?<![\w-])display\s*:\s*(?:inline-)?(?:flex|grid)", re.I)
+_NUMERALS = {
+    style: re.compile(rf"list-style[\w-]*\s*:[^;]*(?:{names})", re.I)
+    for style, names in (
+        ("a", "lower-alpha|lower-latin"),
+        ("A", "upper-alpha|upper-latin"),
+        ("i", "lower-roman"),
+        ("I", "upper-roman"),
+    )
+}
 _CLASS = re.compile(r"\.(?:[\w-]|\\.)+")
 _CSS_COMMENT = re.compile(r"/\*.*?(?:\*/|$)|<!--|-->", re.S)
 
@@ -22,7 +31,7 @@ def attribute(node: LexborNode, name: str) -> str:
 
 
 class Looks:
-    """The elements that are hidden, struck out, raised or set apart, each by its `mem_id`."""
+    """The elements that are hidden, struck out, raised, lettered or set apart, each by its `mem_id`."""
 
     def __init__(self, page: LexborHTMLParser) -> None:
         self._page = page
@@ -33,6 +42,7 @@ class Looks:
         self.stacked = self._styled(_STACKING)
         self.boxed = self._styled(_BOXING) | self._selected("button, label, textarea")
         self.spread = self._styled(_SPREADING)  # their children stand apart
+        self.numerals = {element: style for style, names in _NUMERALS.items() for element in self._styled(names)}
         self.struck = self._styled(_STRIKING) | self._selected("s, strike, del")
         self.raised = self._styled(_RAISING) | self._selected("sup")
         self.hidden = self._styled(_HIDING) | self._selected("[hidden]:not([hidden=until-found]), dialog:not([open])")

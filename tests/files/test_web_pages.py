@@ -85,6 +85,15 @@ def test_tables_keep_their_columns_and_those_for_layout_are_unfolded():
     ]
 
 
+def test_a_list_is_lettered_as_its_style_says():
+    html = "<style>ol ol { list-style-type: lower-roman }</style><ol><li>Terms<ol><li>One<li>Two</ol></ol>"
+    assert shown(html) == ["1. Terms", "  i. One", "  ii. Two"]
+
+
+def test_a_script_that_closes_itself_in_xhtml_swallows_nothing():
+    assert lines(b'<html><head><title/><script src="a.js"/></head><body>Text</body></html>', ".xhtml") == ["Text"]
+
+
 def test_tags_that_are_never_closed_lose_nothing():
     assert shown("<div><font>" * 2000 + "End") == ["End"]
 
