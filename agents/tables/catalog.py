@@ -30,15 +30,16 @@ def named_tables(file_id: str, file_name: str, tables: Mapping[int, Table], take
     most = max((table.row_count for table in tables.values()), default=0)
     # A small summary above the data should not take the file's name from it.
     by_claim = sorted(tables, key=lambda key: tables[key].row_count * 4 < most)
-    names = {key: unique(_name(file_name, tables[key].sheet), taken) for key in by_claim}
+    names = {key: unique(_name(file_name, tables[key]), taken) for key in by_claim}
     return [NamedTable(names[key], key, file_id, table) for key, table in tables.items()]
 
 
-def _name(file_name: str, sheet: str) -> str:
-    text = f"{PurePosixPath(file_name).stem[:60]} {sheet}".lower()
+def _name(file_name: str, table: Table) -> str:
+    text = f"{PurePosixPath(file_name).stem[:60]} {table.sheet}".lower()
     # Unlike \w, this keeps the vowel signs of Indic scripts and Thai.
     words = "".join(each if unicodedata.category(each)[0] in "LMN" else " " for each in text).split()
-    return "_".join(words) or "data"
+    name = "_".join(words) or "data"
+    return f"{name}_totals" if table.is_totals else name
 
 
 def description(tables: Sequence[NamedTable], room_chars: int, can_query: bool) -> str:

@@ -23,6 +23,7 @@ DASHES = ("none", "7 3", "2 3", "10 3 2 3", "4 4", "12 5")  # for those who cann
 LINE = 20  # the height of a line of text
 PLOT = 220
 LEFT, RIGHT = 16.0, 96.0  # the edges of the plot, in percent
+DAY = 86_400  # seconds
 LARGEST = 1e100
 _EPOCH = datetime(1970, 1, 1)
 _NOT_IN_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
@@ -212,15 +213,22 @@ def _x_scale(table: ResultTable, xs: list[float]) -> Scale:
     # Labels are long, and a phone has room for three.
     chosen = {low, high}
     middle = min(xs, key=lambda x: abs(x - (low + high) / 2))
-    if abs(middle - (low + high) / 2) < (high - low) / 5:
+    if abs(middle - (low + high) / 2) < (high - low) / 10:
         chosen.add(middle)
     if table.kinds[0] == "text":
         labels = [clipped(row[0] or "–", 12) for row in table.rows]
         if len(labels) * (max(map(len, labels)) + 1) <= 48:
             chosen = set(xs)
         return Scale(low, high, [(x, labels[int(x)]) for x in sorted(chosen)])
-    has_times = high - low < timedelta(days=3).total_seconds() and any(x % 86_400 for x in xs)
-    form = "%m-%d %H:%M" if has_times else "%Y-%m-%d"
+    moments = [_EPOCH + timedelta(seconds=x) for x in xs]
+    if high - low < 3 * DAY and any(x % DAY for x in xs):
+        form, chosen = "%m-%d %H:%M", {low, high}
+    elif all(moment.day == 1 for moment in moments):
+        form = "%Y-%m"
+    else:
+        form, chosen = "%Y-%m-%d", {low, high}
+        if high - low > 20 * DAY:  # only in the very middle is there room for a third
+            chosen.add((low + high) / 2 // DAY * DAY)
     return Scale(low, high, [(x, (_EPOCH + timedelta(seconds=x)).strftime(form)) for x in sorted(chosen)])
 
 

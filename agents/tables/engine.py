@@ -64,7 +64,7 @@ def _run(database: duckdb.DuckDBPyConnection, sql: str) -> ResultTable:
     statements = database.extract_statements(sql)
     if len(statements) != 1 or statements[0].type not in _QUERIES:
         raise Refused("Send one SELECT statement. The tables cannot be changed; use WITH for steps.")
-    result = database.sql(sql)
+    result = database.sql(_without_ending(sql))
     if result is None:
         raise Refused("The statement gives no rows. Send one SELECT statement.")
     if len(result.columns) > MAX_COLUMNS:
@@ -87,6 +87,17 @@ def _run(database: duckdb.DuckDBPyConnection, sql: str) -> ResultTable:
         row_count=len(rows),
         has_more=has_more,
     )
+
+
+def _without_ending(sql: str) -> str:
+    """DuckDB cannot build on a query that has a comment after its semicolon."""
+    text = sql.encode()  # the places of tokens count bytes
+    end = len(text)
+    for start, kind in reversed(duckdb.tokenize(sql)):
+        if kind != duckdb.token_type.comment and text[start : start + 1] != b";":
+            break
+        end = start
+    return text[:end].decode()
 
 
 def _without_noise(value: str | None, is_float: bool) -> str | None:

@@ -11,6 +11,7 @@ from agents.tables.charts import chart_svg
 from agents.tables.limits import SHOWN_ROWS
 from conversations.usage.numbers import whole
 
+FEW_ROWS = 5  # more may be scrolled out of sight
 _CAUTIONS = {
     "odd_values": gettext_lazy("Cells of “%(subject)s” that count as empty, being unlike the rest: %(count)s."),
     "totals": gettext_lazy("Rows of “%(subject)s” that were left out as totals: %(count)s."),
@@ -33,7 +34,6 @@ def shown_table(table: ResultTable) -> dict[str, Any]:
 
 
 def extent_of(table: ResultTable) -> str:
-    """Empty if all rows are shown."""
     counts = {"shown": whole(min(len(table.rows), SHOWN_ROWS)), "count": whole(table.row_count)}
     if table.has_more:
         return _("The first %(shown)s rows. The download stops after %(count)s, and the result has more.") % counts
@@ -41,7 +41,7 @@ def extent_of(table: ResultTable) -> str:
         return _("No rows.")
     if counts["shown"] != counts["count"]:
         return _("The first %(shown)s of %(count)s rows. The download has all.") % counts
-    return ""
+    return _("Rows: %(count)s") % counts if table.row_count > FEW_ROWS else ""
 
 
 def cautions_of(table: ResultTable) -> list[str]:

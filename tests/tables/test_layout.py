@@ -57,6 +57,8 @@ def test_what_is_left_out_is_quoted():
     [
         ("firm,amount\nShell,10\nTotal,7\nBP,5\n", "3", "22"),
         ("firm,land,amount\nShell,UK,10\nBP,UK,5\nTotal,FR,7\n", "3", "22"),
+        ("firm,amount\nShell,10\nBP,5\nTotal,7\n", "3", "22"),
+        ("land,sex,amount\nA,M,1\nA,F,2\nA,Total,3\nB,M,1\nB,F,1\nB,Total,3\n", "6", "11"),
         ("film,amount\nAlien,10\nUp,5\nTotal Recall,7\n", "3", "22"),
         ("name,amount\nAda,1\nBo,2\nCy,3\nDi,6\n", "4", "12"),
         ("name,amount\nAda,1\nBo,2\nCy,\n", "3", "3"),
@@ -78,6 +80,12 @@ def test_rows_that_only_look_special_are_kept(text, count, total):
         ("region,2025,2026\nNorth,1,2\nSouth,3,4\n", ["region", "2025", "2026"]),
         (",2025,,2026,\nregion,Q1,Q2,Q1,Q2\nNorth,1,2,3,4\n", ["region", "2025 Q1", "2025 Q2", "2026 Q1", "2026 Q2"]),
         ("item,weight,price\n,kg,EUR\nRope,1,2\nOar,3,4\n", ["item", "weight kg", "price EUR"]),
+        (",amount\nNorth,10\nSouth,20\n", ["column_1", "amount"]),
+        ("item,n,,buyer,paid\nRope,1,,Ada,2\nOar,2,,Bo,3\nTotal,3,,,\n", ["item", "n", "buyer", "paid"]),
+        (
+            "id,n,day,year,sum\n,pcs,,,EUR\n1,2,2026-01-01,2026,3\n2,3,2026-01-02,2026,4\n",
+            ["id", "n pcs", "day", "year", "sum EUR"],
+        ),
         ("North,10\nSouth,20\n", ["column_1", "column_2"]),
         ("Staff list\nname,city\nAda,Oslo\nBo,Rome\n", ["name", "city"]),
         ('"say ""hi""","two\nlines"\nx,1\n', ['say "hi"', "two lines"]),
@@ -98,6 +106,11 @@ def test_names_of_columns(text, names):
 )
 def test_two_tables_on_one_sheet(text):
     assert Read(text).rows("select (select sum(n) from t), (select sum(n) from t_2)") == [["3", "120"]]
+
+
+def test_many_totals_stay_in_reach():
+    table = Read(HEADER + "".join(f"R{n},Rope,{n}\nR{n},Oar,1\nR{n} total,,{n + 1}\n" for n in range(1, 7)))
+    assert table.rows("select (select sum(amount) from t), sum(amount), count(*) from t_totals") == [["27", "27", "6"]]
 
 
 def test_broken_rows_are_named():

@@ -39,6 +39,18 @@ def test_a_table_that_starts_away_from_the_corner_keeps_its_formats_and_hidden_r
     assert "zip: 00501; rate: 12.5%" in read(data, ".xlsx").text
 
 
+def test_currencies_in_formats_are_named_and_not_mixed():
+    def edit(book, sheet):
+        euros, dollars = (book.add_format({"num_format": each}) for each in ("#,##0.00 [$€-407]", '"$"#,##0_);[Red]0'))
+        sheet.write_row("A2", [1.234, 5], euros)
+        sheet.write("A3", 1, euros)
+        sheet.write("B3", 5, dollars)
+
+    book = Read(xlsx(edit, Sheet1=[["net", "paid"]]), ".xlsx")
+    assert book.rows() == [["1.234", "5 €"], ["1.000", "5 $"]]
+    assert "net is in €." in book.notes and "mixes units" in book.notes
+
+
 def test_merged_labels_are_repeated_and_merged_figures_are_not():
     def edit(_book, sheet):
         sheet.merge_range("A1:A2", "Region")

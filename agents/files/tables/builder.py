@@ -2,10 +2,12 @@
 
 import csv
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
-from itertools import islice
+from itertools import islice, repeat
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from duckdb import DuckDBPyConnection
 
@@ -19,22 +21,32 @@ from agents.files.tables.totals import Totals, find_totals
 FIRST_ROWS = 5
 MAX_NAME_CHARS = 100
 MAX_LINES = 20
-MAX_QUOTED_ROWS = 8
+MAX_QUOTED_ROWS = 4
 
 _connection = cache(connect)  # a workbook can have hundreds of tables
 
 
-def build_table(sheet: Sheet, region: Region, sheet_name: str) -> tuple[Table, bytes]:
+def build_tables(sheet: Sheet, region: Region, sheet_name: str) -> Iterator[tuple[Table, bytes]]:
+    """The region's table. Its rows of totals make a second one, if they are too many to quote."""
     totals = find_totals(region.at(region.body))
     left_out = set(totals.certain)
     numbers = [number for place, number in enumerate(region.body) if place not in left_out]
+    table, parquet = _build(sheet, region, numbers)
+    notes = [*_sheet_notes(sheet, region), *_total_notes(region, totals), *table.notes]
+    yield replace(table, sheet=sheet_name, notes=notes, lines=lines_around(region)), parquet
+    if len(totals.certain) > MAX_QUOTED_ROWS:
+        table, parquet = _build(sheet, region, [region.body[place] for place in totals.certain])
+        yield replace(table, sheet=sheet_name, is_totals=True), parquet
+
+
+def _build(sheet: Sheet, region: Region, numbers: list[int]) -> tuple[Table, bytes]:
     rows = region.at(numbers)
     headings = column_names(region, sheet)
     places = [place for place, name in enumerate(headings) if name or any(row[place] != "" for row in rows)]
     cells = [[row[place] for row in rows] for place in places]
     taken: set[str] = set()
     names = [unique(headings[place][:MAX_NAME_CHARS] or f"column_{place + 1}", taken) for place in places]
-    notes = [*_sheet_notes(sheet, region), *_total_notes(region, totals)]
+    notes: list[Note] = []
     columns: dict[Column, Iterable[str]] = {}
     extra: dict[Column, Iterable[str]] = {}
     for name, own, typing in zip(names, cells, typings(cells, sheet.delimiter), strict=True):
@@ -47,14 +59,14 @@ def build_table(sheet: Sheet, region: Region, sheet_name: str) -> tuple[Table, b
     if hidden := len(sheet.hidden_rows.intersection(numbers)):
         name = unique("is_hidden", taken)
         extra[Column(name, "BOOLEAN")] = (str(number in sheet.hidden_rows) for number in numbers)
-        text = f"{hidden:,} rows are hidden or filtered out in the sheet. They are included, with {name} = true."
+        text = f"Rows that the sheet hides or filters out are included, with {name} = true: {hidden:,} in all."
         notes.append(Note(text, caution="hidden_rows", count=hidden))
     if sheet.delimiter and region.header:
         notes += _uneven_notes(region, numbers, headings)
     parquet, first_rows = _stored(columns | extra)
     first, last = (region.header or region.body)[0], region.body[-1]
     place = f"{address(first, region.left + places[0])}:{address(last, region.left + places[-1])}"
-    return Table(sheet_name, place, len(rows), [*columns, *extra], first_rows, notes, lines_around(region)), parquet
+    return Table("", place, len(rows), [*columns, *extra], first_rows, notes), parquet
 
 
 def lines_around(region: Region) -> list[str]:
@@ -68,7 +80,7 @@ def lines_around(region: Region) -> list[str]:
 def _values(cells: Sequence[Cell], typing: Typing) -> Iterable[str]:
     if typing.type == TEXT:
         return map(as_text, cells)
-    return (typing.values.get(cell, "") for cell in cells)
+    return map(typing.values.get, cells, repeat(""))
 
 
 def _odd_values(cells: Sequence[Cell], typing: Typing) -> Iterable[str]:
@@ -129,7 +141,13 @@ def _stored(columns: dict[Column, Iterable[str]]) -> tuple[bytes, list[list[str]
             writer.writerows(first)
             writer.writerows(rows)
         types = {f"c{place}": column.type for place, column in enumerate(columns)}
-        dialect = {"sep": ",", "quotechar": '"', "escapechar": '"', "lineterminator": "\\r\\n", "max_line_size": 2**24}
+        dialect: dict[str, Any] = {
+            "sep": ",",
+            "quotechar": '"',
+            "escapechar": '"',
+            "lineterminator": "\\r\\n",
+            "max_line_size": 2**24,
+        }
         typed = database.read_csv(str(source), auto_detect=False, header=False, columns=types, **dialect)
         typed.write_parquet(str(target), compression="zstd")
         return target.read_bytes(), [[clipped(one_line(cell), 60) for cell in row] for row in first]

@@ -16,8 +16,17 @@ Cell = str | int | float | bool | date | datetime | time | timedelta
 Row = Sequence[Cell]
 
 
-class Percentage(float):
-    """A fraction that its sheet shows as a percentage."""
+class Measure(float):
+    """A number that its sheet shows with a currency, or as a percentage."""
+
+    __slots__ = ("unit",)
+    unit: str
+
+    @classmethod
+    def of(cls, number: float, unit: str) -> "Measure":
+        measure = cls(number)
+        measure.unit = unit
+        return measure
 
 
 @dataclass
@@ -50,8 +59,8 @@ def shown(cell: Cell) -> str:
         return cell
     if isinstance(cell, bool):
         return str(cell).upper()
-    if isinstance(cell, Percentage):
-        return f"{digits(cell * 100)}%"
+    if isinstance(cell, Measure):
+        return f"{digits(cell * 100)}%" if cell.unit == "%" else f"{digits(cell)} {cell.unit}"
     if isinstance(cell, int | float):
         return digits(cell)
     if isinstance(cell, timedelta):

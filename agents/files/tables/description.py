@@ -1,6 +1,6 @@
 """What is known of a table without its rows. It is a stored format: give a new field a default."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 # Each can make a result differ from what someone would expect, so the user is told beside the result.
@@ -30,9 +30,10 @@ class Table:
     first_rows: list[list[str]]
     notes: list[Note] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)  # the titles and footnotes around it
+    is_totals: bool = False  # it has the rows of totals that were left out of the table before it
 
 
 def load_table(stored: dict[str, Any]) -> Table:
     columns = [Column(**each) for each in stored["columns"]]
     notes = [Note(**each) for each in stored["notes"]]
-    return Table(**stored | {"columns": columns, "notes": notes})
+    return replace(Table(**stored), columns=columns, notes=notes)

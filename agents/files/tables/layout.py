@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 from statistics import median_high
 from typing import Literal
 
-from agents.files.tables.cells import Cell, Row, Sheet, filled, one_line, shown
+from agents.files.tables.cells import Cell, Measure, Row, Sheet, filled, line_of, one_line, shown
 from agents.files.tables.columns import MISSING
 from agents.files.tables.dates import ORDERS, read_date
 from agents.files.tables.numbers import is_number
@@ -17,6 +17,7 @@ from agents.files.tables.totals import is_summary
 SAMPLE = 30  # the rows that show what a column holds
 MAX_HEADER_ROWS = 4
 MAX_PREAMBLE_ROWS = 15
+MAX_HEADING_CHARS = 20
 _YEAR = re.compile(r"(19|20)\d\d")
 _FOOTNOTE = re.compile(
     r"[*†‡#※©]|\(?\d\)|\[\d\]|(notes?|sources?|quelle|hinweis|fuente|fonte|nota|remarque|备注|注|说明|来源|数据来源|出典)\s?\d?[:：]"
@@ -69,6 +70,8 @@ def column_names(region: Region, sheet: Sheet) -> list[str]:
 
 @lru_cache(100_000, typed=True)
 def _kind(cell: Cell) -> Kind:
+    if isinstance(cell, Measure):
+        return "number"
     text = shown(cell)
     if not text or MISSING.fullmatch(text):
         return "empty"
@@ -79,7 +82,7 @@ def _kind(cell: Cell) -> Kind:
 
 def _column_kinds(rows: Sequence[Row]) -> dict[int, Kind]:
     """What most of each column's cells are, unless all are empty."""
-    kinds = {}
+    kinds: dict[int, Kind] = {}
     for place, cells in enumerate(zip(*rows[:SAMPLE], strict=True)):
         if found := [kind for kind in map(_kind, cells) if kind != "empty"]:
             kinds[place] = max(sorted(set(found)), key=found.count)
@@ -121,12 +124,13 @@ def _side_by_side(rows: list[Row]) -> Iterator[tuple[int, list[Row]]]:
     is_used = [any(row[place] != "" for row in rows) for place in range(width)]
     runs = [list(run) for used, run in groupby(range(width), is_used.__getitem__) if used]
     starts = [0]
-    for before, after in pairwise(runs):
-        if len(before) > 1 and len(after) > 1:
-            own = [row[after[0] : after[-1] + 1] for row in rows]
-            has_labels = _column_kinds([row for row in own if any(row)]).get(0) != "number"
-            if has_labels and _extent(rows, before) != _extent(rows, after):
-                starts.append(after[0])
+    for run in runs[1:]:
+        before = [row[starts[-1] : run[0]] for row in rows]
+        after = [row[run[0] : run[-1] + 1] for row in rows]
+        has_labels = _column_kinds([row for row in after if any(row)]).get(0) == "label"
+        extents = {_extent(before), _extent(after)}
+        if has_labels and len(extents) == 2 and None not in extents:
+            starts.append(run[0])
     if len(starts) == 1:
         yield 0, rows
         return
@@ -134,12 +138,15 @@ def _side_by_side(rows: list[Row]) -> Iterator[tuple[int, list[Row]]]:
         yield start, [row[start:end] for row in rows]
 
 
-def _extent(rows: list[Row], places: list[int]) -> tuple[int | None, ...]:
+def _extent(rows: list[Row]) -> tuple[int, int] | None:
+    """The first and last of the rows that have several cells, totals aside."""
+
     def is_full(number: int) -> bool:
-        return sum(rows[number][place] != "" for place in places) > 1
+        return len(filled(rows[number])) > 1 and not is_summary(rows[number])
 
     numbers = range(len(rows))
-    return next(filter(is_full, numbers), None), next(filter(is_full, reversed(numbers)), None)
+    first = next(filter(is_full, numbers), None)
+    return None if first is None else (first, next(filter(is_full, reversed(numbers))))
 
 
 def _stacked(rows: list[Row], left: int) -> Iterator[Region]:
@@ -243,17 +250,17 @@ def _with_header(region: Region) -> Region:
         end = first
     region.above += region.body[:first]
     region.header, region.body = region.body[first:end], region.body[end:]
-    if region.header and region.above and region.above[-1] == region.header[0] - 1:
-        # One cell that stands over the later columns only is their common name.
-        upper, lower = filled(region.rows[region.above[-1]]), filled(region.rows[region.header[0]])
-        if (
-            len(upper) == 1
-            and upper[0] > lower[0]
-            and upper[0] in lower
-            and len(one_line(region.rows[region.above[-1]][upper[0]])) < 20
-        ):
-            region.header.insert(0, region.above.pop())
+    if region.above and _is_heading(region, region.above[-1]):
+        region.header.insert(0, region.above.pop())
     return region
+
+
+def _is_heading(region: Region, number: int) -> bool:
+    """A short text right above a later column is a name, where a title would start at the left."""
+    start = (region.header or region.body)[0]
+    upper, lower = filled(region.rows[number]), filled(region.rows[start])
+    is_short = len(line_of(region.rows[number])) < MAX_HEADING_CHARS
+    return number == start - 1 and len(upper) == 1 and upper[0] in lower[1:] and is_short
 
 
 def _is_title(row: Row, header: Row) -> bool:
@@ -266,9 +273,15 @@ def _is_title(row: Row, header: Row) -> bool:
 
 
 def _continues_header(header: list[Row], rest: list[Row]) -> bool:
-    if len(rest) < 2 or not _heads(rest[0], rest[1:]):
+    if len(rest) < 2:
         return False
     upper, lower = filled(header[-1]), filled(rest[0])
+    kinds = _column_kinds(rest[1:])
+    is_over_figures = len(lower) > 1 and all(kinds.get(place) == "number" for place in lower)
+    if is_over_figures and _is_all_labels(rest[0]) and any(_kind(cell) == "label" for cell in rest[0]):
+        return True  # units
+    if not _heads(rest[0], rest[1:]):
+        return False
     return not set(upper) >= set(lower) or lower[0] > upper[0] or rest[0][lower[0]] == header[-1][lower[0]]
 
 

@@ -6,16 +6,25 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from io import BytesIO
 from posixpath import join, normpath
+from typing import NamedTuple
 from zipfile import ZipFile
 
 from lxml import etree
 
 from agents.files.results import Omission
 from agents.files.tables.cells import MAX_COLUMNS
+from agents.files.tables.numbers import CURRENCY
 
 Place = tuple[int, int]
-# "%" for a percentage, the digits of a code that is shown with leading zeros, or the text of an error.
-Look = str | int
+
+
+class Look(NamedTuple):
+    """What a cell shows beside its stored value."""
+
+    unit: str = ""  # a currency, or "%"
+    width: int = 0  # of a code that is filled up with zeros
+    error: str = ""
+
 
 _PERCENT_FORMATS = {"9": "0%", "10": "0.00%"}  # built into Excel
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
@@ -82,12 +91,19 @@ def _xlsx_looks(archive: ZipFile) -> dict[str, Look]:
     for group in _elements(archive, "xl/styles.xml", "{*}numFmts", "{*}cellXfs"):
         formats |= {each.get("numFmtId"): each.get("formatCode", "") for each in group.iter("{*}numFmt")}
         for number, style in enumerate(group.iter("{*}xf")):
-            code = formats.get(style.get("numFmtId"), "")
-            if re.fullmatch("00+", code):
-                looks[str(number)] = len(code)
-            elif "%" in re.sub(r'"[^"]*"|\\.|_.', "", code):
-                looks[str(number)] = "%"
+            if look := _look_of(formats.get(style.get("numFmtId"), "")):
+                looks[str(number)] = look
     return looks
+
+
+def _look_of(code: str) -> Look | None:
+    if re.fullmatch("00+", code):
+        return Look(width=len(code))
+    if "%" in re.sub(r'"[^"]*"|\\.|_.', "", code):
+        return Look("%")
+    # A currency is written as it is, or as in [$€-407], where the number is a language.
+    currency = re.search(CURRENCY, re.sub(r'\[\$([^\]-]*)[^\]]*\]|\[[^\]]*\]|_.|["\\]', r"\1", code))
+    return Look(currency[0]) if currency else None
 
 
 def _xlsx_sheet(archive: ZipFile, part: str, looks: dict[str, Look], is_stale: bool) -> Marks:
@@ -167,13 +183,15 @@ def _ods(archive: ZipFile) -> dict[str, Marks]:
 def _mark_ods_cell(marks: Marks, cell: etree._Element, rows: range, columns: range) -> None:
     places = ((row, column) for row in rows for column in columns)
     kind = cell.get(f"{_OFFICE}value-type")
-    look: Look = ""
+    look = None
     if cell.get(f"{_CALC}value-type") == "error":
-        look = "".join(cell.itertext())
+        look = Look(error="".join(cell.itertext()))
     elif kind == "percentage":
-        look = "%"
+        look = Look("%")
+    elif kind == "currency" and cell.get(f"{_OFFICE}currency"):
+        look = Look(cell.get(f"{_OFFICE}currency"))
     elif kind == "float" and len(cell) and re.fullmatch("0[0-9]+", cell[-1].text or ""):
-        look = len(cell[-1].text)
+        look = Look(width=len(cell[-1].text))
     elif not kind and not len(cell) and cell.get(f"{_TABLE}formula"):
         marks.uncomputed += places
     if look:

@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 
@@ -9,6 +10,7 @@ from agents.files.plain_text import read_text
 from agents.files.results import Content, Omission, Options, PagedText, check_length
 from agents.files.tables.cells import Sheet, filled, line_of, one_line, pipe_row
 from agents.files.tables.delimited import is_delimited, read_delimited
+from agents.files.tables.description import Table
 from agents.files.tables.layout import Region, column_names, regions
 
 WHOLE_CHARS = 8_000  # a file up to this size is also sent whole: some 4,000 tokens of figures
@@ -16,6 +18,17 @@ MAX_TABLES = 200
 MAX_NAMED_CELLS = 10
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Python's collector would walk millions of rows again and again, and find nothing."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_without_collection()
 def read_csv(data: bytes, options: Options) -> Content:
     content = read_text(data, options)
     if not is_delimited(content.text, options.suffix):
@@ -30,14 +43,11 @@ def read_csv(data: bytes, options: Options) -> Content:
     return _with_tables(replace(content, media_type="text/csv", text=whole), [(sheet, found)])
 
 
+@_without_collection()
 def read_workbook(data: bytes, options: Options) -> Content:
     from agents.files.tables.workbooks import read_sheets
 
-    gc.disable()  # it would walk millions of rows again and again, and find nothing
-    try:
-        return _workbook(*read_sheets(data), options)
-    finally:
-        gc.enable()
+    return _workbook(*read_sheets(data), options)
 
 
 def _workbook(sheets: list[Sheet], omissions: list[Omission], options: Options) -> Content:
@@ -62,21 +72,22 @@ def _workbook(sheets: list[Sheet], omissions: list[Omission], options: Options) 
 
 
 def _with_tables(content: Content, found: list[tuple[Sheet, list[Region]]]) -> Content:
-    from agents.files.tables.builder import build_table, lines_around
+    from agents.files.tables.builder import build_tables, lines_around
 
     is_one_sheet = sum(any(region.body for region in own) for _, own in found) == 1
-    tables, parquets, loose, left_out = [], [], [], {}
+    tables: list[Table] = []
+    parquets, loose, left_out = [], [], {}
     for sheet, own in found:
         for region in own:
             if not region.body:
                 text = lines_around(replace(region, above=region.above + region.header))
                 loose += [f"{sheet.name}: {line}" for line in text]
-            elif len(tables) == MAX_TABLES:
+            elif len(tables) >= MAX_TABLES:
                 left_out[sheet.name] = True
             else:
-                table, parquet = build_table(sheet, region, "" if is_one_sheet else sheet.name)
-                tables.append(table)
-                parquets.append(parquet)
+                for table, parquet in build_tables(sheet, region, "" if is_one_sheet else sheet.name):
+                    tables.append(table)
+                    parquets.append(parquet)
     tables[-1].lines.extend(loose)
     omissions = [*content.omissions, Omission("tables", ", ".join(left_out) or "…")] if left_out else content.omissions
     return replace(content, tables=tables, parquets=parquets, omissions=omissions)

@@ -3,6 +3,7 @@
 import re
 from array import array
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -24,6 +25,7 @@ _PART = re.compile(rf"^\W*(?:{_WORDS})\b|\b(?:{_WORDS})\W*$|{_UNSPACED}", re.IGN
 _AVERAGE = re.compile(rf"(?:{_AVERAGES})[:：]?", re.IGNORECASE)
 _STATISTIC = re.compile(rf"(?:{_AVERAGES}|min|minimum|max|maximum|count)[:：]?", re.IGNORECASE)
 SAMPLE = 50
+MAX_CHECKED_ROWS = 10_000  # of those that are named like totals. Each costs some forty comparisons
 MAX_STATISTICS = 6
 MAX_LABEL_CHARS = 60
 MAX_ROWS_UNLABELLED = 10_000  # up to here, any last row is checked. It costs a sum of the whole table
@@ -54,22 +56,34 @@ def find_totals(rows: Sequence[Row]) -> Totals:
     usual_cells = median_high(len(filled(row)) for row in ordinary)
     sums = _Sums(rows)
     last = _start_of_statistics(rows) - 1
+    # Such as the sexes "Male", "Female" and "Total": leaving out only those that add up would be worse than none.
+    look_ordinary: dict[frozenset[Cell], list[int]] = defaultdict(list)
     for place in labelled:
         row = rows[place]
-        if not any(is_number(shown(cell)) or shown(cell).startswith("#") for cell in row):
+        own_labels = frozenset(labels.intersection(row))
+        has_figures = any(is_number(shown(cell)) for cell in row)
+        if not has_figures and not any(shown(cell).startswith("#") for cell in row):
             continue
-        is_exact = any(_EXACT.fullmatch(shown(cell)) for cell in row if cell in labels)
+        is_exact = any(_EXACT.fullmatch(shown(label)) for label in own_labels)
         is_sparse = _text_count(row) < usual_texts or (is_exact and len(filled(row)) < usual_cells)
         is_at_edge = place in {0, last}
-        signs = is_exact + is_sparse + is_at_edge
-        adds_up = sums.adds_up(place, least_rows=1 if is_sparse or usual_texts <= 1 else 2)
-        if adds_up or (signs > 1 and (is_sparse or usual_texts <= 1)):
+        least_rows = 1 if is_sparse or (usual_texts <= 1 and totals.certain) else 2
+        adds_up = (is_at_edge or len(labelled) <= MAX_CHECKED_ROWS) and sums.adds_up(place, least_rows)
+        is_plain = is_sparse and (is_exact or is_at_edge)
+        is_likely = is_exact and is_at_edge and usual_texts <= 1 and sums.is_largest(place)
+        if adds_up or is_plain or is_likely:
             totals.certain.append(place)
             sums.leave_out(place)
-            if not adds_up:
+            if has_figures and not adds_up and len(labelled) <= MAX_CHECKED_ROWS:
                 totals.unequal.append(place)
-        elif signs:
+        elif is_exact or is_sparse or is_at_edge:
             totals.possible.append(place)
+        if not is_sparse and usual_texts > 1:
+            look_ordinary[own_labels].append(place)
+    certain = set(totals.certain)
+    doubtful = {place for places in look_ordinary.values() if not certain.issuperset(places) for place in places}
+    totals.certain = sorted(certain - doubtful)
+    totals.possible = sorted({*totals.possible, *certain & doubtful})
     is_bare = _text_count(rows[last]) < usual_texts or rows[last][filled(ordinary[0])[0]] == ""
     if last not in labelled and (is_bare or len(rows) <= MAX_ROWS_UNLABELLED) and sums.is_grand_total(last):
         if is_bare:
@@ -132,22 +146,36 @@ class _Sums:
         equal = sum(self._equals(place, column, 0, place) for column in figures)
         return place > 1 and equal > 0 and equal * 2 >= len(figures)
 
+    def is_largest(self, place: int) -> bool:
+        """Whether its figures are no smaller than those of other rows, as with a total that is out of date."""
+
+        def size(cell: Cell) -> float:
+            return abs(_amount(cell, ".") or _amount(cell, ","))
+
+        figures = self._figures(place)
+        return not figures or any(
+            all(size(row[column]) <= size(self._rows[place][column]) for row in self._rows[:SAMPLE])
+            for column in figures
+        )
+
     def _figures(self, place: int) -> list[int]:
         return [column for column, cell in enumerate(self._rows[place]) if any(_amount(cell, mark) for mark in MARKS)]
 
     def _equals(self, place: int, column: int, start: int, end: int) -> bool:
         for mark in MARKS:
             if figure := _amount(self._rows[place][column], mark):
-                running = self._running(column, mark)
-                inner = (
-                    self._rows[each][column]
-                    for each in self._left_out[bisect_left(self._left_out, start) :]
-                    if each < end
-                )
-                total = running[end] - running[start] - sum(_amount(cell, mark) for cell in inner)
+                total = self._sum_before(end, column, mark) - self._sum_before(start, column, mark)
                 if abs(total - figure) <= 0.005 + abs(figure) * 1e-9:
                     return True
         return False
 
-    def _running_sums(self, column: int, mark: Mark) -> Sequence[float]:
-        return array("d", accumulate((_amount(row[column], mark) for row in self._rows), initial=0.0))
+    def _sum_before(self, end: int, column: int, mark: Mark) -> float:
+        """Of the rows that are not left out."""
+        sums, left_out = self._running(column, mark)
+        for place in self._left_out[len(left_out) - 1 :]:
+            left_out.append(left_out[-1] + sums[place + 1] - sums[place])
+        return sums[end] - left_out[bisect_left(self._left_out, end)]
+
+    def _running_sums(self, column: int, mark: Mark) -> tuple[Sequence[float], list[float]]:
+        """Those of all rows, and the start of those of the rows that are left out."""
+        return array("d", accumulate((_amount(row[column], mark) for row in self._rows), initial=0.0)), [0.0]

@@ -8,7 +8,7 @@ from zipfile import ZipFile
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
 from agents.files.results import Omission, Unreadable
-from agents.files.tables.cells import NO_VALUE, Cell, Percentage, Row, Sheet, address, check_size, digits, shown
+from agents.files.tables.cells import NO_VALUE, Cell, Measure, Row, Sheet, address, check_size, digits, shown
 from agents.files.tables.marks import Marks, read_marks
 from agents.files.tables.numbers import is_number
 
@@ -72,7 +72,7 @@ def _values(stored: CalamineSheet, height: int, width: int) -> list[list[Cell]]:
         return cell.value if isinstance(cell, CellError) else cell
 
     rows = [list(map(value, row)) for row in stored.iter_rows(preserve_errors=True)] if stored.start else []
-    rows = [[""] * width for _ in range(top + stored.height - len(rows))] + rows
+    rows[:0] = [[""] * width for _ in range(top + stored.height - len(rows))]
     for row in rows:
         if len(row) < width:
             row[:0] = [""] * (left + stored.width - len(row))
@@ -85,10 +85,10 @@ def _apply(marks: Marks, rows: list[list[Cell]]) -> None:
         if row >= len(rows) or column >= len(rows[row]):
             continue
         cell = rows[row][column]
-        if isinstance(look, str) and look != "%":
-            rows[row][column] = look
+        if look.error:
+            rows[row][column] = look.error
         elif isinstance(cell, int | float) and not isinstance(cell, bool):
-            rows[row][column] = Percentage(cell) if isinstance(look, str) else digits(cell).zfill(look)
+            rows[row][column] = Measure.of(cell, look.unit) if look.unit else digits(cell).zfill(look.width)
     for row, column in marks.uncomputed:
         rows[row][column] = NO_VALUE
 

@@ -1,0 +1,22 @@
+import pytest
+
+from tests.files.conftest import stored_files, upload  # noqa: F401
+from tests.pages.conftest import visit, visitor  # noqa: F401
+from tests.support.provider import calls, says
+
+
+@pytest.fixture
+def attach(upload):  # noqa: F811
+    return lambda name, data: upload(name, data.encode() if isinstance(data, str) else data).json()["id"]
+
+
+@pytest.fixture
+def ask(chat, provider):
+    """Sends a message that the model answers with one query, and gives the end of that call."""
+
+    def run(sql, *files, **more):
+        provider.will(calls(("query_tables", {"sql": sql, **more})), says("ok"))
+        (end,) = chat.ask(attachments=list(files)).of_type("tool_end")
+        return end
+
+    return run
