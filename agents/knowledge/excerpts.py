@@ -113,11 +113,10 @@ def _scored(passages: list[Read], candidates: Candidates) -> list[Sentence]:
         [each.passage.number - passages[0].number for each in stretch]
     ]
     sizes = np.array([sentence.size for sentence in stretch])
-    middles = np.cumsum(sizes) - sizes / 2
-    gaps = (np.abs(middles[:, None] - middles) - sizes / 2).clip(0)
     scores = np.zeros(len(stretch))
     for reach, weight in REACHES:
-        near = np.einsum("ij,jt->it", np.exp(-gaps / reach), inside) + CONTEXT_SHARE * above
+        near = _carried(inside, sizes / reach) + inside + _carried(inside[::-1], sizes[::-1] / reach)[::-1]
+        near += CONTEXT_SHARE * above
         scores += weight * (near / (near + SATURATION) * worths).sum(axis=1)
     has_word = (inside + above)[:, [not term.is_weak for term in candidates.terms]].any(axis=1)
     for at, sentence in enumerate(stretch):
@@ -128,6 +127,19 @@ def _scored(passages: list[Read], candidates: Candidates) -> list[Sentence]:
         sentence.has_word = bool(has_word[at])
         sentence.can_lead = (sentence.has_word or candidate.meaning > 0) and not sentence.text.isspace()
     return stretch
+
+
+def _carried(frequencies: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """For each sentence, the frequencies in all earlier ones, each times e to the minus distance.
+
+    A running sum of logarithms does that in one pass, where a list may have thousands of short lines.
+    """
+    ends = np.cumsum(sizes)[:, None]
+    with np.errstate(divide="ignore"):
+        running = np.logaddexp.accumulate(np.log(frequencies) + ends)
+    carried = np.zeros_like(frequencies)
+    carried[1:] = np.exp(running[:-1] - (ends - sizes[:, None] / 2)[1:])
+    return carried
 
 
 def _frequencies(texts: list[str], candidates: Candidates) -> np.ndarray:

@@ -9,6 +9,7 @@ from agents.knowledge.hits import Hit, Meaning
 from agents.models import Embedder, KnowledgeBase
 from chatproject.core.database import OUTAGES, DatabaseThreads, transact
 from chatproject.core.late_imports import imported
+from chatproject.core.text import storable
 
 __all__ = ["Hit", "search"]
 
@@ -25,7 +26,7 @@ async def search(query: str, bases: Collection[int] = (), documents: Collection[
 
     The query goes to the embedders of these bases. Documents are searched by keywords alone.
     """
-    query, limit = query.strip()[:MAX_QUERY_CHARS], min(limit, MAX_HITS)
+    query, limit = storable(query.strip()[:MAX_QUERY_CHARS]), min(limit, MAX_HITS)
     if not query:
         return []
     candidates = await imported("agents.knowledge.candidates")

@@ -29,11 +29,13 @@ RELATIVE = 0.4  # what another form of a word, or a compound with it, counts for
 _SYLLABIC = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー"
 _UNSPACED = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_SYLLABIC}{_UNSPACED}]]"
-_TOKEN = regex.compile(rf"(?V1){_LETTER}+(?:[-_.,'’‐]{_LETTER}+)*|[{_SYLLABIC}]+|[{_UNSPACED}]+")
+_JOINER = r"(?:[-_.'’‐]|(?<=\d),(?=\d))"
+_TOKEN = regex.compile(rf"(?V1){_LETTER}+(?:{_JOINER}{_LETTER}+)*|[{_SYLLABIC}]+|[{_UNSPACED}]+")
 _IS_SYLLABIC = regex.compile(rf"[{_SYLLABIC}]").match
 _IS_UNSPACED = regex.compile(rf"[{_UNSPACED}]").match
 _PART = regex.compile(r"\p{Lu}?[\p{Ll}\p{M}]+|\p{Lu}[\p{Lu}\p{M}]*(?:s\b|(?!\p{Ll}))|[\p{L}\p{M}]+|\p{N}+")
 _NUMBER = regex.compile(r"\d+(?:[.,]\d+)+")
+_THOUSANDS = regex.compile(r"[.,](?=\d{3}\b)")
 _CLUSTER = regex.compile(r"\X")
 # Accents, Hebrew and Arabic vowel signs, and what only guides the layout. Other scripts' marks are letters.
 _OPTIONAL_MARKS = regex.compile(r"[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0640]")
@@ -54,8 +56,8 @@ def terms(text: str) -> list[str]:
     """The search terms of a text, in order and with repeats."""
     found: list[str] = []
     for token in _TOKEN.findall(unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))):
-        if token < "\u0e00":
-            found += _word_terms(token)
+        if token < "\u0e00" and len(token) <= MAX_TERM_CHARS:  # most words, which come again and again
+            found += _remembered_word_terms(token)
         elif _IS_SYLLABIC(token):
             found += token
             found += map("".join, pairwise(token))
@@ -66,15 +68,20 @@ def terms(text: str) -> list[str]:
     return found
 
 
-@lru_cache(maxsize=30_000)
 def _word_terms(token: str) -> tuple[str, ...]:
     """A code such as HR-104 or getUser is found whole, however it is joined, and by its parts."""
     if _NUMBER.fullmatch(token):
-        return (token.replace(",", "").replace(".", "")[:MAX_TERM_CHARS],)
+        # 4,471 is 4471, and 3,5 is 3.5. In a line of a CSV file, either is two numbers.
+        whole = _THOUSANDS.sub("", token).replace(",", ".")
+        cells = token.split(",") if "," in token else []
+        return tuple(number[:MAX_TERM_CHARS] for number in (whole, *cells))
     parts = _PART.findall(token.removesuffix("'s").removesuffix("’s"))
     if len(parts) > 1:
         parts.append("".join(parts))
     return tuple(filter(None, map(_stem, parts)))
+
+
+_remembered_word_terms = lru_cache(maxsize=30_000)(_word_terms)
 
 
 def _stem(word: str) -> str:

@@ -1,4 +1,5 @@
 import itertools
+import tracemalloc
 
 import pytest
 
@@ -28,6 +29,16 @@ def test_hits_do_not_overlap(base):
     shelve(base, "lease.txt", FILLER)
     found = sorted(hits("schedule", base, limit=6), key=lambda hit: hit.start)
     assert len(found) == 6 and all(one.end <= other.start for one, other in itertools.pairwise(found))
+
+
+def test_a_list_of_very_short_lines_is_searched_in_little_memory(base):
+    shelve(base, "list.md", "- x\n" * 5000)
+    hits("x", base)
+    tracemalloc.start()
+    found = hits("x", base, limit=20)
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(found) == 20 and peak_bytes < 20_000_000
 
 
 def test_rows_come_with_their_header(base):

@@ -37,6 +37,8 @@ OTHERS = [
         ("HR-104", "Form HR104"),
         ("hr104", "Form HR\u2011104"),
         ("4471", "It costs 4,471 crowns."),
+        ("3.5", "Es sind 3,5 Tage."),
+        ("731", "Rope,731,40"),
         ("list issues", "listIssues"),
         ("who", "The WHO"),
     ],
@@ -48,6 +50,10 @@ def test_a_text_is_found_by_other_forms_of_its_words(query, text):
 @pytest.mark.parametrize("query", ["What is the moon?", "Wo ist die Post?", "火星的首都", "月はどこですか", "", "?!"])
 def test_common_words_alone_are_no_match(query):
     assert rank(query, OTHERS) == []
+
+
+def test_a_decimal_is_not_a_whole_number():
+    assert rank("35", ["3.5"]) == []
 
 
 def test_the_word_itself_comes_before_a_compound_with_it():
