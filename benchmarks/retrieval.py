@@ -2,8 +2,8 @@
 
     python -m benchmarks.retrieval benchmarks/questions/handbook.yaml --embedder local
 
-A set is a JSON or YAML file with `documents` (name: text), `questions` (each with `ask` and a list of `evidence`, in the
-documents' own words) and perhaps `unanswerable` questions. Only letters and digits are compared.
+A set is a JSON or YAML file with `documents` (name: text), `questions` (each with `ask` and a list of `evidence`, in
+the documents' own words) and perhaps `unanswerable` questions. Only letters and digits are compared.
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """The time and memory of a search among many passages. Linux only.
 
-The text is made up, from 200,000 words that are as unevenly common as real ones. With --local, each query is embedded by
-the local model and compared with random vectors, which cost as much as real ones and take no hours to make.
+The text is made up, from 200,000 words that are as unevenly common as real ones. With --local, each query is embedded
+by the local model and compared with random vectors, which cost as much as real ones and take no hours to make.
 """
 
 import argparse
