@@ -45,6 +45,12 @@ def test_a_table_keeps_its_rows_and_empty_cells_however_the_page_is_turned(lines
     assert text_of(turn, *drawn, page_entries=b"/Rotate %d" % shown) == f"Our prices\n\n{TABLE}\n\nAsk us"
 
 
+def test_a_header_without_lines_between_its_cells_keeps_to_the_columns():
+    assert (
+        text_of(*cells(ROWS), *grid([50, 350], [100, 120]), *grid([50, 150, 250, 350], [120, 140, 160, 180])) == TABLE
+    )
+
+
 def test_rows_that_share_one_ruled_box_stay_apart():
     assert text_of(*cells(ROWS), *grid([50, 150, 250, 350], [100, 120, 180])) == TABLE
 

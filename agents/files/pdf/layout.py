@@ -189,8 +189,8 @@ def _stretches(flow: list[Band]) -> Iterator[list[Band]]:
     is_row = [len(each) > 1 and not _is_justified(band) for each, band in zip(spans, flow, strict=True)]
     for index in range(1, len(flow) - 1):  # a row with one cell filled, between fuller ones
         if len(spans[index]) == 1 and is_row[index - 1] and any(is_row[index + 1 : index + 3]):
-            (left, right), above = spans[index][0], column_spans(flow[index - 1] + flow[index + 1])
-            is_row[index] = sum(left <= end and start <= right for start, end in above) == 1 and len(above) > 1
+            (left, right), around = spans[index][0], column_spans(flow[index - 1] + flow[index + 1])
+            is_row[index] = sum(left <= end and start <= right for start, end in around) == 1 and len(around) > 1
     start = 0
     for index, (above, below) in enumerate(pairwise(flow), 1):
         if not (is_row[index - 1] and is_row[index]) or _gap(above, below) > 3 * below[0].size:

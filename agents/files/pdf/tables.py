@@ -98,18 +98,32 @@ def ruled_tables(pieces: list[Piece], artwork: Artwork) -> tuple[list[Table], li
         for piece in pieces:
             place = grid.cell_at((piece.left + piece.right) / 2, piece.baseline - piece.size / 4)
             (cells[place] if place else outside).append(piece)
+        divided = {place for place in list(cells) if _divide(cells, place, grid)}
         rows, columns = sorted({row for row, _ in cells}), sorted({column for _, column in cells})
         if len(rows) < 2 or len(columns) < 2 or len(cells) == len(rows):
             continue
         table = Table([[phrases_of(cells.get((row, column), ())) for column in columns] for row in rows])
         for (number, row), (index, column) in product(enumerate(rows), enumerate(columns)):
             first = grid.first_of_merged(row, column)
-            if first != (row, column) and first in cells:
+            if first != (row, column) and first in cells and first not in divided:
                 table.covered[number, index] = "←" if first[0] == row else "↑"
         if not _is_frame(table):
             tables.append(table)
             pieces = outside
     return tables, pieces
+
+
+def _divide(cells: dict[tuple[int, int], list[Piece]], place: tuple[int, int], grid: "_Grid") -> bool:
+    """Part a cell that only seems merged, since its text keeps to the columns. A shaded header has no lines."""
+    phrases = phrases_of(cells[place])
+    columns = [grid.column_at(phrase.left + 1) for phrase in phrases]
+    is_inside = all(grid.cell_at(phrase.left + 1, phrase.baseline - phrase.size / 4) == place for phrase in phrases)
+    if not is_inside or len(set(columns)) < 2 or columns != [grid.column_at(phrase.right - 1) for phrase in phrases]:
+        return False
+    del cells[place]
+    for column, phrase in zip(columns, phrases, strict=True):
+        cells[place[0], column] += phrase.pieces
+    return True
 
 
 def _is_frame(table: Table) -> bool:
@@ -127,7 +141,7 @@ def _joined(rules: list[Rule]) -> list[Rule]:
         if not levels or rule.position - levels[-1][0].position > RULE_POINTS:
             levels.append([])
         levels[-1].append(rule)
-    joined = []
+    joined: list[Rule] = []
     for level in levels:
         position, end = level[0].position, float("-inf")
         for rule in sorted(level, key=lambda each: each.start):
@@ -151,12 +165,15 @@ class _Grid:
 
     def cell_at(self, x: float, y: float) -> tuple[int, int] | None:
         """Its row and column. Those of a merged cell are its first."""
-        place = bisect(self._ys, y) - 1, bisect(self._xs, x) - 1
+        place = bisect(self._ys, y) - 1, self.column_at(x)
         if not (0 <= place[0] < len(self._ys) - 1 and 0 <= place[1] < len(self._xs) - 1):
             return None
         if place not in self._cells:
             self._cells[place] = self.first_of_merged(*place)
         return self._cells[place]
+
+    def column_at(self, x: float) -> int:
+        return bisect(self._xs, x) - 1
 
     def first_of_merged(self, row: int, column: int) -> tuple[int, int]:
         x, y = sum(self._xs[column : column + 2]) / 2, sum(self._ys[row : row + 2]) / 2
