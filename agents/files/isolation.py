@@ -103,6 +103,8 @@ class Reader:
             self._process = None
 
     def _answer(self, file: File, options: Options) -> dict[str, Any]:
+        if self._process and self._process.poll() is not None:
+            self.close()  # it ended between two files, through no fault of this one
         process = self._process or self._start()
         assert process.stdin and process.stdout
         request = {"size": file.size, "niceness": self._niceness, "options": asdict(options)}

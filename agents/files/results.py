@@ -36,6 +36,7 @@ Cause = Literal[
 
 class Unreadable(Exception):
     def __init__(self, cause: Cause, limit: str = "") -> None:
+        super().__init__(cause)
         self.cause, self.limit = cause, limit
 
 

@@ -22,9 +22,8 @@ def user_message(content: str, attachments: list[Attachment], llm: LLMSnapshot) 
             attributes, text = in_short(attachment, long[attachment.pk])
         else:
             attributes, text = "", attachment.text
-        text = "\n\n".join(filter(None, [text, attachment.tables_text]))
+        text = "\n\n".join(filter(None, [for_model(attachment.not_read), text, attachment.tables_text]))
         texts.append(f'<attachment name="{attachment.name}"{attributes}>\n{as_data(text)}\n</attachment>')
-        texts.append(for_model(attachment.not_read))
     if long:
         texts.append(HOW_TO_READ)
     return UserMessage("\n\n".join(filter(None, [*texts, content])), tuple(images))

@@ -106,3 +106,25 @@ def test_files_come_by_button_paste_and_drop_and_each_bad_one_is_named(page, cha
     assert all(f"text of {name}.txt" in str(provider.requests[0]) for name in ("pasted", "dropped"))
     expect(page.locator(".question .file")).to_have_text(["pasted.txt", "dropped.txt"])
     eventually(lambda: Attachment.objects.count() == 2)
+
+
+def test_another_encoding_is_chosen_before_and_after_sending(page, chat, provider, axe):
+    def choose(encoding):
+        link(page, "Choose another encoding").click()
+        page.get_by_label(encoding).check()
+        axe(page)
+        button(page, "Save").click()
+
+    provider.will(says("Read."))
+    open_chat(page, chat)
+    attach(page, cities="Łódź is a city".encode("cp1250"))
+    expect(page.locator(".file")).to_contain_text("£ódŸ is")
+    choose("Windows-1250")
+    expect(page.locator(".file")).to_contain_text("Łódź is")
+    page.reload()
+    expect(page.locator(".file")).to_contain_text("Łódź is")
+    send(page)
+    ended(page)
+    assert "Łódź" in str(provider.requests[0])
+    choose("Windows-1251")
+    expect(page.locator(".question .file")).to_contain_text("Cyrillic")

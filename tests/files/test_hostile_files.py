@@ -1,12 +1,15 @@
+import subprocess
 import sys
 import threading
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from django.core.files.base import ContentFile
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from agents.files import isolation
+from agents.files.results import Unreadable
 from chatproject.core.refusals import OverLimit, Refusal, TooLarge
 from conversations.chats.uploads import store_upload
 from tests.files import samples
@@ -42,6 +45,31 @@ def test_a_file_that_takes_too_long_is_refused(owner, monkeypatch):
     monkeypatch.setattr(isolation, "READ_SECONDS", 0.001)
     with pytest.raises(TooLarge, match=r"“slow\.pdf” is too large or complex"):
         store(owner, pdf(words("Hello")), "slow.pdf")
+
+
+def test_one_process_reads_a_row_of_files_and_a_file_that_ends_it_fails_alone(monkeypatch):
+    processes = []
+
+    def start(*arguments, **options):
+        processes.append(popen(*arguments, **options))
+        return processes[-1]
+
+    class Fatal(ContentFile):
+        def chunks(self):
+            processes[-1].kill()
+            yield from super().chunks()
+
+    popen = subprocess.Popen
+    monkeypatch.setattr(subprocess, "Popen", start)
+    with isolation.Reader() as reader:
+        assert reader.read(ContentFile(b"one")).text == "one"
+        with pytest.raises(Unreadable, match="damaged"):
+            reader.read(ContentFile(b"%PDF-cut"))
+        assert reader.read(ContentFile(b"two")).text == "two" and len(processes) == 1
+        with pytest.raises(Unreadable, match="too_complex"):
+            reader.read(Fatal(b"x" * 200_000))
+        assert reader.read(ContentFile(b"three")).text == "three"
+    assert [process.returncode is None for process in processes] == [False, False]
 
 
 def test_one_users_slow_file_holds_up_neither_replies_nor_other_users(
