@@ -3,6 +3,7 @@
 A reader is imported only when it is needed, since importing its library takes longer than most reading.
 """
 
+import re
 from collections.abc import Callable
 from io import BytesIO
 from pkgutil import resolve_name
@@ -46,6 +47,11 @@ def _reader_name(data: bytes, suffix: str) -> str:
         return _zip_reader(ZipFile(BytesIO(data)))
     if data.startswith(_OLD_OFFICE_HEADER):
         return _old_office_reader(data, suffix)
+    if suffix in {".doc", ".xls"}:  # what web sites export under these names is often a page, or a page packed as mail
+        if b"MIME-Version:" in data[:1024]:
+            return "mail:read_mail"
+        if re.search(rb"<(?:html|HTML|table|TABLE)\b", data[:1024]):  # <Table> is Excel's own XML
+            return "web_page:read_web_page"
     if suffix == ".doc" or data.startswith(b"{\\rtf"):
         raise Unreadable("old_office")
     if suffix in _NEVER_TEXT:

@@ -1,6 +1,5 @@
 """A file inside another, such as a mail's attachment: read if it can be, and else named."""
 
-from dataclasses import replace
 from pathlib import PurePosixPath
 
 from agents.files.blocks import Block
@@ -12,7 +11,7 @@ from agents.files.unread import Unread
 def read_inner(data: bytes, name: str, options: Options, unread: Unread) -> list[Block]:
     suffix = PurePosixPath(name).suffix.lower()
     try:
-        content = reader_for(data, suffix)(data, replace(options, suffix=suffix, encoding=""))
+        content = reader_for(data, suffix)(data, Options(suffix, language=options.language))
         if not content.text.strip():
             raise Unreadable("no_text")
     except ImportError:

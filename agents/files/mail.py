@@ -32,7 +32,7 @@ class _RawHeaders(Compat32):
     """Leaves decoding to us. Python takes a charset's label literally, and mail programs mean it as browsers do."""
 
     def header_fetch_parse(self, name: str, value: str) -> Any:
-        return value
+        return value.strip()
 
 
 def read_mail(data: bytes, options: Options) -> Content:
@@ -90,7 +90,7 @@ class _Reader:
     def _container(self, container: Message) -> list[Block]:
         kind, parts = container.get_content_type(), cast(list[Message], container.get_payload())
         if kind in {"message/rfc822", "message/global"}:
-            if container.get("Content-Transfer-Encoding", "").strip().lower() == "base64":  # Python leaves that packed
+            if container.get("Content-Transfer-Encoding", "").lower() == "base64":  # Python leaves that packed
                 parts = [_parsed(b64decode(f"{part.get_payload()}==")) for part in parts]
             return [block for part in parts for block in self.mail(part, is_attached=True)]
         if kind.startswith("message/"):  # a report of delivery, which is all headers

@@ -206,6 +206,8 @@ class _Reader:
             style = self.looks.numerals.get(item.mem_id) or self.looks.numerals.get(node.mem_id)
             style = style or attribute(item, "type") or attribute(node, "type") or "1"
             self._labels[item.mem_id] = f"{numeral(number, style, repeats_letters=False)}."
+            if {item.mem_id, node.mem_id} & self.looks.unnumbered:
+                self._labels[item.mem_id] = "-"
             number += step
 
 

@@ -22,6 +22,7 @@ _NUMERALS = {
         ("I", "upper-roman"),
     )
 }
+_UNNUMBERING = re.compile(r"list-style(?:-type)?\s*:\s*none\s*(?:;|$)", re.I)
 _CLASS = re.compile(r"\.(?:[\w-]|\\.)+")
 _CSS_COMMENT = re.compile(r"/\*.*?(?:\*/|$)|<!--|-->", re.S)
 
@@ -43,6 +44,9 @@ class Looks:
         self.boxed = self._styled(_BOXING) | self._selected("button, label, textarea")
         self.spread = self._styled(_SPREADING)  # their children stand apart
         self.numerals = {element: style for style, names in _NUMERALS.items() for element in self._styled(names)}
+        # Such a list has its numbers in its text, unless the styles count for it.
+        has_counters = any("counter" in sheet.text() for sheet in sheets)
+        self.unnumbered = set() if has_counters else self._styled(_UNNUMBERING)
         self.struck = self._styled(_STRIKING) | self._selected("s, strike, del")
         self.raised = self._styled(_RAISING) | self._selected("sup")
         self.hidden = self._styled(_HIDING) | self._selected("[hidden]:not([hidden=until-found]), dialog:not([open])")

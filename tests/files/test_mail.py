@@ -60,6 +60,12 @@ def test_attachments_are_read_or_named():
     assert omissions(bytes(message), ".eml") == {"pictures": "1", "embedded_files": "photo.png, all.zip"}
 
 
+def test_an_attached_table_is_read_as_text_however_long():
+    message = mail()
+    message.add_attachment("Item,Price\n" + "Rope,40\n" * 3000 + "Sails,75\n", subtype="csv", filename="prices.csv")
+    assert "Sails" in lines(bytes(message), ".eml", wants_tables=True)[-1]
+
+
 def test_a_forwarded_mail_is_read_with_its_own_headers():
     message = mail("Fwd")
     message.add_attachment(mail("Prices", "Rope is 40"))
@@ -67,6 +73,10 @@ def test_a_forwarded_mail_is_read_with_its_own_headers():
     packed += b64encode(bytes(mail("Prices", "Rope is 40")))
     expected = ["# Attached mail: Prices", "From: Zoë <zoe@example.org>", "Rope is 40"]
     assert shown(message)[3:] == lines(packed, ".eml") == expected
+
+
+def test_a_space_after_the_transfer_encoding_is_ignored():
+    assert lines(b"Subject: Hi\nContent-Transfer-Encoding: base64 \n\nUm9wZQ==", ".eml") == ["# Hi", "Rope"]
 
 
 def test_flowed_lines_are_joined():

@@ -88,10 +88,17 @@ def test_tables_keep_their_columns_and_those_for_layout_are_unfolded():
 def test_a_list_is_lettered_as_its_style_says():
     html = "<style>ol ol { list-style-type: lower-roman }</style><ol><li>Terms<ol><li>One<li>Two</ol></ol>"
     assert shown(html) == ["1. Terms", "  i. One", "  ii. Two"]
+    assert shown('<ol style="list-style: none"><li>4.1 Typed</ol>') == ["- 4.1 Typed"]
 
 
 def test_a_script_that_closes_itself_in_xhtml_swallows_nothing():
     assert lines(b'<html><head><title/><script src="a.js"/></head><body>Text</body></html>', ".xhtml") == ["Text"]
+
+
+def test_a_page_that_is_exported_as_an_office_file_is_read_as_a_page():
+    html = b"<table><tr><td>Rope<td>40</table>"
+    packed = b"MIME-Version: 1.0\nContent-Type: text/html\n\n" + html
+    assert lines(html, ".xls") == lines(packed, ".doc") == ["| Rope | 40 |"]
 
 
 def test_tags_that_are_never_closed_lose_nothing():

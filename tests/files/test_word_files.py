@@ -181,6 +181,10 @@ RAISED, LOWERED = '<w:vertAlign w:val="superscript"/>', '<w:vertAlign w:val="sub
         (run("1", "<w:strike/>") + run("00", "<w:dstrike/>") + run("80", '<w:strike w:val="0"/>'), "~~100~~80"),
         (run("10") + run("6", RAISED) + run(" and 2") + run("-1", RAISED), "10^6 and 2^(-1)"),
         (run("1") + run("st", RAISED) + run(" CO") + run("2", LOWERED) + run(" 1") + run("2", LOWERED), "1st CO2 1_2"),
+        (
+            run("10") + run("6", '<w:position w:val="8"/>') + run(" lined up", '<w:position w:val="8"/>'),
+            "10^6 lined up",
+        ),
         (run("5 ") + run("m", '<w:rFonts w:ascii="Symbol"/>') + run("g"), "5 μg"),
         ('<w:r><w:sym w:font="Symbol" w:char="F0A3"/><w:sym w:font="Wingdings" w:char="F0FC"/></w:r>', "≤✓"),
         (f'<w:hyperlink r:id="hyperlink">{run("Terms")}</w:hyperlink>', "[Terms](https://example.org/terms)"),

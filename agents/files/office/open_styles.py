@@ -34,8 +34,8 @@ class Styles:
                 settings = self._named(family, style.get("parent-style-name", "")) | style.attrib
                 for properties in style.iterfind("text-properties"):
                     settings |= properties.attrib
-                if name == "Title":
-                    settings["default-outline-level"] = "1"
+                if heading := re.fullmatch(r"Title|Heading_20_(\d)", name):  # their names in every language
+                    settings["default-outline-level"] = heading[1] or "1"
                 self._resolved[key] = settings
         return self._resolved[key]
 

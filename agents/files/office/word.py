@@ -33,6 +33,7 @@ MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.wordprocessingml.doc
 _NOT_SHOWN = {"del", "moveFrom", "pPr", "rPr", "sdtPr", "sdtEndPr", "tcPr", "sectPr"}
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _SHIFTS = {"superscript": "^", "subscript": "_"}
+_EXPONENT = re.compile(r"[-−+]?(?:\d{1,3}|[a-z])? ?")
 _LINK_FIELD = re.compile(r'\s*HYPERLINK\s+"?([^"\s\\]+)')
 _SYMBOL_FIELD = re.compile(r'\s*SYMBOL\s+(\d{2,3})\s.*\\f\s+"([^"]+)"')
 _TYPED_FIELD = re.compile(r"\s*(?:EQ|MACROBUTTON\s+\S+)\s(.*)", re.IGNORECASE)  # shown from its instruction
@@ -238,7 +239,7 @@ class _Story:
             self.document.unread.hidden(text)
             return
         is_struck = is_true(settings.get("strike")) or is_true(settings.get("dstrike"))
-        self.runs.append(Run(text, is_struck, _SHIFTS.get(settings.get("vertAlign", ""), ""), link))
+        self.runs.append(Run(text, is_struck, _shift(text, settings), link))
         self._quote(text)
 
     def _quote(self, text: str) -> None:
@@ -306,6 +307,16 @@ def _within(container: Element, tags: set[str]) -> Iterator[Element]:
             yield child
         elif child.tag not in _NOT_SHOWN:
             yield from _within(child, tags)
+
+
+def _shift(text: str, settings: Settings) -> str:
+    """A power can also be moved up by hand, as LibreOffice saves some. Longer text is moved only to line it up."""
+    if shift := _SHIFTS.get(settings.get("vertAlign", "")):
+        return shift
+    half_points = settings.get("position", "")
+    if not half_points.removeprefix("-").isdecimal() or abs(int(half_points)) < 5 or not _EXPONENT.fullmatch(text):
+        return ""
+    return "^" if int(half_points) > 0 else "_"
 
 
 def _runs_on(element: Element) -> bool:
