@@ -1,7 +1,12 @@
-"""Nothing is scripted here: the starter model calls the bundled MCP server, through the real command."""
+"""Nothing is scripted here: the starter model uses its tools, through the real command."""
+
+import re
 
 import pytest
 
+from agents.knowledge.manual import update_manual
+from chatproject.accounts.models import User
+from tests.knowledge.files import read_all
 from tests.support.servers import manage
 
 pytestmark = [pytest.mark.local_model, pytest.mark.timeout(900)]
@@ -16,3 +21,17 @@ def test_after_start_the_demo_agent_answers_with_its_calculator(starter_model, s
     assert chat.returncode == 0, chat.stderr
     assert "calculate" in chat.stderr and "= 391" in chat.stderr
     assert "391" in chat.stdout
+
+
+def test_after_start_an_agent_answers_from_the_manual_with_a_source_that_opens(starter_model, start, client):
+    start()
+    update_manual()  # as a server does
+    read_all()
+
+    chat = manage("chat", "--agent", "manual", "How do I keep a knowledge base in sync with a folder?", LOCAL_MODEL="")
+
+    assert chat.returncode == 0, chat.stderr
+    assert "sync_knowledge" in chat.stdout
+    client.force_login(User.objects.get(username="admin"))
+    source = re.search(r"knowledge\.md .*?(/sources/[^#]+)", chat.stdout + chat.stderr)[1]
+    assert "<mark" in client.get(source).text

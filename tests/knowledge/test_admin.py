@@ -98,6 +98,12 @@ def test_a_bad_zip_is_refused_whole_and_alone(staff, handbook, monkeypatch, data
     assert states(handbook) == [("good.md", "waiting")]
 
 
+def test_a_new_version_without_its_folder_is_pointed_out_and_replace_keeps_the_folder(staff, handbook):
+    upload(staff, handbook, {"leave.md": b"26 weeks"}, paths="hr/leave.md")
+    assert "Replaced: 1." in upload(staff, handbook, {"leave (2).md": b"28 weeks"}, paths="hr/leave.md").text
+    assert "was added beside “hr/leave.md”" in upload(staff, handbook, {"leave.md": b"30 weeks"}).text
+
+
 def test_another_encoding_can_be_chosen(staff, handbook):
     upload(staff, handbook, {"urlop.txt": "Urlop trwa pół roku, a żłobek jest płatny.".encode("cp1250")})
     read_all()

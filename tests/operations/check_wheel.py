@@ -59,6 +59,9 @@ def test_the_wheel_and_a_git_install_run_from_any_directory(tmp_path):
         assert re.search(r"<h1[^>]*>[^<]*[\u4e00-\u9fff]", page)
         assets = re.findall(r'"(/static/[^"]+)"', page)
         assert {browser.get(asset).status_code for asset in assets} == {200}
+        token = run(agentchat, "create_token", "admin", cwd=home, env=environment).strip()
+        question = {"json": {"query": "backup"}, "headers": {"Authorization": f"Bearer {token}"}}
+        eventually(lambda: browser.post("/api/knowledge/agent-chat-manual/search", **question).json()["items"], 60)
 
     run(uv, "pip", "uninstall", "--python", venv, "agentchat")
     run(*install, f"agentchat[heic,local] @ git+file://localhost{settings.BASE_DIR}")

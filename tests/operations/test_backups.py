@@ -6,7 +6,9 @@ from django.conf import settings
 from django.core.management import CommandError, call_command
 from django.db import connection
 
+from agents.models import Document
 from tests.conftest import API_KEY
+from tests.knowledge.files import add, read_all, without_reader_process
 from tests.support.api import API
 from tests.support.backends import Postgres
 from tests.support.provider import calls, says, tool_results
@@ -25,7 +27,7 @@ def empty_database():
 
 
 def test_a_backup_of_a_running_server_restores_whole_on_another_machine(
-    chat, api, agent, owner, provider, gate, start_server, tmp_path, request
+    chat, api, agent, owner, provider, gate, start_server, tmp_path, request, monkeypatch
 ):
     provider.will(says("Noted."), says("Half", gate), calls(("whoami", {})), says("Restored."))
     upload = api.post("/api/attachments", data={"agent": "helper"}, files={"file": ("notes.txt", b"tide table")}).json()
@@ -35,6 +37,9 @@ def test_a_backup_of_a_running_server_restores_whole_on_another_machine(
     request.addfinalizer(lambda: web.stop(wait=False))
     config = {"url": f"{web.url}/mcp", "headers": HEADERS}
     enter(owner, agent.mcp_services.create(name="tracker", config=config, approval="never"), ADAS)
+    without_reader_process(monkeypatch)
+    add(agent.knowledge.create(name="handbook"), leave="Leave lasts 26 weeks.")
+    read_all()
     backup = tmp_path / "backup.zip"
     call_command("backup", backup)
     assert backup.stat().st_mode & 0o777 == 0o600
@@ -49,6 +54,9 @@ def test_a_backup_of_a_running_server_restores_whole_on_another_machine(
         restored = chat.via(server)
         assert restored.messages() == chat.messages()
         assert API(server, token=api.token).get(upload["url"]).content == b"tide table"
+        found = API(server, token=api.token).post("/api/knowledge/handbook/search", json={"query": "leave"}).json()
+        assert found["items"][0]["text"] == "Leave lasts 26 weeks."
+        assert (tmp_path / "elsewhere/uploads" / Document.objects.get().file.name).read_text().startswith("Leave")
         assert restored.ask().text == "Restored."
         server.kill()
     assert tool_results(provider.requests[-1]) == ["ada with ***"]

@@ -30,7 +30,8 @@ def upload(request: HttpRequest, base: KnowledgeBase) -> HttpResponse:
     outcomes: Counter[Outcome] = Counter()
     problems: list[str] = []
     try:
-        outcomes = contents.add_files(base, _new_files(request, language, problems), language)
+        files = _noting_namesakes(base, _new_files(request, language, problems), problems)
+        outcomes = contents.add_files(base, files, language)
     except Refusal as refusal:
         problems.append(str(refusal))
     except OSError as error:
@@ -64,6 +65,17 @@ def _new_files(request: HttpRequest, language: str, problems: list[str]) -> Iter
             yield from files_in_zip(file, title_of(path), language)
         except Refusal as refusal:
             problems.append(str(refusal))
+
+
+def _noting_namesakes(base: KnowledgeBase, files: Iterator[NewFile], problems: list[str]) -> Iterator[NewFile]:
+    """A new version that is dropped without its folder replaces nothing, and the old one would go on answering."""
+    titles = set(base.documents.present().values_list("title", flat=True))
+    in_folders = {title.rpartition("/")[2]: title for title in titles if "/" in title}
+    for new in files:
+        if new.title in in_folders and new.title not in titles:
+            warning = _("“%(name)s” was added beside “%(other)s”. If it is a newer version of that, delete the older.")
+            problems.append(warning % {"name": new.title, "other": in_folders[new.title]})
+        yield new
 
 
 def retry(request: HttpRequest, base: KnowledgeBase) -> HttpResponse:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 from typing import Any
 
 from asgiref.sync import async_to_sync
@@ -15,6 +16,7 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from agents import dependencies
+from agents.admin.embedders import status_of
 from agents.files import encodings
 from agents.knowledge import zips
 from agents.knowledge.failures import why_failed
@@ -62,6 +64,7 @@ def files(request: HttpRequest, base: KnowledgeBase) -> HttpResponse:
     context = {
         "title": base.name,
         "users": dependencies.users_of(base),
+        "meaning": base.embedder and status_of(base.embedder, base),
         "page": page,
         "rows": _described(base, list(page)),
         "status": status,
@@ -110,6 +113,7 @@ def document(request: HttpRequest, base: KnowledgeBase, document_id: int) -> Htt
     context = {
         "title": found.title,
         "document": found,
+        "suffix": PurePosixPath(found.title).suffix,
         "is_pending": found.status in (Status.WAITING, Status.READING),
         "page": page,
         "text": Document.objects.filter(pk=found.pk).values_list(part, flat=True).first(),

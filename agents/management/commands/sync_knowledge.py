@@ -8,10 +8,11 @@ from django.core.management import CommandError, CommandParser
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from agents.knowledge import folders, ingestion
+from agents.knowledge import embedding, folders, ingestion
 from agents.knowledge.failures import why_failed
 from agents.management.base import DatabaseCommand
 from agents.models import Document, KnowledgeBase
+from chatproject.core.database import OUTAGES
 from chatproject.core.refusals import Conflict, Refusal
 
 POLL_SECONDS = 0.25
@@ -41,7 +42,7 @@ class Command(DatabaseCommand):
         except KeyboardInterrupt:
             stopped = "Stopped. Run it again to carry on. A running server reads the files that were copied."
             raise CommandError(stopped, returncode=130) from None
-        except (Refusal, OSError) as error:
+        except (Refusal, OSError, *OUTAGES) as error:
             raise CommandError(str(error)) from None
         self.report(base, plan, options["dry_run"])
 
@@ -101,10 +102,13 @@ class Command(DatabaseCommand):
         new = {*plan.added, *plan.changed}
         for document in ready.exclude(omissions=[]).order_by("title"):
             if document.title in new:
-                self.stderr.write(f"In part: {document.title}: {document.unread}", self.style.WARNING)
+                unread = "".join(filter(str.isprintable, document.unread))  # it can quote names from the file
+                self.stderr.write(f"In part: {document.title}: {unread}", self.style.WARNING)
         for document in failed.order_by("title"):
             self.stderr.write(f"Failed: {document.title}: {why_failed(document)}")
         self.stdout.write(f"{base}: {counts}. Files that can be searched: {ready.count()}. Failed: {failed.count()}.")
+        if base.embedder and (done := embedding.progress(base.embedder, base)).embedded < done.passages:
+            self.stdout.write("Keywords find them now. A running server adds search by meaning in the background.")
 
 
 def _folder(text: str) -> Path:
