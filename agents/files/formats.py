@@ -56,6 +56,8 @@ def _reader_name(data: bytes, suffix: str) -> str:
         raise Unreadable("old_office")
     if suffix in _NEVER_TEXT:
         raise Unreadable("damaged")  # such as an error page that was saved in its place
+    if suffix == ".xls" and b"<table" in data[:100_000].lower():  # as many web applications export
+        suffix = ".html"
     return _BY_SUFFIX.get(suffix, "plain_text:read_text")
 
 

@@ -84,10 +84,11 @@ def test_the_table_follows_another_encoding(ask, attach, chat, provider, api):
     assert '"Город" VARCHAR' in first_message(provider)
 
 
-def test_a_wide_workbook_fits_a_small_context(chat, provider, attach, llm):
+def test_a_wide_workbook_and_a_large_result_fit_a_small_context(chat, provider, attach, llm):
     llm.context_tokens = 4096
     llm.save()
-    rows = [[f"a long name {number}" for number in range(300)], *[list(range(300))] * 6]
-    provider.will(says("ok"))
+    rows = [[f"a long name {number}" for number in range(300)], *[list(range(300))] * 30]
+    provider.will(calls(("query_tables", {"sql": "from wide_b"})), says("ok"))
     events = chat.ask(attachments=[attach("wide.xlsx", xlsx(A=rows, B=rows))])
-    assert events.text == "ok" and 'Table "wide_b"' in first_message(provider) and len(first_message(provider)) < 2000
+    assert events.text == "ok" and 'Table "wide_b"' in first_message(provider)
+    assert len(json.dumps(provider.requests[-1])) < 3 * 4096

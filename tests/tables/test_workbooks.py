@@ -123,3 +123,8 @@ def test_opendocument():
         ["South", None, "false"],
     ]
     assert book.content.omissions == [Omission("formulas", "S!B4")]
+
+
+def test_a_web_page_that_is_named_as_a_workbook_is_read_as_text():
+    page = b"<table><tr><th>Item</th><th>Count</th></tr><tr><td>Rope</td><td>41</td></tr></table>"
+    assert "| Rope | 41 |" in read(page, ".xls", wants_tables=True).text

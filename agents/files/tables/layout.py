@@ -100,13 +100,16 @@ def _are_periods(cells: Sequence[Cell]) -> bool:
     return len(steps) <= 1 and steps <= {1, -1, 2, 5, 10}
 
 
-def _heads(row: Row, below: Sequence[Row]) -> bool:
-    """Whether the row names the columns of figures below it, and is not one more row of them."""
+def _heads(row: Row, below: Sequence[Row], least_periods: int = 2) -> bool:
+    """Whether the row names the columns of figures below it, and is not one more row of them.
+
+    A lone 2000 is more likely an amount than a year, except where a header is expected.
+    """
     figures = {place: kind for place, kind in _column_kinds(below).items() if kind != "label"}
     alike = [place for place, kind in figures.items() if _kind(row[place]) == kind]
     if alike:
         are_years_below = all(_YEAR.fullmatch(shown(each[alike[0]])) for each in below[:SAMPLE] if each[alike[0]] != "")
-        return _are_periods([row[place] for place in alike]) and not are_years_below
+        return len(alike) >= least_periods and _are_periods([row[place] for place in alike]) and not are_years_below
     named = [place for place in figures if _kind(row[place]) != "empty"]
     recurs = any(
         row[place] == each[place] != row[0] != each[0] for place in named for each in below[:SAMPLE]
@@ -287,7 +290,7 @@ def _continues_header(header: list[Row], rest: list[Row]) -> bool:
 
 def _is_data(row: Row, below: list[Row]) -> bool:
     """Whether a table begins without a header."""
-    if _is_all_labels(row) or _heads(row, below):
+    if _is_all_labels(row) or _heads(row, below, least_periods=1):
         return False
     kinds = _column_kinds(below)
     return not any(_kind(row[place]) == "label" for place, kind in kinds.items() if kind != "label")
