@@ -101,7 +101,7 @@ class Endpoint:
     def at_root(self) -> "Endpoint":
         """Local servers have routes of their own beside /v1."""
         parts = self._parts
-        return replace(self, base_url=parts._replace(path=parts.path.removesuffix("/v1")).geturl())
+        return replace(self, base_url=parts._replace(path=parts.path.removesuffix("/v1")).geturl(), version_path="")
 
     def headers(self, key_header: str) -> dict[str, str]:
         headers = {}

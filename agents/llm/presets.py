@@ -156,7 +156,8 @@ def recognised(quirks: Quirks, fingerprint: object) -> Quirks:
 SUMMARY = "reasoning.summary"
 _ECHOES = ("reasoning_content", "reasoning_details", "extra_content")
 _EFFORT = ("reasoning.effort", "reasoning_effort")
-_HINTS = (*_EFFORT, SUMMARY, "text.verbosity", "verbosity", "parallel_tool_calls")
+_THINKING = ("thinking", "think", "enable_thinking")
+_HINTS = (*_EFFORT, "output_config.effort", *_THINKING, SUMMARY, "text.verbosity", "verbosity", "parallel_tool_calls")
 _CACHING = ("cache_control", "prompt_cache_key")
 _TUNING = ("temperature", "top_p", "top_k", "min_p", "presence_penalty", "frequency_penalty", "seed")
 _OPTIONAL = (*_CACHING, "stream_options", *_ECHOES, *_HINTS, "include", "reasoning", *_TUNING)
@@ -166,7 +167,7 @@ _OTHER_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "
 # What else servers call a field. Its own name is known in any spelling, such as `reasoningEffort`.
 _CANNOT_THINK = (
     r"not support (thinking|reasoning)(?![._]\w| (content|details|summar))|think value|invalid reasoning value"
-    r"|(thinking( level| budget| config)?|reasoning) is not (supported|enabled)"
+    r"|(thinking( level| budget| config|\.type\S+)?|reasoning) is not (supported|enabled)"
 )
 _ALSO_CALLED = {
     "stream_options": "include.?usage",
@@ -176,7 +177,8 @@ _ALSO_CALLED = {
     "frequency_penalty": "(?<![_a-z])penalty is not",
     SUMMARY: rf"reasoning summaries|{_CANNOT_THINK}|parameter\W+reasoning(\.effort)?(?![.\w])",
     "reasoning": _CANNOT_THINK,
-    **dict.fromkeys(_EFFORT, _CANNOT_THINK),
+    "output_config.effort": "the effort parameter|effort level",
+    **dict.fromkeys(_EFFORT + _THINKING, _CANNOT_THINK),
 }
 
 _UNSUPPORTED = re.compile(
@@ -286,6 +288,8 @@ def _guesses(quirks: Quirks, sent: set[str], has_calls: bool, said: str) -> Iter
 
 def _names(said: str, name: str) -> bool:
     spelling = re.sub(r"[._]", "[._ -]?", name)
+    if name in ("thinking", "think"):  # as a plain word, it is also in refusals of signatures and of temperatures
+        spelling = rf"(parameter|property|argument supplied|field|name)\W+{name}"
     return bool(re.search(rf"\b{spelling}\b|{_ALSO_CALLED.get(name, '(?!)')}", said))
 
 

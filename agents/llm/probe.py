@@ -100,7 +100,7 @@ class _Checks:
 
     async def list_models(self) -> tuple[bool, str]:
         names = await listed_models(self.endpoint, self.llm.provider, self.llm.timeout_seconds)
-        if self.llm.model in names:
+        if self.llm.model in names or f"{self.llm.model}:latest" in names:  # Ollama adds that tag
             return True, _("Models listed: %(count)d, this one among them.") % {"count": len(names)}
         # Aliases and Azure's deployments are not listed, so only the next step can tell.
         nearest = self.endpoint.redact(", ".join(get_close_matches(self.llm.model, names, n=5, cutoff=0)))

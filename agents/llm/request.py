@@ -25,7 +25,7 @@ from agents.runtime.parts import Notice
 from agents.runtime.snapshots import LLMSnapshot
 from agents.runtime.tokens import estimate_prompt_tokens
 
-_GROUPS = ("reasoning", "text")  # objects of a body whose members can be refused one by one
+_GROUPS = ("reasoning", "text", "output_config")  # objects of a body whose members can be refused one by one
 _USAGE_WAIT_SECONDS = 3  # after the model has finished
 _HANG_UP_WAIT_SECONDS = 0.05  # after the last frame; only a response read to its end frees its connection for reuse
 
@@ -67,13 +67,11 @@ class ModelRequest:
     @property
     def image_notice(self) -> Notice | None:
         """For the user, if this server is sent fewer images than another would be."""
-        if self._sent_prompt is self.prompt or self._sent_prompt == self.prompt:
+        if self._sent_prompt == self.prompt:
             return None
-        return (
-            Notice("images_refused")
-            if self.quirks.image_halvings
-            else Notice("image_limit", str(self.quirks.max_images))
-        )
+        if self.quirks.image_halvings:
+            return Notice("images_refused")
+        return Notice("image_limit", str(self.quirks.max_images))
 
     def written(self) -> Request:
         quirks = self.quirks

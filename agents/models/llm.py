@@ -148,7 +148,7 @@ class LLMConfig(models.Model):
             return ""
         since = date_format(timezone.localtime(self.failing_since), "DATETIME_FORMAT")
         sentences = [
-            _("It has not answered since a request failed on %(time)s.") % {"time": since},
+            _("A request failed on %(time)s, and it has not answered since.") % {"time": since},
             staff_hint(Cause[self.failure.upper()]),
             _("Save and test shows the provider's own words."),
         ]

@@ -42,9 +42,9 @@ Block = Writing | Call | ImageDrawn | Notice | Retry
 
 
 class Layout:
-    """Only a tool call ends a text. Anything else could cut a word, a table or a code block in two.
+    """Only a tool call or an image ends a text. Anything else could cut a word, a table or a code block in two.
 
-    So reasoning that comes in the middle of a text goes above it, and a notice or an image below it.
+    So reasoning that comes in the middle of a text goes above it, and a notice below it.
     """
 
     def __init__(self, parts: Iterable[Part] = ()) -> None:
@@ -75,7 +75,11 @@ class Layout:
                 return None
             case SourcesAdded():
                 return None
-            case Notice() | ImageDrawn():
+            case ImageDrawn():
+                self._text = None
+                self.blocks.append(part)
+                return part
+            case Notice():
                 self.blocks.append(part)
                 return part
             case ToolRequested():

@@ -1,6 +1,9 @@
 """Telling staff of a model that fails every chat, which a fallback would otherwise hide from them."""
 
 import logging
+from contextlib import suppress
+
+from django.db import DatabaseError
 
 from agents.llm.errors import OUTAGES
 from agents.models import LLMConfig
@@ -24,6 +27,10 @@ class Outages:
             llm = llm.fallback
 
     async def note(self, end: RoundEnded) -> None:
+        with suppress(DatabaseError):  # no reason to lose the reply. The next turn tries again
+            await self._note(end)
+
+    async def _note(self, end: RoundEnded) -> None:
         if end.outcome == "failed" and end.cause in _CAUSES:
             logger.error("The LLM config %s is failing: %s", end.llm, end.cause)
             self._failing.add(end.llm)

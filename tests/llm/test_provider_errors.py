@@ -207,6 +207,21 @@ async def test_of_an_object_only_the_refused_member_goes_and_that_is_remembered(
     assert {name: second[name] for name in ("reasoning", "text") if name in second} == left and later == second
 
 
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("output_config", "This model does not support the effort parameter."),
+        ("thinking", "adaptive thinking is not supported on this model"),
+        ("temperature", "`temperature` is not supported when thinking is enabled."),
+    ],
+)
+async def test_claude_loses_only_the_parameter_that_it_refuses(provider, name, message):
+    provider.will(fails(400, message, type="invalid_request_error"), fails(401, "enough"))
+    parameters = {"reasoning_effort": "low", "thinking": {"type": "adaptive"}, "temperature": 0}
+    await failure(snapshot(provider, api="anthropic", parameters=parameters))
+    assert provider.requests[0].keys() - provider.requests[1].keys() == {name}
+
+
 @pytest.mark.parametrize(("parameters", "sent"), [({}, {"summary": "auto"}), ({"reasoning": {"summary": None}}, None)])
 async def test_a_summary_of_the_reasoning_is_asked_for_and_shown_even_if_it_comes_whole(provider, parameters, sent):
     item = {"type": "reasoning", "id": "rs_1", "summary": [{"type": "summary_text", "text": "A greeting."}]}
