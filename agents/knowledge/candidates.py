@@ -11,7 +11,8 @@ from agents.knowledge.hits import Meaning
 from agents.knowledge.segments import Segment
 from agents.knowledge.terms import WEAK, bm25, query_terms, rarity
 
-MEANING_WEIGHT = 0.15
+# Meaning decides where no passage has much of the query's words. Where one has most, it only breaks ties.
+MEANING_FADE = 4
 
 Key = tuple[int, int]  # the id of a document's index, and a passage's number there
 
@@ -63,8 +64,9 @@ def find(
             segments[which].locate(at): Candidate(float(scores[which][at]), float(closeness[which][at]))
             for which, at in (*_best(scores, count), *_best(closeness, count))
         }
-    # Words that no passage holds count too: the more of them there are, the more meaning decides.
-    return Candidates(terms, passages, MEANING_WEIGHT * sum(term.worth for term in terms))
+    whole = sum(term.worth for term in terms) or 1
+    matched = max((candidate.keywords for candidate in passages.values()), default=0) / whole
+    return Candidates(terms, passages, whole * (1 - matched) ** MEANING_FADE)
 
 
 def _keyword_scores(query: str, segments: list[Segment]) -> tuple[list[QueryTerm], list[np.ndarray]]:

@@ -7,7 +7,7 @@ COMMON_WORDS = """
 a about after also am an and any are as at be been before but by can could did do does doing for from had has have he
 her his how i if in into is it its many me much must my no not of on or our s shall she should so some such t than that
 the their them then there these they this those to was we were what when where which while who whom whose why will with
-would you your
+would you your get make
 aber als auch auf aus bei bin darf das dass dem den der des die ein eine einem einen einer eines er es für gibt habe
 haben ich im ist kann man mein meine mit muss nach nicht oder sich sie sind über um und viel viele vom von wann warum
 welche welchem welchen welcher welches wer werden wie wir wird wo wurde wurden zu zum zur

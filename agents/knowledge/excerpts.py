@@ -27,6 +27,7 @@ REACHES = ((150, 1.0), (1500, 0.5))
 SATURATION = 0.6
 PASSAGE_WEIGHT = 0.3
 CONTEXT_SHARE = 0.3  # what a word in a title, heading or table header counts for in each sentence under it
+HEADING_WEIGHT = 0.75  # added for a word in the nearest heading, which says what a section is for
 MIN_SHARE_OF_BEST = 0.25
 
 _NO_CANDIDATE = Candidate(0, 0)
@@ -109,11 +110,11 @@ def _scored(passages: list[Read], candidates: Candidates) -> list[Sentence]:
     worths = np.array([term.worth for term in candidates.terms])
     inside = _frequencies([sentence.text for sentence in stretch], candidates)
     contexts = [f"{context(each.title, each.headings)}\n{each.table_header}" for each in passages]
-    above = np.minimum(_frequencies(contexts, candidates), 1)[
-        [each.passage.number - passages[0].number for each in stretch]
-    ]
+    owners = [sentence.passage.number - passages[0].number for sentence in stretch]
+    above = _frequencies(contexts, candidates).clip(0, 1)[owners]
+    in_heading = _frequencies(["".join(each.headings[-1:]) for each in passages], candidates).clip(0, 1)[owners]
     sizes = np.array([sentence.size for sentence in stretch])
-    scores = np.zeros(len(stretch))
+    scores = HEADING_WEIGHT * (in_heading * worths).sum(axis=1)
     for reach, weight in REACHES:
         near = _carried(inside, sizes / reach) + inside + _carried(inside[::-1], sizes[::-1] / reach)[::-1]
         near += CONTEXT_SHARE * above

@@ -17,6 +17,7 @@ from pathlib import PurePosixPath
 from agents.knowledge.passages import Span, split
 from agents.knowledge.terms import terms
 
+HEADING_REPEATS = 3  # so that the section about a thing is a candidate, among all that mention it
 _SIZES = struct.Struct("<II")
 
 
@@ -42,6 +43,7 @@ def prepare(text: str, title: str, page_starts: Sequence[int]) -> tuple[list[Spa
     postings_in_passage, term_numbers, counts = array("I"), array("I"), bytearray()
     for span in spans:
         found = Counter(terms(f"{context(title, span.headings)}\n{span.table_header}\n{text[span.start : span.end]}"))
+        found.update(terms("".join(span.headings[-1:])) * HEADING_REPEATS)
         postings_in_passage.append(len(found))
         term_numbers.extend([numbers.setdefault(term, len(numbers)) for term in found])
         counts.extend([min(count, 255) for count in found.values()])

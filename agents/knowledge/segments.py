@@ -1,5 +1,7 @@
 """The terms and vectors of some documents, as arrays in memory."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
@@ -16,14 +18,14 @@ class Segment:
     def __init__(self, stored: Iterable[tuple[int, bytes]]) -> None:
         """`stored` has the id and the postings of each document's index."""
         self.ranges: dict[int, range] = {}
-        numbers: dict[str, int] = {}
+        numbers: dict[str, int] = defaultdict(itertools.count().__next__)
         terms, passages, counts = [np.empty(0, np.uint32)], [np.empty(0, np.uint32)], [np.empty(0, np.uint8)]
         self.size = 0
         for index_id, data in stored:
             document = postings.unpack(data)
             own = self.ranges[index_id] = range(self.size, self.size + len(document.postings_in_passage))
             self.size = own.stop
-            renumbered = np.array([numbers.setdefault(term, len(numbers)) for term in document.terms], np.uint32)
+            renumbered = np.fromiter(map(numbers.__getitem__, document.terms), np.uint32)
             terms.append(renumbered[np.asarray(document.term_numbers)])
             passages.append(np.repeat(np.arange(own.start, own.stop, dtype=np.uint32), document.postings_in_passage))
             counts.append(np.array(document.counts, np.uint8))
@@ -38,8 +40,12 @@ class Segment:
         self.vocabulary = Vocabulary(ordered)
         places = np.argsort([numbers[term] for term in ordered]).astype(np.uint32)
         terms = places[terms]
-        order = np.argsort(terms)
-        self._passages, self._counts = passages[order], counts[order]
+        # Sorting each posting as one number is several times as fast as argsort.
+        keys = terms.astype(np.uint64)
+        keys <<= 32
+        keys |= passages << 8 | counts
+        keys.sort()
+        self._passages, self._counts = keys.astype(np.uint32) >> 8, keys.astype(np.uint8)
         self._starts = np.concatenate([[0], np.cumsum(np.bincount(terms, minlength=len(ordered)))])
         self.lengths = np.bincount(passages, counts, self.size).astype(np.float32)
 

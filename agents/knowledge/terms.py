@@ -55,17 +55,25 @@ _STEMMERS = {
 def terms(text: str) -> list[str]:
     """The search terms of a text, in order and with repeats."""
     found: list[str] = []
-    for token in _TOKEN.findall(unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))):
-        if token < "\u0e00" and len(token) <= MAX_TERM_CHARS:  # most words, which come again and again
-            found += _remembered_word_terms(token)
-        elif _IS_SYLLABIC(token):
+    for chunk in text.split():
+        found += _remembered_terms(chunk) if len(chunk) <= MAX_TERM_CHARS else _chunk_terms(chunk)
+    return found
+
+
+def _chunk_terms(chunk: str) -> tuple[str, ...]:
+    found: list[str] = []
+    for token in _TOKEN.findall(unicodedata.normalize("NFKC", _INVISIBLE.sub("", chunk))):
+        if _IS_SYLLABIC(token):
             found += token
             found += map("".join, pairwise(token))
         elif _IS_UNSPACED(token):
             found += map("".join, pairwise(_CLUSTER.findall(token)))
         else:
             found += _word_terms(token)
-    return found
+    return tuple(found)
+
+
+_remembered_terms = lru_cache(maxsize=50_000)(_chunk_terms)  # words come again and again
 
 
 def _word_terms(token: str) -> tuple[str, ...]:
@@ -79,9 +87,6 @@ def _word_terms(token: str) -> tuple[str, ...]:
     if len(parts) > 1:
         parts.append("".join(parts))
     return tuple(filter(None, map(_stem, parts)))
-
-
-_remembered_word_terms = lru_cache(maxsize=30_000)(_word_terms)
 
 
 def _stem(word: str) -> str:

@@ -41,6 +41,12 @@ def test_a_list_of_very_short_lines_is_searched_in_little_memory(base):
     assert len(found) == 20 and peak_bytes < 20_000_000
 
 
+def test_the_section_about_a_thing_comes_before_those_that_mention_it(base):
+    mentions = "".join(f"# Part {n}\n\nSet the backup aside.\n\n# Other {n}\n\nSet it.\n\n" for n in range(20))
+    shelve(base, "manual.md", f"{mentions}# Backups\n\nRun the command each night, and keep what it writes elsewhere.")
+    assert hits("How do I set up a backup?", base)[0].headings == ("Backups",)
+
+
 def test_rows_come_with_their_header(base):
     rows = "".join(f"| Town{n} | {n} |\n" for n in range(500))
     shelve(base, "rates.md", f"| City | Nightly rate |\n|---|---|\n{rows}| Oslo | 900 |\n{rows}")
