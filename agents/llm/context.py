@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from agents.llm.view import Message, View, can_age
 from agents.runtime.excerpts import STUB_CHARS
+from agents.runtime.images import images_in
 from agents.runtime.model import AssistantMessage, Prompt, UserMessage
 from agents.runtime.snapshots import LLMSnapshot
 from agents.runtime.tokens import IMAGE_TOKENS, estimate_exchange_tokens, estimate_prompt_tokens
@@ -17,6 +18,7 @@ from agents.runtime.windows import NO_CUT, Cut, Place, Window, number_of, window
 
 # The share of the room that is in use after a cut. It lies between these, so that few cuts fall inside a message.
 LEAST_KEPT, MOST_KEPT = 0.55, 0.75
+_BELOW_REFUSED = 0.95
 _SHORTEST_CHARS = 400  # below this a text tells the model nothing
 
 # The newest results stay whole: more of those that the running turn fetched, since its answer will rest on them.
@@ -41,12 +43,34 @@ def fit(prompt: Prompt, budget_tokens: int | None) -> Prompt:
     if not prompt.exchanges:
         return prompt
     window = _aged(prompt, prompt.window)
+    if window.most_tokens and (budget_tokens is None or window.most_tokens < budget_tokens):
+        budget_tokens = window.most_tokens
     fitted = View(prompt, window).as_prompt()
     if budget_tokens is None or estimate_prompt_tokens(fitted) <= budget_tokens:
         return fitted
     if window.cut == NO_CUT and number_of(prompt.exchanges, 0) == 0:
         window = _replayed(prompt, window, budget_tokens)
     return View(prompt, _within(prompt, window, budget_tokens)).as_prompt()
+
+
+def after_refusal(whole: Prompt, refused: Prompt, allowed_share: float = 1) -> Prompt | None:
+    """A shorter prompt than one that was too long, if there is any. `allowed_share` is what the refusal said fits.
+
+    The limit may lie just below the refused size. So a step keeps over half of that, yet is large enough that
+    a few of them reach a much lower limit.
+    """
+    tokens = estimate_prompt_tokens(refused)
+    fixed = estimate_prompt_tokens(replace(refused, exchanges=tuple(each[:1] for each in whole.exchanges[-1:])))
+    room = tokens - fixed
+    most_tokens = int(min(tokens * allowed_share, fixed + room * _BELOW_REFUSED))
+    shorter = fit(whole, most_tokens)
+    if estimate_prompt_tokens(shorter) > fixed + room * MOST_KEPT:
+        shorter = fit(whole, min(most_tokens, int(fixed + room * LEAST_KEPT)))
+    if estimate_prompt_tokens(shorter) >= tokens:
+        return None
+    if images_in(refused):  # their bytes may have been the cause, which says nothing about tokens
+        return shorter
+    return replace(shorter, window=replace(shorter.window, most_tokens=most_tokens))
 
 
 def _aged(prompt: Prompt, window: Window) -> Window:

@@ -17,6 +17,7 @@ from agents.runtime.model import (
 
 Message = UserMessage | AssistantMessage
 
+_encode = json.JSONEncoder(ensure_ascii=False).encode  # json.dumps would make an encoder for each call
 _CALL_ID = re.compile(r"[a-zA-Z0-9]{9}")  # Mistral's rule, which is the narrowest
 _NOT_IN_NAMES = re.compile(r"^[^a-zA-Z_]|[^a-zA-Z0-9_-]")
 _NO_REPLY = AssistantMessage(text="(I stopped here, before replying.)")
@@ -84,7 +85,7 @@ def _images_as_user(calls: tuple[AnsweredCall, ...], asked: str) -> UserMessage:
 
 
 def arguments_text(call: AnsweredCall) -> str:
-    return json.dumps(call.arguments, ensure_ascii=False)
+    return _encode(call.arguments)
 
 
 def _usable(prompt: Prompt, origin: str | None) -> Iterator[Message]:

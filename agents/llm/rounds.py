@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 from agents.llm.argument_names import ArgumentNames
 from agents.llm.client import Client, shared
 from agents.llm.config import Endpoint, checked_api_key, checked_base_url, prompt_budget
-from agents.llm.context import fit, for_model, without_spare_tools
+from agents.llm.context import after_refusal, fit, for_model, without_spare_tools
 from agents.llm.errors import NO_FALLBACK, WORTH_RETRYING, Cause, Failure, RoundFailed
 from agents.llm.local import process
 from agents.llm.local.files import LocalModelError
@@ -46,7 +46,6 @@ from agents.runtime.model import (
 )
 from agents.runtime.parts import Notice, Text
 from agents.runtime.snapshots import LLMSnapshot
-from agents.runtime.tokens import estimate_prompt_tokens
 
 logger = logging.getLogger(__name__)
 
@@ -278,13 +277,11 @@ class Retries:
         return self._pause(failure) if failure.cause in WORTH_RETRYING else None
 
     def _shorten(self, allowed_share: float) -> bool:
-        tokens = estimate_prompt_tokens(self.request.prompt)
-        # The first refusal is most often of a request that is only just too long, and a cut leaves slack by itself.
-        share = min(allowed_share, 0.6 if self._was_too_long else 0.9)
-        shorter = fit(self._whole, int(tokens * share))
+        shorter = after_refusal(self._whole, self.request.prompt, allowed_share)
         self._was_too_long = True
-        self.request = replace(self.request, prompt=shorter)
-        return estimate_prompt_tokens(shorter) < tokens
+        if shorter:
+            self.request = replace(self.request, prompt=shorter)
+        return shorter is not None
 
     def _ask_for_another_call(self) -> bool:
         prompt = self.request.prompt

@@ -11,7 +11,7 @@ from agents.runtime.builtins import BuiltinName
 from agents.runtime.hidden_calls import USE_TOOL
 from agents.runtime.images import NO_ROOM, images_in, without_images
 from agents.runtime.model import AnsweredCall, AssistantMessage, Exchange, Prompt, UserMessage
-from agents.runtime.windows import NO_CUT, Cut, Place, Window, index_of, number_of
+from agents.runtime.windows import NO_CUT, Place, Window, index_of, number_of
 
 Message = UserMessage | AssistantMessage
 
@@ -42,6 +42,7 @@ class View:
         self._can_read = self.has_reader or bool(self._spare)
         # One result gets about a third of a small context.
         self._whole_chars = min(excerpts.WHOLE_CHARS, window.context_tokens or excerpts.WHOLE_CHARS)
+        self._key = repr((window, self.has_reader, self._can_read))  # a string keeps its hash
 
     def as_prompt(self) -> Prompt:
         exchanges = [tuple([shown for _place, shown in self.messages(index)]) for index in self.indexes()]
@@ -61,14 +62,19 @@ class View:
             place = number, position
             if position == 0 and isinstance(message, UserMessage):
                 yield place, _question(message, cut.question_chars if number == cut.start[0] else None)
-            elif place >= cut.start:
-                yield place, self.round(place, message, cut)
+            elif place >= cut.start and isinstance(message, UserMessage):
+                yield place, message
+            elif place >= cut.start and isinstance(message, AssistantMessage):
+                key = place, self._key
+                if key not in message.memo:
+                    shown = self._round(place, message)
+                    message.memo[key] = None if shown is message else shown  # or it would hold itself in memory
+                yield place, message.memo[key] or message
 
-    def round(self, place: Place, message: Message, cut: Cut = NO_CUT) -> Message:
-        if isinstance(message, UserMessage):
-            return message
+    def _round(self, place: Place, message: AssistantMessage) -> Message:
+        cut = self.window.cut
         chars = cut.round_chars if place == cut.start else None
-        results = [self.result(place, call, chars) for call in message.calls]
+        results = [self._result(place, call, chars) for call in message.calls]
         if any(result is not call.result for result, call in zip(results, message.calls, strict=True)):
             calls = [replace(call, result=result) for result, call in zip(results, message.calls, strict=True)]
             message = replace(message, calls=tuple(calls))
@@ -80,7 +86,7 @@ class View:
             return _with_newest_images(message, cut.round_images)
         return message
 
-    def result(self, place: Place, call: AnsweredCall, most_chars: int | None = None) -> str:
+    def _result(self, place: Place, call: AnsweredCall, most_chars: int | None = None) -> str:
         is_old = place < self.window.old_before and self.has_reader
         if (is_old and can_age(call)) or (place < self.window.pressed_before and call.size > SMALL_CHARS):
             return excerpts.stub(call, self._can_read)

@@ -11,7 +11,7 @@ USE_TOOL = "use_tool"
 
 def through_use_tool(prompt: Prompt) -> Prompt:
     """Past calls as the model is to make them. Some providers refuse a call to a tool that the request lacks."""
-    in_view = {tool.name for tool in prompt.tools}
+    in_view = frozenset(tool.name for tool in prompt.tools)
     if USE_TOOL not in in_view:
         return prompt
 
@@ -21,9 +21,11 @@ def through_use_tool(prompt: Prompt) -> Prompt:
         return replace(call, name=USE_TOOL, arguments={"name": call.name, "arguments": call.arguments})
 
     def rewritten(message: UserMessage | AssistantMessage) -> UserMessage | AssistantMessage:
-        if isinstance(message, AssistantMessage) and message.calls:
-            return replace(message, calls=tuple(map(wrapped, message.calls)))
-        return message
+        if isinstance(message, UserMessage) or all(call.name in in_view for call in message.calls):
+            return message
+        if in_view not in message.memo:
+            message.memo[in_view] = replace(message, calls=tuple(map(wrapped, message.calls)))
+        return message.memo[in_view]
 
     return replace(prompt, exchanges=tuple(tuple(map(rewritten, exchange)) for exchange in prompt.exchanges))
 

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -61,6 +61,8 @@ class AssistantMessage:
     drawn: tuple[Image, ...] = ()
     origin: str = ""
     echo: dict[str, Any] = field(default_factory=dict)
+    # What has been worked out from it, since each round of a turn goes through the same long history.
+    memo: dict[Hashable, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
 
 
 # A user's message and all that came of it. Long chats lose their oldest exchanges.

@@ -55,10 +55,15 @@ def estimate_prompt_tokens(prompt: Prompt) -> int:
 
 
 def _message_tokens(message: UserMessage | AssistantMessage) -> int:
-    tokens = _FRAMING_TOKENS + estimate_tokens(message.text)
     if isinstance(message, UserMessage):
-        return tokens + _image_tokens(message.images)
-    tokens += _image_tokens(message.drawn)
+        return _FRAMING_TOKENS + estimate_tokens(message.text) + _image_tokens(message.images)
+    if "tokens" not in message.memo:
+        message.memo["tokens"] = _round_tokens(message)
+    return message.memo["tokens"]
+
+
+def _round_tokens(message: AssistantMessage) -> int:
+    tokens = _FRAMING_TOKENS + estimate_tokens(message.text) + _image_tokens(message.drawn)
     for call in message.calls:
         arguments = json.dumps(call.arguments, ensure_ascii=False)
         tokens += 4 * _FRAMING_TOKENS + estimate_tokens(call.name + arguments) + estimate_tokens(call.result)

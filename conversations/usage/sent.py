@@ -44,7 +44,7 @@ class Tree:
         return self._add({"items": names}, names)
 
     def _add(self, piece: dict[str, Any], children: list[str]) -> str:
-        text = json.dumps(piece, ensure_ascii=False, separators=(",", ":"), default=_without_data)
+        text = _encode(piece)
         content = text.encode(errors="replace")
         name = hashlib.blake2b(content, digest_size=12).hexdigest()
         self.contents[name], self.children[name] = content.decode(), children
@@ -65,6 +65,9 @@ def _runs(names: list[str]) -> Iterator[list[str]]:
 def _without_data(image: Image) -> str:
     """The chat keeps each image as a file already."""
     return f"data:{image.media_type};base64,[{(len(image.data) + 2) // 3 * 4} characters]"
+
+
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_without_data).encode
 
 
 @dataclass(frozen=True)

@@ -89,6 +89,15 @@ def test_with_no_context_size_a_refusal_is_not_met_again_each_turn(chat, provide
     assert len(requests[0]) > 50
 
 
+def test_a_chat_that_grows_soon_stays_below_the_size_that_was_refused(chat, provider):
+    too_long = fails(400, "This model's maximum context length is exceeded.")
+    provider.will(lambda request: too_long if len(str(request["messages"])) > 9000 else says("sand " * 400))
+    talk(chat, provider, 10)
+    provider.requests.clear()
+    requests, notices = talk(chat, provider, 6)
+    assert len(requests) == 6 and notices
+
+
 def test_a_refused_message_does_not_cost_the_chat_its_history(chat, provider):
     seed(chat, 10)
     provider.will(fails(400, "This model's maximum context length is exceeded."))
