@@ -29,9 +29,10 @@ def preview(call: AnsweredCall, chars: int, can_read: bool = True) -> str:
         call,
         f"[This is only a part of {name}, which has {call.size:,} characters. "
         "Do not count or sum from this part, or conclude that something is missing.]\n"
-        f"{head}\n[The middle is left out here.]\n{tail}\n"
-        f'[To see the middle, call {READER} with id "{call.call_id}" and either a query to search for, '
-        f"or offset {len(head)} to read on.]",
+        f"{head}\n[… left out from offset {len(head)} …]\n{tail}\n"
+        # Small models heed what comes last, and would search for any noun in it, such as "middle".
+        f"[Most of it is not shown. If you have not seen the answer, call {READER} now, "
+        f'with id "{call.call_id}" and what the user asked about as the query. Or give an offset to read on.]',
     )
 
 
