@@ -203,3 +203,10 @@ def test_numbers_go_on_after_an_approval(chat, provider, workbench, ledger):
     (asked,) = chat.ask().of_type("approval_required")
     chat.decide(asked["call_id"]).finish()
     assert listed(chat) == [(1, "it.md", True), (2, "hr/leave.md", True)]
+
+
+def test_a_search_that_is_repeated_at_once_is_not_paid_for_twice(chat, provider):
+    provider.will(searches("laptops"), searches("laptops"), searches("laptops"), says("ok"))
+    first, second, third = chat.ask().of_type("tool_end")
+    assert second["result"].startswith("You have just searched") and second["sources"] == first["sources"]
+    assert third["result"] == first["result"]

@@ -39,6 +39,7 @@ NOTHING_FOUND = (
 )
 STILL_INDEXING = "Indexing is still under way, so {} of the documents could not be searched yet. Tell the user so."
 UNREADABLE = "{} of the files could not be read, so the answer may be in one of those."
+REPEATED = "You have just searched for this, and the result is above. Answer the user now, or try other words."
 _OWN_TAGS = re.compile(r"<(?=\s*/?\s*(?:passage|attachment)\b)", re.IGNORECASE)
 
 # Makes a chat's long files searchable, and returns the ids of their documents, each with that of its attachment.
@@ -126,6 +127,7 @@ class DocumentTools:
     def __init__(self, agent: AgentSnapshot, sources: Sources, open_attachments: OpenAttachments | None) -> None:
         self._bases, self._sources, self._open_attachments = agent.knowledge, sources, open_attachments
         self._room = int(assured_prompt_budget(agent.llm) * SHARE_OF_PROMPT)
+        self._last_found: tuple[str, list[Source]] | None = None  # the query and sources of the call before
 
     def offered(self) -> list[BuiltinTool[Any]]:
         holdings = [f"{base.name} ({base.description})" if base.description else base.name for base in self._bases]
@@ -153,6 +155,11 @@ class DocumentTools:
         documents = await query(shelf.documents().in_bulk, {hit.document_id for hit in hits})
         hits = _fitting([hit for hit in hits if hit.document_id in documents], min(self._room, MAX_SEARCH_TOKENS))
         sources = [self._sources.numbered(shelf.source(hit, documents[hit.document_id])) for hit in hits]
+        if sources and self._last_found == (arguments.query, sources):
+            # A small model can ask the same until its rounds run out. One that insists may have lost sight of it.
+            self._last_found = None
+            return ToolResult(REPEATED, "ok", sources=tuple(sources))
+        self._last_found = arguments.query, sources
         notes = [HOW_TO_CITE.format(sources[0].number) if sources else NOTHING_FOUND]
         if not sources and (failed := await query(shelf.count, Document.Status.FAILED)):
             notes.append(UNREADABLE.format(failed))
@@ -161,6 +168,7 @@ class DocumentTools:
         return _result(hits, sources, notes)
 
     async def _read(self, arguments: ReadArguments) -> ToolResult:
+        self._last_found = None
         shelf = await self._shelf()
         try:
             document, ahead = await query(self._ahead, shelf, arguments)
