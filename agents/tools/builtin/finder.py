@@ -21,7 +21,7 @@ from agents.tools.builtin.toolbox import WithBuiltins
 from chatproject.core.late_imports import imported
 
 # Below this, hiding saves too little to be worth a model's extra step. See docs/many-tools.md.
-HIDDEN_PAST_TOKENS = 8000
+HIDDEN_PAST_TOKENS = 12_000
 HIDDEN_PAST_COUNT = 100  # OpenAI and others refuse a request with more than 128 tools
 _NEVER_HIDDEN_TOKENS = 1000  # the two tools, the directory and one search cost as much
 _SHARE_OF_CONTEXT = 1 / 4
