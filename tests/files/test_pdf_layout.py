@@ -46,9 +46,9 @@ def test_a_table_keeps_its_rows_and_empty_cells_however_the_page_is_turned(lines
 
 
 def test_a_header_without_lines_between_its_cells_keeps_to_the_columns():
-    assert (
-        text_of(*cells(ROWS), *grid([50, 350], [100, 120]), *grid([50, 150, 250, 350], [120, 140, 160, 180])) == TABLE
-    )
+    across = [rule(50.25, y, 349.75, y) for y in range(100, 181, 20)]  # Word ends them just inside the frame
+    down = [rule(50, 100, 50, 180), rule(150, 120, 150, 180), rule(250, 120, 250, 180), rule(350, 100, 350, 180)]
+    assert text_of(*cells(ROWS), *across, *down) == TABLE
 
 
 def test_rows_that_share_one_ruled_box_stay_apart():

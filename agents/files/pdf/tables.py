@@ -183,8 +183,10 @@ class _Grid:
 
 
 def _edges(rules: list[Rule], crossing: list[Rule]) -> list[float]:
-    ends = {min(rule.start for rule in crossing), max(rule.end for rule in crossing)}
-    return sorted({rule.position for rule in rules} | ends)
+    positions = {rule.position for rule in rules}
+    ends = [min(rule.start for rule in crossing), max(rule.end for rule in crossing)]
+    open_ends = {end for end in ends if all(abs(end - position) > RULE_POINTS for position in positions)}
+    return sorted(positions | open_ends)
 
 
 def _grids(across: list[Rule], down: list[Rule]) -> Iterator[_Grid]:
