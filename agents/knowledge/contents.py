@@ -131,7 +131,7 @@ def read_again(document: Document, encoding: str) -> Document:
         with document.file.open():
             successor.file.save("original", document.file, save=False)
     except (OSError, ValueError):  # the second for one that was too large to keep
-        raise Conflict(_("“%s” cannot be copied. Add the file again.") % document.title) from None
+        raise Conflict(_("“%s” cannot be copied. Delete it and add it again.") % document.title) from None
     try:
         with transaction.atomic():
             lock(document.base_id)
