@@ -30,7 +30,8 @@ def own_chat(user: User, session_id: int, related: str = "") -> Session:
 @prepared.Select
 def _owned(user_id: int, session_id: int, related: str) -> QuerySet[Session]:
     owned = Session.objects.filter(user=user_id, pk=session_id)
-    owned = owned.annotate(has_files=Exists(Attachment.objects.filter(session=OuterRef("pk"))))
+    has_files = Exists(Attachment.objects.filter(session=OuterRef("pk")))
+    owned = owned.annotate(has_files=has_files)  # type: ignore[no-redef]
     return owned.select_related(related) if related else owned
 
 

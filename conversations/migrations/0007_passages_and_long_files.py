@@ -39,6 +39,6 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="message",
             name="passages",
-            field=models.JSONField(db_default=[], default=list, editable=False),
+            field=models.JSONField(editable=False, null=True),
         ),
     ]

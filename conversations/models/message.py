@@ -40,7 +40,8 @@ class Message(models.Model):
     content = models.TextField(_("content"), blank=True)  # for a reply, its text parts joined
     parts = models.JSONField(default=list, editable=False)
     # The passages among its parts again, so that a later turn learns their numbers without reading every result.
-    passages = models.JSONField(default=list, db_default=[], editable=False)
+    # Null if never stored: with a default, adding the column would make SQLite copy the whole table.
+    passages = models.JSONField(null=True, editable=False)
     # Each a number or "draft". A reply has several if it was resumed after its agent had changed.
     agent_versions = models.JSONField(default=list, editable=False)
     created_at = models.DateTimeField(_("created"), default=timezone.now, editable=False)

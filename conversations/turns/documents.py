@@ -30,5 +30,6 @@ async def document_tools(
 
 def _earlier_passages(job: Job) -> list[Source]:
     """Of the whole branch, also of what has left the context: the text that is still in it may name them."""
-    replies = Message.objects.filter(session=job.session_id, pk__lt=job.message_id).current().exclude(passages=[])
-    return [source for stored in replies.values_list("passages", flat=True) for source in load_sources(stored)]
+    replies = Message.objects.filter(session=job.session_id, pk__lt=job.message_id).current()
+    stored = replies.exclude(passages=[]).values_list("passages", flat=True)
+    return [source for passages in stored if passages for source in load_sources(passages)]
