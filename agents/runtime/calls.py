@@ -236,6 +236,8 @@ class CallRunner:
         """The model is told what became of the file, so that it promises nothing that the user does not get."""
         if kept := await self.hooks.keep_file(file):
             told = f"{end.result}\n[{file.name} {self.hooks.kept_file_fate}]"
+            if end.table and not file.media_type.startswith("image/"):
+                told = end.result  # a small model would try to open the download, in place of answering
             return replace(end, result=told, files=(*end.files, kept))
         self._news.put_nowait(Notice("file_lost", file.name))
         return replace(end, result=f"{end.result}\n[{file.name} could not be kept, so the user does not get it]")

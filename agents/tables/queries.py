@@ -51,7 +51,9 @@ def run_query(sql: str, chart: ChartKind | None, tables: Sequence[NamedTable], p
     cautions = [Caution(note.caution, note.column or name, note.count) for name, note in notes if note.caution]
     table = replace(whole, rows=_first_rows(whole.rows), cautions=tuple(cautions))
     lines = [*_as_text(table), *remarks]
-    if chart and (problem := chart_problem(chart, whole)):
+    if chart and len(whole.columns) == whole.row_count == 1:  # small models ask for a chart of every sum
+        lines.append("One value needs no chart.")
+    elif chart and (problem := chart_problem(chart, whole)):
         lines.append(f"No chart was drawn. {problem}")
     elif chart:
         table = replace(table, chart=chart, rows=tuple(_clipped(row, 200) for row in whole.rows))

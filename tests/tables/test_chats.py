@@ -17,6 +17,7 @@ def first_message(provider):
 def test_the_user_gets_the_query_its_table_a_chart_and_the_files(ask, attach, chat, api, visitor, server, stranger):
     end = ask("select region, amount from sales", attach("sales.csv", SALES), chart="bar")
     assert "| North | 10.10 |" in end["result"] and "'n/a' in row 4" in end["result"]
+    assert "result.csv" not in end["result"] and "chart.svg is shown" in end["result"]
     assert [file["name"] for file in end["files"]] == ["result.csv", "chart.svg"]
     download = f"/attachments/{end['files'][0]['id']}"
     assert api.get(download).content.decode("utf-8-sig").split() == [

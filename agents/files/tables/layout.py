@@ -84,7 +84,8 @@ def _column_kinds(rows: Sequence[Row]) -> dict[int, Kind]:
     """What most of each column's cells are, unless all are empty."""
     kinds: dict[int, Kind] = {}
     for place, cells in enumerate(zip(*rows[:SAMPLE], strict=True)):
-        if found := [kind for kind in map(_kind, cells) if kind != "empty"]:
+        found: list[Kind] = [kind for kind in map(_kind, cells) if kind != "empty"]
+        if found:
             kinds[place] = max(sorted(set(found)), key=found.count)
     return kinds
 

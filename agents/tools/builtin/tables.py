@@ -15,7 +15,7 @@ from agents.tables.queries import run_query, tables_for
 
 DESCRIPTION = (
     "Run one DuckDB SELECT on the tables attached to this chat. Use it for every sum, count, average or lookup. "
-    "The user sees the result as a table and can download it."
+    "The user sees the result as a table and can download it. To draw a chart of it, also set chart."
 )
 # Each runs a process, so this is also how many of those there are at a time.
 _workers = ThreadPoolExecutor(2, "tables")
