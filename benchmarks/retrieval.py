@@ -9,6 +9,7 @@ the documents' own words) and perhaps `unanswerable` questions. Only letters and
 import argparse
 import asyncio
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -68,9 +69,10 @@ def synced(path, data, folder):
     files.mkdir(parents=True)
     for name, text in data["documents"].items():
         (files / name).write_text(text, "utf-8")
-    began = time.monotonic()
+    began, cpu = time.monotonic(), os.times()
     subprocess.run([sys.executable, "manage.py", "sync_knowledge", base.name, files], check=True, capture_output=True)
-    return base, round(time.monotonic() - began, 1)
+    cpu_seconds = os.times().children_user + os.times().children_system - cpu.children_user - cpu.children_system
+    return base, {"indexing_s": round(time.monotonic() - began, 1), "indexing_cpu_s": round(cpu_seconds, 1)}
 
 
 async def embed(base, options):
@@ -99,9 +101,9 @@ async def measure(options, folder):
     for path in options.sets:
         data = (json.loads if path.suffix == ".json" else yaml.safe_load)(path.read_text("utf-8"))
         questions = data["questions"][options.half - 1 :: 2] if options.half else data["questions"]
-        base, seconds = synced(path, data, folder)
+        base, indexing = synced(path, data, folder)
         figures = await score(base, questions, data.get("unanswerable"))
-        print(json.dumps({"set": path.stem, "by": "keywords", **figures, "indexing_s": seconds}), flush=True)
+        print(json.dumps({"set": path.stem, "by": "keywords", **figures, **indexing}), flush=True)
         if options.embedder:
             seconds = await embed(base, options)
             figures = await score(base, questions, data.get("unanswerable"))

@@ -26,7 +26,7 @@ def status_of(embedder: Embedder, base: KnowledgeBase | None = None) -> Any:
     if not embedder.is_checked:
         if embedder.is_local:
             return _("Searching by keywords alone while the local model is downloaded and checked.")
-        return _("Searching by keywords alone until the embedder has been checked.")
+        return _("Searching by keywords alone for a few seconds, while the saved settings are checked.")
     done = progress(embedder, base)
     counts = {"embedded": f"{done.embedded:,}", "passages": f"{done.passages:,}"}
     if done.embedded == done.passages:
