@@ -121,7 +121,7 @@ def _create_manual(llm: LLMConfig) -> None:
         description="Answers questions about Agent Chat from its manual, with sources that you can open.",
         system_prompt=(
             "You are a helpful assistant. Use the search_documents tool once to look up the user's question in the "
-            "manual. Then answer the question in two sentences, with the command or steps from the first passage."
+            "manual. Then answer briefly with what the passages say."
         ),
         suggested_prompts=[
             "How do I make a backup?",
