@@ -227,8 +227,10 @@ class TurnHooks(Hooks):
     async def keep_result(self, call_id: str, text: str) -> FileRef | None:
         job = self.job
         if job.session_id:
-            data = await asyncio.to_thread(text.encode)
-            return await self.keep_file(ResultFile(f"result-{call_id}.txt", "text/plain", data))
+            file = ResultFile(f"result-{call_id}.txt", "text/plain", await asyncio.to_thread(text.encode))
+            if kept := await self.keep_file(file):
+                return kept
+            job.reply.add(Notice("file_lost", file.name))
         if sum(map(len, job.long_results.values())) + len(text) <= MAX_HELD_CHARS:
             job.long_results[call_id] = text
         return None
