@@ -27,7 +27,8 @@ _UNUSED = "[Definitions that you did not use are no longer shown. Search again i
 
 _LEFT_OUT = "[Earlier parts of this chat are left out, to fit the context.{}]"
 _SEARCHABLE = (
-    f" They are kept as {excerpts.handle(excerpts.EARLIER)}. If you need anything from them,"
+    f" They are kept as {excerpts.handle(excerpts.EARLIER)}. Answer as usual."
+    " Only if you need something that was said there,"
     f' call {excerpts.READER} with id "{excerpts.EARLIER}" and a query.'
 )
 _NOT_SEARCHABLE = " If you need anything from them, ask the user."

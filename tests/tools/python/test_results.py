@@ -91,6 +91,7 @@ def test_a_generator_can_raise_a_tool_error():
     assert (result.text, result.outcome) == ("No more.", "error")
 
 
-def test_the_limits_of_any_tool_apply():
+def test_the_limits_of_any_tool_apply(monkeypatch):
     assert len(returning([File("a.txt", "a")] * 11).files) == 10
-    assert "Shortened" in returning("word " * 30_000).text
+    monkeypatch.setattr("agents.tools.results.MAX_RESULT_CHARS", 100_000)
+    assert "too many to keep" in returning("word " * 30_000).text
