@@ -124,9 +124,8 @@ def _create_manual(llm: LLMConfig) -> None:
             "manual. Then answer briefly with what the passages say."
         ),
         suggested_prompts=[
-            "How do I make a backup?",
-            "How do I roll back an agent?",
             "How do I keep a knowledge base in sync with a folder?",
+            "How do I make a backup?",
         ],
         llm=llm,
         max_rounds=5,
