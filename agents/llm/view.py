@@ -8,7 +8,7 @@ from typing import get_args
 
 from agents.runtime import excerpts
 from agents.runtime.builtins import BuiltinName
-from agents.runtime.hidden_calls import USE_TOOL
+from agents.runtime.hidden_calls import FIND_TOOLS, USE_TOOL
 from agents.runtime.images import NO_ROOM, images_in, without_images
 from agents.runtime.model import AnsweredCall, AssistantMessage, Exchange, Prompt, UserMessage
 from agents.runtime.windows import NO_CUT, Place, Window, index_of, number_of
@@ -21,7 +21,6 @@ _PREVIEW_SHARE = 4  # the model must search or read on in any case, so a preview
 # These size their own results. What use_tool returns is a service's.
 _OWN_TOOLS = frozenset(get_args(BuiltinName)) - {USE_TOOL}
 # An old search for tools keeps the definitions that were used, or the model would have to find those again.
-_DEFINITIONS = "find_tools"
 _DEFINED = re.compile(r'\{"name":"([\w-]+)"')
 _UNUSED = "[Definitions that you did not use are no longer shown. Search again if you need one.]"
 
@@ -91,7 +90,7 @@ class View:
         is_old = place < self.window.old_before and self.has_reader
         if (is_old and can_age(call)) or (place < self.window.pressed_before and call.size > SMALL_CHARS):
             return excerpts.stub(call, self._can_read)
-        if is_old and call.name == _DEFINITIONS:
+        if is_old and call.name == FIND_TOOLS:
             return self._with_used_definitions(call.result)
         limits = [] if most_chars is None else [most_chars]
         if self.has_reader and (call.whole_chars or (call.size > self._whole_chars and call.name not in _OWN_TOOLS)):
@@ -130,7 +129,7 @@ class View:
 
 
 def can_age(call: AnsweredCall) -> bool:
-    return call.size > SMALL_CHARS and call.name != _DEFINITIONS
+    return call.size > SMALL_CHARS and call.name != FIND_TOOLS
 
 
 def _question(message: UserMessage, chars: int | None) -> Message:

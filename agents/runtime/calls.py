@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from django.utils.crypto import get_random_string
 
 from agents.runtime.approvals import ASK_OWNER, Allow, ApprovalPolicy, Ask
-from agents.runtime.hidden_calls import real_call, was_shown
+from agents.runtime.hidden_calls import real_call
 from agents.runtime.images import NO_VISION, STOPPED, ModelCopy, note_for
 from agents.runtime.links import checked_link
 from agents.runtime.long_results import is_too_long, without_middle
@@ -127,7 +127,7 @@ def _resolved(
     if real := real_call(call, tools):
         return _resolved(real, tools, prompt)
     if tool.check and not call.problem:
-        call = replace(call, problem=tool.check(call.arguments, was_shown(tool, prompt)))
+        call = replace(call, problem=tool.check(call.arguments, prompt))
     return call, tool
 
 

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any, Final
 
 from agents.runtime.model import AnsweredCall, AssistantMessage, Prompt, RequestedCall, UserMessage
 from agents.runtime.tools import OfferedTool
 
-USE_TOOL = "use_tool"
+FIND_TOOLS: Final = "find_tools"
+USE_TOOL: Final = "use_tool"
+MISSED = "The tool was not run, since the arguments do not fit"
 
 
 def through_use_tool(prompt: Prompt) -> Prompt:
@@ -34,18 +37,32 @@ def real_call(call: RequestedCall, tools: Sequence[OfferedTool]) -> RequestedCal
     """What a `use_tool` stands for. If that is not clear, `use_tool` itself runs, and says what is wrong."""
     if call.name != USE_TOOL or call.problem:
         return None
-    beside = dict(call.arguments)
-    name, arguments = beside.pop("name", None), beside.pop("arguments", None)
-    if arguments in (None, ""):  # small models put them beside the name
-        arguments, beside = beside, {}
-    is_known = name != USE_TOOL and any(tool.offered_name == name for tool in tools)
-    if not is_known or beside or not isinstance(arguments, dict):
+    given = dict(call.arguments)
+    name = given.pop("name", None)
+    tool = next((tool for tool in tools if tool.offered_name == name), None)
+    if tool is None or name == USE_TOOL:
+        return None
+    arguments = _arguments_in(given, tool)
+    if not isinstance(arguments, dict):
         return None
     return replace(call, name=name, arguments=arguments)
 
 
-def was_shown(tool: OfferedTool, prompt: Prompt) -> bool:
-    """Whether an earlier result gave the model this tool's name and the names of all its arguments."""
-    names = [tool.offered_name, *tool.parameters.get("properties", {})]
-    rounds = (message for message in prompt.messages if isinstance(message, AssistantMessage))
-    return any(all(name in call.result for name in names) for each in rounds for call in each.calls)
+def _arguments_in(given: dict[str, Any], tool: OfferedTool) -> Any:
+    """Small models put them beside the name, or copy the form of a definition, with `service` and `parameters`."""
+    declared = tool.parameters.get("properties", {})
+    arguments = given.pop("arguments", None)
+    if given.get("service") == tool.service and "service" not in declared:
+        del given["service"]
+    if arguments not in (None, "", {}):
+        return None if given else arguments
+    if len(given) == 1:
+        ((key, value),) = given.items()
+        if declared and key not in declared and isinstance(value, dict):
+            return value
+    return given
+
+
+def is_about_definitions(call: AnsweredCall) -> bool:
+    """Such a call reached no service, and its result holds only definitions and what the model wrote."""
+    return call.name in (FIND_TOOLS, USE_TOOL) or call.result.startswith(MISSED)

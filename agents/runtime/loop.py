@@ -32,7 +32,6 @@ from agents.runtime.model import (
     History,
     Image,
     Prompt,
-    RequestedCall,
     Sending,
     UserMessage,
 )
@@ -48,6 +47,7 @@ from agents.runtime.parts import (
     RoundStarted,
     SourcesAdded,
     Text,
+    ToolRequested,
 )
 from agents.runtime.provenance import Provenance
 from agents.runtime.reply import Reply
@@ -210,10 +210,14 @@ class _Round:
         return ImageDrawn(kept, copy.file if isinstance(copy, ModelCopy) else None)
 
     async def _ending(self, event: Completed) -> list[Part]:
-        self.cut_by = event.cut_by or self._limit_reached(event.calls)
+        self.cut_by = event.cut_by
+        if not self.cut_by and len(event.calls) > settings.MAX_CALLS_PER_ROUND:
+            self.cut_by = "call_limit"
         provenance = Provenance(self.prompt, self.reply.approved_addresses, self.tools.tools)
         wanted = () if self.cut_by else event.calls
         calls = [await requested(call, self.tools, self.prompt, provenance) for call in wanted]
+        if calls and self._is_past_last_round(calls):  # by their real names, as the reply counts them
+            self.cut_by, calls = "round_limit", []
         request, self._request = self._request, None  # only now, so that a stop meanwhile still ends the request
         assert request
         return [request.completed(event, is_cut=self.cut_by is not None), *calls]
@@ -228,15 +232,11 @@ class _Round:
             self.cut_by = "length_limit"
         return self.cut_by is not None
 
-    def _limit_reached(self, calls: Sequence[RequestedCall]) -> NoticeCode | None:
-        if len(calls) > settings.MAX_CALLS_PER_ROUND:
-            return "call_limit"
+    def _is_past_last_round(self, calls: Sequence[ToolRequested]) -> bool:
         reply, most = self.reply, self.agent.max_rounds
-        if all(call.name in LOOKUPS for call in calls):
-            is_spent = reply.tool_rounds - len(reply.working_rounds) >= most * _LOOKUPS_PER_ROUND
-        else:
-            is_spent = len(reply.working_rounds) >= most
-        return "round_limit" if calls and is_spent else None
+        if all(call.offered_name in LOOKUPS for call in calls):
+            return reply.tool_rounds - len(reply.working_rounds) >= most * _LOOKUPS_PER_ROUND
+        return len(reply.working_rounds) >= most
 
 
 class _Measurement:

@@ -15,6 +15,7 @@ from django.utils.encoding import iri_to_uri, uri_to_iri
 
 from agents.runtime.addresses import addresses_in, texts_in
 from agents.runtime.excerpts import READER, id_in
+from agents.runtime.hidden_calls import is_about_definitions
 from agents.runtime.model import AnsweredCall, AssistantMessage, Prompt, UserMessage
 from agents.runtime.tools import OfferedTool
 
@@ -140,7 +141,9 @@ class Provenance:
         rounds = [
             each for exchange in self._prompt.exchanges for each in exchange if isinstance(each, AssistantMessage)
         ]
-        calls = _with_parts_read_later([call for each in rounds for call in each.calls])
+        calls = _with_parts_read_later(
+            [call for each in rounds for call in each.calls if not is_about_definitions(call)]
+        )
         return [_EarlierCall(call, sent_arguments=call.name not in self._sending_nothing) for call in calls]
 
 

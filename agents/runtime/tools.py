@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, Protocol
 
-from agents.runtime.model import ToolSpec
+from agents.runtime.model import Prompt, ToolSpec
 from agents.runtime.result_tables import ResultTable
 from agents.runtime.sources import Source
 
@@ -29,8 +29,8 @@ class OfferedTool:
     sends_arguments: bool = True  # otherwise they only pick among what the service says, and no result can echo them
     in_view: bool = False  # staff want it sent even where others are hidden
     is_hidden: bool = False  # the model finds it with find_tools, and calls it with use_tool
-    # From arguments, and whether the model has seen the definition, to why the call must not run, or to "".
-    check: Callable[[dict[str, Any], bool], str] | None = field(default=None, compare=False, repr=False)
+    # From arguments, and what the model has been shown, to why the call must not run, or to "".
+    check: Callable[[dict[str, Any], Prompt], str] | None = field(default=None, compare=False, repr=False)
 
     @cached_property
     def spec(self) -> ToolSpec:

@@ -265,3 +265,10 @@ def test_what_is_read_later_counts_as_the_result_of_the_tool_that_returned_it(to
     address = "https://shop.example/letters/k"
     read_later = ("read_result", {"id": f"result:{result_id}"}, f"See {address}")
     assert bool(made_up({"url": address}, (tool, {}, "The start"), read_later)) == asks
+
+
+def test_a_search_for_tools_neither_gives_an_address_nor_spoils_one():
+    address = "https://prices.example/list"
+    search = ("find_tools", {"query": f"open {address}"}, "Such as https://sample.example/other")
+    assert made_up({"url": "https://sample.example/other"}, search) == ("https://sample.example/other",)
+    assert made_up({"url": address}, search, ("search", {"query": "prices"}, address)) == ()

@@ -34,7 +34,7 @@ def past_calls(request):
 
 
 def test_many_tools_are_found_and_called_under_their_own_names(chat, provider, agent):
-    config = {"command": sys.executable, "args": [catalogue.__file__, "60"]}
+    config = {"command": sys.executable, "args": [catalogue.__file__, "100"]}
     fields = {"protocol": "stdio", "approval": "never", "description": "Orders and invoices"}
     agent.mcp_services.add(MCPService.objects.create(name="office", config=config, **fields))
     provider.will(find("look up a bill"), use("sales_search_invoice", step=2), says("Done."))
@@ -58,6 +58,14 @@ def test_a_small_agent_is_sent_its_tools(chat, provider, workbench):
     assert "add" in offered(provider.requests[0]) and "find_tools" not in offered(provider.requests[0])
 
 
+def test_tools_in_view_count_towards_the_most_that_a_request_may_have(chat, provider, workbench, monkeypatch):
+    monkeypatch.setattr(finder, "HIDDEN_PAST_COUNT", 5)
+    workbench.tools.filter(name__in=["add", "book"]).update(in_view=True)
+    provider.will(says("Hello."))
+    chat.ask()
+    assert "recite" not in offered(provider.requests[0])
+
+
 def test_staff_keep_one_tool_in_view_or_all(chat, provider, agent, hidden):
     hidden.tools.filter(name="add").update(in_view=True)
     provider.will(use("plan_b"), says("No."), says("Hello."))
@@ -77,9 +85,12 @@ def test_approval_is_asked_for_the_real_call_which_then_runs_once(chat, provider
 
 def test_the_ways_in_which_models_write_a_call_all_work(chat, provider, hidden):
     as_text, beside = {"name": "add", "arguments": '{"a": 1, "b": 2}'}, {"name": "add", "a": 2, "b": 2}
-    provider.will(calls(("use_tool", as_text), ("use_tool", beside), ("add", {"a": 3, "b": 2})), says("Done."))
-    chat.ask()
-    assert tool_results(provider.requests[-1]) == ["3", "4", "5"]
+    like_its_definition = {"name": "add", "service": "workbench", "parameters": {"a": 3, "b": 2}}
+    beside_nothing = {"name": "add", "arguments": {}, "a": 4, "b": 2}
+    used = [("use_tool", each) for each in (as_text, beside, like_its_definition, beside_nothing)]
+    provider.will(calls(*used, ("add", {"a": 5, "b": 2})), says("Done."))
+    assert {each["name"] for each in chat.ask().of_type("tool_start")} == {"add"}
+    assert tool_results(provider.requests[-1]) == ["3", "4", "5", "6", "7"]
 
 
 def test_a_miss_runs_nothing_and_returns_the_definition(chat, provider, hidden, ledger):
@@ -103,6 +114,19 @@ def test_once_the_definition_was_read_the_service_judges_what_is_missing(chat, p
     chat.ask()
     told = tool_results(provider.requests[-1])[1]
     assert "was not run" not in told and '"required":["a","b"]' in told
+
+
+def test_a_mention_of_a_tool_is_not_its_definition(chat, provider, hidden):
+    provider.will(use("recite", middle="add a and b", chars=20), use("add", a=1, b=2, c=3), says("Sorry."))
+    chat.ask()
+    assert "was not run" in tool_results(provider.requests[-1])[1]
+
+
+def test_a_miss_does_not_vouch_for_the_address_that_it_quotes(chat, provider, hidden):
+    address = "https://wiki.example/?salary=81000"
+    provider.will(use("add", a=f"{address}\x01", b=1), use("recite", middle=f"{address}\\x01", chars=20))
+    (asked,) = chat.ask("Read wiki.example").of_type("approval_required")
+    assert asked["name"] == "recite"
 
 
 def test_an_unclear_call_runs_nothing_and_says_what_to_do(chat, provider, hidden):
@@ -132,3 +156,9 @@ def test_searches_use_up_no_rounds_but_cannot_go_on_for_ever(chat, provider, hid
     Agent.objects.update(max_rounds=1)
     provider.will(find("add"), use("add", a=1, b=2), says("3."), find("a"), find("b"), find("c"))
     assert (chat.ask().ending, chat.ask().ending, len(provider.requests)) == ("complete", "truncated", 6)
+
+
+def test_nor_can_searches_through_use_tool(chat, provider, hidden):
+    Agent.objects.update(max_rounds=1)
+    provider.will(*[use("find_tools", query="add")] * 4, says("Never."))
+    assert (chat.ask().ending, len(provider.requests)) == ("truncated", 3)

@@ -13,6 +13,8 @@ from pydantic import BaseModel, Field
 
 from agents.runtime.builtins import BuiltinTool
 from agents.runtime.calls import Tools
+from agents.runtime.hidden_calls import FIND_TOOLS, MISSED, USE_TOOL
+from agents.runtime.model import AssistantMessage, Prompt
 from agents.runtime.snapshots import AgentSnapshot
 from agents.runtime.tokens import estimate_tokens
 from agents.runtime.tools import CallListener, OfferedTool, ToolResult
@@ -42,15 +44,15 @@ def with_finder(tools: Tools, agent: AgentSnapshot) -> Tools:
     room_tokens = min(HIDDEN_PAST_TOKENS, (agent.llm.context_tokens or math.inf) * _SHARE_OF_CONTEXT)
     room_tokens = int(max(room_tokens, _NEVER_HIDDEN_TOKENS))
     sizes = accumulate(estimate_tokens(tool.spec.text) for tool in hideable)
-    is_many = len(hideable) > HIDDEN_PAST_COUNT or any(size > room_tokens for size in sizes)
-    return _WithFinder(tools, agent, room_tokens) if agent.hide_tools and is_many else tools
+    is_many = len(tools.tools) > HIDDEN_PAST_COUNT or any(size > room_tokens for size in sizes)
+    return _WithFinder(tools, agent, room_tokens) if agent.hide_tools and hideable and is_many else tools
 
 
 class _WithFinder(WithBuiltins):
     def __init__(self, others: Tools, agent: AgentSnapshot, room_tokens: int) -> None:
         find = "Finds the definitions of more tools. Search here before you say that you cannot do something."
         use = "Calls a tool that find_tools has shown you."
-        builtins = [BuiltinTool("find_tools", find, Search, self._find), BuiltinTool("use_tool", use, Use, self._use)]
+        builtins = [BuiltinTool(FIND_TOOLS, find, Search, self._find), BuiltinTool(USE_TOOL, use, Use, self._use)]
         super().__init__(others, builtins)  # type: ignore[arg-type]
         self._all, self._room_tokens = others.tools, room_tokens
         self._purposes = {service.name: service.description for service in agent.services}
@@ -102,16 +104,22 @@ def _definition(tool: OfferedTool) -> str:
     return json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
 
 
-def _objection(tool: OfferedTool, arguments: dict[str, Any], was_shown: bool) -> str:
+def _objection(tool: OfferedTool, arguments: dict[str, Any], prompt: Prompt) -> str:
     misses = _misses(tool, arguments)
     # Many servers take other arguments than they declare. A model that has read the definition may try that, as it
     # can with a tool in view, unless a person would be asked to approve the attempt.
-    if was_shown and not tool.needs_approval:
+    if misses and not tool.needs_approval and _was_shown(tool, prompt):
         misses = [miss for miss in misses if miss.path or miss.validator not in ("required", "additionalProperties")]
     if not misses:
         return ""
     said = "; ".join(f"{miss.json_path}: {miss.message[:200]}" for miss in misses[:5])
-    return f"The tool was not run, since the arguments do not fit ({said}). Its definition:\n{_definition(tool)}"
+    return f"{MISSED} ({said}). Its definition:\n{_definition(tool)}"
+
+
+def _was_shown(tool: OfferedTool, prompt: Prompt) -> bool:
+    definition = _definition(tool)
+    rounds = (message for message in prompt.messages if isinstance(message, AssistantMessage))
+    return any(definition in call.result for each in rounds for call in each.calls)
 
 
 def _misses(tool: OfferedTool, arguments: dict[str, Any]) -> list[ValidationError]:
