@@ -54,7 +54,8 @@ OUTAGES = frozenset(Cause) - NO_FALLBACK - {Cause.BROKEN, Cause.EMPTY, Cause.BAD
 _AFTER_STARTING = {Cause.BROKEN, Cause.EMPTY, Cause.BAD_CALL, Cause.SILENT, Cause.OVERSIZED}
 
 _TOO_LONG = re.compile(
-    r"context[ _-]?(length|window|size|limit)|(prompt|input|messages?|request)( is| was)? too (long|large)"
+    r"context[ _-]?(length|window(?!_fallbacks)|size|limit)"  # LiteLLM lists its own settings
+    r"|(prompt|input|messages?|request)( is| was)? too (long|large)"
     r"|maximum (model|prompt|input) length|too large for model|too many (input )?tokens(?!,? (per|please wait))"
     r"|input token count|(model|input) token limit|range of input length|reduce the length|string_above_max_length"
     r"|array too long|max_(completion_|new_)?tokens\W* must be at least 1, got (-\d|0\b)",  # vLLM: what room is left
@@ -63,8 +64,12 @@ _TOO_LONG = re.compile(
 # No wait helps a request that is above a whole minute's allowance. OpenAI gives it status 429, and Groq 413.
 _ABOVE_ALLOWANCE = re.compile(r"request too large for(?!.{0,200}output tokens per)", re.IGNORECASE)
 _ALLOWANCE = re.compile(r"limit:? ([1-9]\d{0,8}), requested:? ([1-9]\d{0,8})", re.IGNORECASE)
-# llama.cpp, when the chats that run at once have filled the cache that they share.
-_CACHE_FULL = re.compile(r"context size has been exceeded|space in the kv cache|find a (memory|kv cache) slot", re.I)
+# A local server cannot load the model, or the chats that run at once have filled the cache that they share.
+_OUT_OF_MEMORY = re.compile(
+    r"context size has been exceeded|space in the kv cache|find a (memory|kv cache) slot"
+    r"|failed to (load|allocate) (the )?(model|memory)|model failed to load|runner (process )?has terminated",
+    re.IGNORECASE,
+)
 # Refusals of one field, in words that would suggest another cause. A shorter chat does not help with these.
 _ABOUT_A_FIELD = re.compile(
     r"(description|name|id|user|key)\W{1,4}string too long|too long\W+(tools|functions)\W\d"
@@ -86,22 +91,25 @@ _TOOLS = re.compile(
 _QUOTA = re.compile(
     r"insufficient[_ ](quota|balance|credits|funds)|credit balance|exceeded_current_quota|arrearage|blocked_api_access"
     r"|(specified|workspace|monthly)( api)? usage limit|spend(ing)?[_ ](limit|cap|alert)|billing[_ ]hard[_ ]limit"
-    r"|budget[_ ](has been )?exceeded|exceeded ?budget|billing_not_active|enable billing",
+    r"|budget[_ ](has been )?exceeded|exceeded ?budget|billing_(not_active|error)|enable billing"
+    r"|credits are depleted|per (min|day)\b.{0,10}limit:? 0,",
     re.IGNORECASE,
 )
 _RETIRED = re.compile(
     r"model_(decommissioned|deprecated|retired|terminated)|deprecated_model|modeldeprecated"
     r"|(?<!for this )(?<!with this )(?<!for )(?<!with )\bmodel (\S+ )?(has been|is|was) "
     r"(decommissioned|deprecated|retired|discontinued|shut down|no longer (available|supported))"
-    r"|reached (the end of its|its end of|end.of.)\s?life",
+    r"|reached (the end of its|its end of|end.of.)\s?life|\d\W? has been (retired|decommissioned)",
     re.IGNORECASE,
 )
 # A block on grounds of safety, whatever status it comes with.
 _FILTERED = re.compile(
-    r"content[_ ]?(filter|policy|management policy|exists risk|moderated)|data_?inspection_?failed|prohibited_content"
+    r"content[_ ]?(filter|policy(?!_fallbacks)|management policy|exists risk|moderated)"
+    r"|data_?inspection_?failed|prohibited_content"
     r"|\b(bio|cyber)_policy|policy_?violation|usage (policy|guidelines)|safety_(check|violation)|safety (system|reason)"
     r"|moderation_blocked|(input|prompt|content|request) was flagged|prompt injection|guardrail_intervened"
-    r"|violated guardrail|new_sensitive|敏感",
+    r"|violated guardrail|new_sensitive|敏感|inappropriate content|sensitive[_ ]words|censorship"
+    r"|blocked by .{0,20}safety|finish_?reason\W+safety",
     re.IGNORECASE,
 )
 # Words that mean such a block only where no other cause is named.
@@ -130,11 +138,16 @@ _LIKE_429 = re.compile(r"rate[_ -]?limit|too[_ ]many[_ ]requests|resource[_ ]exh
 _BAD_KEY = re.compile(
     r"(invalid|incorrect|valid|expired)[_ ](x-)?api[_ -]key|authentication_error|expired[_ ]key"
     r"|api[_ ]key[_ ](is |has |was |been )*(not valid|not found|invalid|expired|revoked|disabled|reported as leaked)"
-    r"|organi[sz]ation[_ ](has been |is )?(disabled|restricted|must be verified)|user location is not supported",
+    r"|organi[sz]ation[_ ](has been |is )?(disabled|restricted|must be verified)|user location is not supported"
+    r"|\bkey (has |is )expired|model_terms_required",
     re.IGNORECASE,
 )
 _WRONG_API = re.compile(r"(use|only supported in) /?v1/responses", re.I)
-_NO_MODEL = re.compile(r"model_not_found|invalid[_ ]model|model not exist|not a valid model", re.I)
+_NO_MODEL = re.compile(
+    r"model_not_(found|available)|(invalid|unknown)[_ ]model|model not exist|not a valid model"
+    r"|model identifier is invalid",
+    re.IGNORECASE,
+)
 # Gemini gives a wait of seconds even when it is the day's allowance that is spent.
 _DAILY_QUOTA = re.compile(r'"quotaId":\s*"\w*PerDay')
 _RETRY_DELAY = re.compile(r"retry_?(?:delay|after(?:_seconds)?)\W{1,6}(\d{1,9}(?:\.\d+)?)", re.IGNORECASE)
@@ -247,7 +260,7 @@ def _cause(status: int, said: str) -> Cause:
         (_NO_MODEL, Cause.ADDRESS),
         (_TOOLS, Cause.TOOLS),
         (_ABOVE_ALLOWANCE, Cause.TOO_LONG),
-        (_CACHE_FULL, Cause.OVERLOADED),
+        (_OUT_OF_MEMORY, Cause.OVERLOADED),
     )
     for pattern, cause in first:
         if pattern.search(said):

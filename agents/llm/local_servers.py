@@ -62,12 +62,17 @@ async def real_context(llm: LLMSnapshot, endpoint: Endpoint) -> int | None:
 
 async def context_that_cut(llm: LLMSnapshot, endpoint: Endpoint, quirks: Quirks, size: PromptSize) -> int | None:
     """None if the model read the whole prompt, as far as can be told. The server's word counts before our guess."""
-    is_suspect = bool(size.suggested_context) or (quirks.cuts_silently and size.reported < size.estimated / 2)
+    if not may_be_self_hosted(llm):
+        return None
+    suggested = size.suggested_context
+    if suggested and suggested < quirks.most_tokens_read:
+        suggested = None
+    is_suspect = bool(suggested) or (quirks.cuts_silently and size.reported < size.estimated / 2)
     if quirks.context_tokens and size.was_cut_to(quirks.context_tokens):
         is_suspect = True
-    if not (is_suspect and may_be_self_hosted(llm)):
+    if not is_suspect:
         return None
     context_tokens = await real_context(llm, endpoint) or quirks.context_tokens
     if context_tokens:
         return context_tokens if size.was_cut_to(context_tokens) else None
-    return size.suggested_context
+    return suggested

@@ -15,6 +15,8 @@ from agents.runtime.images import MAX_IMAGES
 from agents.runtime.snapshots import LLMSnapshot
 
 LOCAL = "local"
+# For an API that demands a limit, in the order in which they are tried. Every current Claude takes the first.
+_OUTPUT_TOKENS = (32_000, 8000, 2000)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +41,8 @@ class Quirks:
     max_description_chars: int | None = None  # of a tool
     cuts_silently: bool = False  # it leaves out what does not fit its context, and answers all the same
     context_tokens: int | None = None  # as the server gave it away; 0 if it was asked and did not say
+    most_tokens_read: int = 0  # of one prompt, by its own count. Its context is no smaller
+    default_output_tokens: int = _OUTPUT_TOKENS[0]
 
     @property
     def image_limit(self) -> int:
@@ -184,6 +188,7 @@ _ALSO_CALLED = {
 _UNSUPPORTED = re.compile(
     r"unsupported|unknown|unrecogni[sz]ed|unexpected|extra.(forbidden|input)|not (\w+ )?(support|allow|permit|enabled)"
     r"|deprecated|cannot both|only \S+ is allowed|must be one of|invalid (think|reasoning) value"
+    r"|may only be set|must be unset"
 )
 _MISSING = re.compile(r"missing|must be passed back")
 _STALE_ECHO = re.compile(r"signature|thinking|encrypted.content|item .{0,100}(not found|required)")
@@ -205,6 +210,9 @@ DISGUISED_REFUSAL = re.compile(
     rf"image input is not supported|that support image input|{_ORDER_OF_ROLES.pattern}|{_TOO_MANY_IMAGES.pattern}",
     re.IGNORECASE,
 )
+_OUTPUT_TOO_HIGH = re.compile(
+    r"max_tokens\W+(\d+ >|(or \S+ )?is too large|must be (at most|less))|range of max_tokens", re.IGNORECASE
+)
 _ABOUT_IMAGES = re.compile(r"image|payload size")
 
 # Refusing one of these says something about the model. Other refusals may be due to one chat's history.
@@ -219,7 +227,7 @@ class QuirkMemory:
     def __init__(self, llm: LLMSnapshot, has_tools: bool) -> None:
         # Some models refuse a parameter only beside tools.
         self._key = json.dumps(
-            [llm.name, llm.base_url, llm.api, llm.model, llm.context_tokens, llm.parameters, has_tools]
+            [llm.name, llm.provider, llm.base_url, llm.api, llm.model, llm.context_tokens, llm.parameters, has_tools]
         )
 
     def recall(self, quirks: Quirks) -> Quirks:
@@ -236,6 +244,9 @@ class QuirkMemory:
             max_description_chars=learnt.max_description_chars,
             cuts_silently=learnt.cuts_silently,
             context_tokens=learnt.context_tokens,
+            most_tokens_read=learnt.most_tokens_read,
+            # The lowest may have been for the sake of one long chat.
+            default_output_tokens=max(learnt.default_output_tokens, _OUTPUT_TOKENS[1]),
         )
 
     def keep(self, accepted: Quirks) -> None:
@@ -247,6 +258,14 @@ def after_usage(quirks: Quirks, parameters: dict[str, Any], completion_tokens: i
     limit = parameters.get("max_completion_tokens")
     if isinstance(limit, int) and completion_tokens > limit > 0 and not quirks.renames:
         return replace(quirks, renames=ONLY_MAX_TOKENS)
+    return quirks
+
+
+def with_less_output(quirks: Quirks, said: str) -> Quirks:
+    """After a refusal that is about the output limit, though it may speak of the context."""
+    lower = [tokens for tokens in _OUTPUT_TOKENS if tokens < quirks.default_output_tokens]
+    if lower and _OUTPUT_TOO_HIGH.search(said):
+        return replace(quirks, default_output_tokens=lower[0])
     return quirks
 
 

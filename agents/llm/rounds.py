@@ -28,6 +28,7 @@ from agents.llm.presets import (
     corrected,
     quirks_of,
     recognised,
+    with_less_output,
 )
 from agents.llm.prompt_sizes import PromptSize
 from agents.llm.registry import WIRES
@@ -249,6 +250,8 @@ class Retries:
             self._remember(replace(self.request.quirks, context_tokens=cut_to))
             scale = size.raised_scale if fitted_to == self._context_tokens else max(sent.prompt.window.token_scale, 1)
         else:
+            quirks = self.request.quirks
+            self._remember(replace(quirks, most_tokens_read=max(quirks.most_tokens_read, size.reported)))
             scale = size.next_scale(may_fall=not sent.quirks.cuts_silently)
         if cut_to and not self._has_answered:
             self._whole = replace(self._whole, window=replace(self._whole.window, token_scale=scale))
@@ -264,6 +267,8 @@ class Retries:
         """The seconds to wait before the next request, or None to give up."""
         if isinstance(failure, _Outdated):
             return 0
+        if failure.cause in (Cause.TOO_LONG, Cause.REFUSED) and self._lower_output_limit(failure):
+            return 0
         if failure.cause is Cause.TOO_LONG:
             return 0 if self._shorten(failure.allowed_share) else None
         if failure.cause is Cause.BAD_CALL:
@@ -275,6 +280,15 @@ class Retries:
         if DISGUISED_REFUSAL.search(failure.said) and self._adapt(failure):
             return 0
         return self._pause(failure) if failure.cause in WORTH_RETRYING else None
+
+    def _lower_output_limit(self, failure: Failure) -> bool:
+        """Only one that we chose ourselves."""
+        refused = self.request
+        quirks = with_less_output(refused.quirks, failure.said)
+        if quirks is refused.quirks or replace(refused, quirks=quirks).written() == refused.written():
+            return False
+        self.request = replace(refused, quirks=quirks)
+        return True
 
     def _shorten(self, allowed_share: float) -> bool:
         shorter = after_refusal(self._whole, self.request.prompt, allowed_share)

@@ -203,16 +203,17 @@ class WireReply(ABC):
         prompt, completion, total = (
             _tokens(usage.get(name)) for name in (prompt_name, completion_name, "total_tokens")
         )
-        if prompt and total > prompt + completion:  # Gemini counts thinking only in the total
-            completion = total - prompt
         details = usage.get(f"{prompt_name}_details")
         if not isinstance(details, dict):
             details = {}
         figures, before = usage | details, self.meter.usage
         cached = max(_tokens(figures.get(name)) for name in _CACHED_NAMES) or before.cached_tokens
         written = max(_tokens(figures.get(name)) for name in _WRITTEN_NAMES) or before.written_tokens
-        if cached + written > prompt > 0:  # a gateway that passes on Anthropic's count, which leaves these out
+        # A gateway may pass on Anthropic's count, which leaves these out.
+        if prompt and (cached + written > prompt or total == prompt + cached + written + completion):
             prompt += cached + written
+        if prompt and total > prompt + completion:  # Gemini counts thinking only in the total
+            completion = total - prompt
         self.meter.usage = Usage(
             prompt_tokens=max(prompt or before.prompt_tokens, cached + written),
             cached_tokens=cached,

@@ -77,6 +77,33 @@ async def test_parameters_of_chat_completions_are_translated(provider, llm):
 
 
 @pytest.mark.parametrize(
+    "words",
+    [
+        "max_tokens: {} > 8192, which is the maximum allowed number of output tokens",
+        "'max_tokens' is too large: {}. This model's maximum context length is 8192 tokens",
+        "Invalid max_tokens value, the valid range of max_tokens is [1, 8192]",
+    ],
+)
+async def test_our_own_output_limit_comes_down_for_a_model_that_takes_less(provider, llm, words):
+    def answer(request):
+        limit = request["max_tokens"]
+        return refusal(400, "invalid_request_error", words.format(limit)) if limit > 8192 else claude("Hi")(request)
+
+    provider.will(answer)
+    earlier = (QUESTION, AssistantMessage(text="sand " * 2000))
+    for _ in range(2):
+        assert (await ask(llm, Prompt(exchanges=(earlier, (QUESTION,))))).notices == []
+    assert [request["max_tokens"] for request in provider.requests] == [32_000, 8000, 8000]
+    await failure(replace(llm, parameters={"max_tokens": 9000}))
+
+
+async def test_zeros_at_the_end_of_a_stream_do_not_replace_the_prompts_count(provider, llm):
+    end = event("message_delta", delta={"stop_reason": "end_turn"}, usage={"input_tokens": 0, "output_tokens": 7})
+    provider.will(lambda request: [*claude("Hi", usage={"cache_read_input_tokens": 90})(request)[:-2], end])
+    assert (await ask(llm)).end.usage.prompt_tokens == 100
+
+
+@pytest.mark.parametrize(
     ("reason", "cut_by"),
     [("max_tokens", "output_limit"), ("model_context_window_exceeded", "output_limit"), ("refusal", "content_filter")],
 )

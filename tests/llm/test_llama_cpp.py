@@ -1,4 +1,4 @@
-"""Both adapters against a real llama.cpp server."""
+"""Each wire against a real llama.cpp server."""
 
 from dataclasses import replace
 
@@ -23,7 +23,7 @@ def server():
         process._running.stop()
 
 
-@pytest.fixture(params=["chat", "responses"])
+@pytest.fixture(params=["chat", "responses", "anthropic"])
 def llm(request, monkeypatch):
     monkeypatch.setenv("HTTP_PROXY", f"http://127.0.0.1:{free_port()}")  # the starter model must bypass it
     parameters = {"temperature": 0, "max_tokens": 60}

@@ -60,6 +60,18 @@ def gemini_limit(quota):
         (400, google(400, "FAILED_PRECONDITION", "User location is not supported for the API use."), "API key"),
         (400, openai("This organization has been disabled."), "API key"),
         (400, openai("Organization has been restricted.", "organization_restricted"), "API key"),
+        (400, {"type": "error", "error": {"type": "billing_error", "message": "An invoice is unpaid."}}, "credit"),
+        (429, google(429, "RESOURCE_EXHAUSTED", "Your prepayment credits are depleted."), "credit"),
+        (429, openai("Request too large for gpt-4o on tokens per min (TPM): Limit 0, Requested 500."), "credit"),
+        (400, openai("The model `m` requires terms acceptance.", "model_terms_required"), "API key"),
+        (400, openai("Your key has expired."), "API key"),
+        (400, openai("claude-3-opus-20240229 has been retired."), "retired"),
+        (400, openai("Unable to access model m.", "model_not_available"), "not found"),
+        (400, openai("Unknown model: m", "unknown_model"), "not found"),
+        (400, openai("The provided model identifier is invalid."), "not found"),
+        (400, openai("Failed to load model. Try reducing the context length."), "overloaded"),
+        (500, openai("The runner has terminated: no memory for context size 131072"), "overloaded"),
+        (500, openai("Overloaded. context_window_fallbacks=None content_policy_fallbacks=None"), "overloaded"),
         (498, openai("Flex tier capacity exceeded.", "capacity_exceeded"), "overloaded"),
     ],
 )
@@ -213,6 +225,8 @@ async def test_of_an_object_only_the_refused_member_goes_and_that_is_remembered(
         ("output_config", "This model does not support the effort parameter."),
         ("thinking", "adaptive thinking is not supported on this model"),
         ("temperature", "`temperature` is not supported when thinking is enabled."),
+        ("temperature", "`temperature` may only be set to 1 when thinking is enabled."),
+        ("temperature", "`temperature` must be unset when thinking is enabled."),
     ],
 )
 async def test_claude_loses_only_the_parameter_that_it_refuses(provider, name, message):

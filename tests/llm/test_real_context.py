@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from agents.llm.probe import probe
-from agents.runtime.model import AssistantMessage, Prompt, UserMessage
+from agents.runtime.model import AnsweredCall, AssistantMessage, Prompt, ToolSpec, UserMessage
 from agents.runtime.parts import Notice
 from agents.runtime.tokens import estimate_prompt_tokens
 from agents.runtime.windows import Window
@@ -104,6 +104,42 @@ async def test_a_server_that_reports_only_uncached_tokens_raises_no_alarm(provid
         round_ = await ask(snapshot(provider, provider=name), prompt)
         assert (round_.notices, round_.end.window) == ([], None)
     assert sizes(provider) == [121, 121]
+
+
+def after(*messages, **fields):
+    return Prompt(exchanges=((QUESTION, *messages), (QUESTION,), *chat(1).exchanges), **fields)
+
+
+CALL = AnsweredCall(call_id="a", name="add", arguments={}, result="2")
+READ_WHOLE = {
+    "four characters to a token, in Chinese": (after(AssistantMessage(text="潮水很高" * 1700)), 1950),
+    "words for tokens, in one message": (Prompt(exchanges=((UserMessage("3.14159,2.71828 " * 1900),),)), 1900),
+    "tools left uncounted": (replace(chat(7), tools=(ToolSpec("add", "sand " * 5000, {}),)), 1900),
+    "old reasoning left out": (after(AssistantMessage(reasoning="sand " * 5000, calls=(CALL,))), 1900),
+    "padding, which takes few tokens": (after(AssistantMessage(text=f"|{'-' * 80}|{' ' * 80}|\n" * 200)), 1900),
+    "half of a context that it is within": (chat(6), 1026),
+}
+
+
+@pytest.mark.parametrize("case", READ_WHOLE)
+async def test_a_server_that_counts_differently_is_not_taken_for_one_that_cuts(provider, case):
+    prompt, reported = READ_WHOLE[case]
+    provider.will(says("ok", usage(reported)), says("ok"))
+    assert (await ask(snapshot(provider), prompt)).notices == []
+    assert (await ask(snapshot(provider), chat(60))).notices == []
+
+
+async def test_a_server_that_has_read_more_does_not_cut_at_a_figure_that_comes_by_chance(provider):
+    provider.will(says("ok", usage(5000)), says("ok", usage(4096)))
+    await ask(snapshot(provider), chat(20))
+    assert (await ask(snapshot(provider), chat(24))).notices == []
+
+
+async def test_ollama_may_need_far_fewer_tokens_for_one_message_than_was_estimated(provider):
+    provider.pages["/api/ps"] = LOADED
+    provider.will(says("ok", usage(2200)))
+    prompt = Prompt(exchanges=((UserMessage("ยินดีต้อนรับ" * 420),),))
+    assert (await ask(snapshot(provider, provider="ollama"), prompt)).notices == []
 
 
 async def test_the_servers_own_word_clears_a_suspicion(provider):

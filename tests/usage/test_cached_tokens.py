@@ -23,15 +23,22 @@ def test_each_providers_count_of_cached_tokens_is_priced(chat, provider):
         used(1000, prompt_tokens_details={"cached_tokens": 800, "cache_write_tokens": 100}),
         used(1000, cache_read_input_tokens=800, cache_creation_input_tokens=100, prompt_tokens_details=None),
         used(100, cache_read_input_tokens=800, cache_creation_input_tokens=100),
+        used(100, cache_read_input_tokens=800, cache_creation_input_tokens=100, total_tokens=1010),
         used(1000, prompt_cache_hit_tokens=800, prompt_cache_miss_tokens=200),
         used(1000, cached_tokens=800),
     )
-    for _ in range(5):
+    for _ in range(6):
         chat.ask()
     found = rounds("prompt_tokens", "cached_tokens", "written_tokens", "cost")
-    assert found == [(1000, 800, 100, Decimal("0.00071"))] * 3 + [(1000, 800, 0, Decimal("0.00066"))] * 2
+    assert found == [(1000, 800, 100, Decimal("0.00071"))] * 4 + [(1000, 800, 0, Decimal("0.00066"))] * 2
     expected = {"cached_tokens": 800, "cache_write_tokens": 100, "cost": 0.00071}
     assert expected.items() <= chat.messages()[1]["meta"]["usage"].items()
+
+
+def test_a_total_tells_that_a_small_cached_part_is_beside_the_prompt(chat, provider):
+    provider.will(used(900, cache_read_input_tokens=100, total_tokens=1010))
+    chat.ask()
+    assert rounds("prompt_tokens", "cached_tokens", "completion_tokens") == [(1000, 100, 10)]
 
 
 def test_without_prices_of_their_own_they_cost_the_input_price(chat, provider, priced):

@@ -81,7 +81,10 @@ class AnthropicReply(WireReply):
 
     def _note_usage(self, usage: dict[str, Any] | None) -> None:
         """Figures are running totals, which a later event may leave out. `input_tokens` is only what was not cached."""
-        self._usage |= {name: count for name, count in (usage or {}).items() if isinstance(count, int)}
+        counts = {name: count for name, count in (usage or {}).items() if isinstance(count, int)}
+        if not any(map(counts.get, _PROMPT_COUNTS)):  # gateways fill in zeros for what they leave out
+            counts = {name: count for name, count in counts.items() if name not in _PROMPT_COUNTS}
+        self._usage |= counts
         prompt = sum(self._usage.get(name, 0) for name in _PROMPT_COUNTS)
         self._count(self._usage | {"input_tokens": prompt}, "input_tokens", "output_tokens")
 

@@ -14,7 +14,6 @@ from agents.runtime.model import AnsweredCall, AssistantMessage, Image, Prompt, 
 
 Block = dict[str, Any]
 
-DEFAULT_MAX_TOKENS = 32_000  # the API demands a limit. Thinking counts towards it, and every current model takes this
 _ANSWER_TOKENS = 8192  # beyond a budget for thinking, which the limit must exceed
 _TOOL_CHOICES = {"auto": "auto", "none": "none", "required": "any"}
 
@@ -85,7 +84,7 @@ def _translated(parameters: dict[str, Any], quirks: Quirks) -> dict[str, Any]:
     thinking = body.get("thinking")
     budget = thinking.get("budget_tokens") if isinstance(thinking, dict) else None
     least = budget + _ANSWER_TOKENS if isinstance(budget, int) else 0
-    body["max_tokens"] = output_limit(parameters) or max(DEFAULT_MAX_TOKENS, least)
+    body["max_tokens"] = output_limit(parameters) or max(quirks.default_output_tokens, least)
     if stop := body.pop("stop", None):
         body.setdefault("stop_sequences", [stop] if isinstance(stop, str) else stop)
     if effort := body.pop("reasoning_effort", None):
