@@ -1,6 +1,6 @@
 """Cuts a text in light Markdown into passages, at the ends of its sentences and never across a heading or a page."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -22,6 +22,8 @@ _SENTENCE_END = regex.compile(
     regex.VERBOSE | regex.MULTILINE,
 )
 _HEADING_OR_FENCE = regex.compile(r"^(?:(?P<marks>#{1,6})[ \t]+(?P<words>\S.*)|[ ]{0,3}(?P<fence>```|~~~))", regex.M)
+# The line with which a reader starts each page.
+_LABEL = regex.compile(r"\[(?P<kind>Page|Slide|Sheet) \d+(?:: (?P<name>.+)|,.+)?\]\n+")
 _TABLE_RULE = regex.compile(r"\|[-:| ]*-[-:| ]*")
 _DENSE = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]+")
 
@@ -35,9 +37,16 @@ class Span:
     continues: bool = False  # whether the span before it is under the same heading, on the same page
 
 
-def split(text: str, page_starts: Iterable[int] = ()) -> list[Span]:
+def split(text: str, page_starts: Sequence[int] = ()) -> list[Span]:
     """The passages of a text, in order. Together they hold all of it that is not blank."""
     sections = dict(_sections(text))
+    for start in page_starts:
+        if not (label := _LABEL.match(text, start)):
+            continue
+        if label.end() in sections:  # the label alone would be a passage, under the last page's heading
+            sections[start] = sections.pop(label.end())
+        elif label["kind"] != "Page":  # no section goes on from one slide or sheet to the next
+            sections[start] = (label["name"],) if label["name"] else ()
     spans: list[Span] = []
     headings: tuple[str, ...] = ()
     for start, end in pairwise(sorted({0, *sections, *page_starts, len(text)})):

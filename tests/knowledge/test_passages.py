@@ -1,6 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agents.files.results import PagedText
 from agents.knowledge.passages import PASSAGE_SIZE, split
 
 SENTENCES = "The clerk keeps the keys. " * 100
@@ -43,3 +44,16 @@ def test_a_text_without_spaces_is_cut_too():
 def test_nothing_is_lost_or_repeated(pieces):
     text = "".join(pieces)
     assert "".join(text[span.start : span.end] for span in split(text)).split() == text.split()
+
+
+def test_the_label_of_a_page_is_no_passage_and_a_slide_or_sheet_inherits_no_heading():
+    paged = PagedText()
+    paged.add(1, "# Leave\n\nTen days.")
+    paged.add(2, "More days.", name="ii")
+    paged.add(3, "# Pets\n\nDogs.", name="iii")
+    paged.add(4, "No title.", "slide")
+    paged.add(5, "- Oslo: 900", "sheet", "Hotel caps")
+    starts = [page.start for page in paged.pages]
+    spans = split(paged.text, starts)
+    assert [span.start for span in spans] == starts
+    assert [span.headings for span in spans] == [("Leave",), ("Leave",), ("Pets",), (), ("Hotel caps",)]
