@@ -47,14 +47,19 @@ class Candidates:
 
 
 def find(
-    query: str, base_ids: Iterable[int], document_ids: Iterable[int], meanings: Mapping[int, Meaning | None], count: int
+    query: str,
+    base_ids: Iterable[int],
+    document_ids: Iterable[int],
+    meanings: Mapping[int, Meaning | None],
+    count: int,
+    may_wait: bool,
 ) -> Candidates:
     """The best passages by keywords, and as many by meaning. How rare a word is counts in these documents alone."""
-    with shelves.opened(base_ids, document_ids) as opened:
+    with shelves.opened(base_ids, document_ids, may_wait) as opened:
         segments, closeness = [], []
         for shelf in opened:
             meaning = meanings.get(shelf.base_id or 0)
-            shelf.catch_up(meaning.space if meaning else "")
+            shelf.catch_up(meaning.space if meaning else "", may_wait)
             segments += shelf.segments
             closeness += [_closeness(segment, meaning) for segment in shelf.segments]
         if not any(segment.ranges for segment in segments):

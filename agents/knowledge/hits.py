@@ -4,6 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 
+class MustWait(Exception):
+    """Much has to be loaded for this search, or another search is loading it."""
+
+
 @dataclass(frozen=True)
 class Meaning:
     """A query as one embedder sees it, with that embedder's usual similarities."""

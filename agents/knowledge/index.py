@@ -1,21 +1,17 @@
 """Makes a document searchable."""
 
-import pickle
-import subprocess
-import sys
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from django.conf import settings
 from django.db import transaction
 
 from agents.knowledge import postings
+from agents.knowledge.child import in_child
 from agents.knowledge.passages import Span
 from agents.models import Document, DocumentIndex, Passage, Postings
 
-# Busy Python in a thread slows every stream of this process. Below this, that is over sooner than a child starts.
-IN_PROCESS_CHARS = 100_000
+IN_PROCESS_CHARS = 100_000  # below this, the work is over sooner than a child starts
 # For each transaction, as SQLite has one writer at a time.
 PASSAGES_AT_ONCE = 500
 
@@ -47,14 +43,7 @@ def page_at(pages: Sequence[Mapping[str, Any]], offset: int) -> int | None:
 def _prepare(text: str, title: str, page_starts: list[int]) -> tuple[list[Span], bytes]:
     if len(text) <= IN_PROCESS_CHARS:
         return postings.prepare(text, title, page_starts)
-    child = subprocess.run(
-        [sys.executable, "-m", postings.__name__],
-        input=pickle.dumps((text, title, page_starts)),
-        stdout=subprocess.PIPE,
-        cwd=settings.IMPORT_ROOT,
-        check=True,
-    )
-    return pickle.loads(child.stdout)
+    return in_child(postings.prepare, text, title, page_starts, niceness=10)
 
 
 def _passage(document: Document, index: DocumentIndex, number: int, span: Span) -> Passage:

@@ -1,12 +1,9 @@
 """A document's passages and terms, ready to be stored.
 
-`python -m agents.knowledge.postings` does that work in a process of its own, so this imports nothing of Django.
+A child process may do that work, so this imports nothing of Django.
 """
 
-import os
-import pickle
 import struct
-import sys
 import zlib
 from array import array
 from collections import Counter
@@ -63,9 +60,3 @@ def unpack(stored: bytes) -> Unpacked:
         term_numbers=data[numbers_at:counts_at].cast("I"),
         counts=data[counts_at : counts_at + postings],
     )
-
-
-if __name__ == "__main__":
-    if hasattr(os, "nice"):
-        os.nice(10)
-    pickle.dump(prepare(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from agents.knowledge.embedding import report_problem
-from agents.knowledge.hits import Hit, Meaning
+from agents.knowledge.hits import Hit, Meaning, MustWait
 from agents.models import Embedder, KnowledgeBase
 from chatproject.core.database import OUTAGES, DatabaseThreads, transact
 from chatproject.core.late_imports import imported
@@ -17,8 +17,9 @@ MAX_HITS = 50
 MAX_QUERY_CHARS = 1000
 MIN_CANDIDATES = 12
 
-# Their own, so that loading a large base holds up no chat's reads.
+# Searches hold up no chat's reads, and one that has to load a large base holds up no search of another.
 _threads = DatabaseThreads("search", 2)
+_loading_thread = DatabaseThreads("search-loading", 1)
 
 
 async def search(query: str, bases: Collection[int] = (), documents: Collection[int] = (), limit: int = 8) -> list[Hit]:
@@ -35,10 +36,14 @@ async def search(query: str, bases: Collection[int] = (), documents: Collection[
     found = await asyncio.gather(*(_meaning(embedder, query) for embedder in embedders))
     meanings = {pk: meaning for base_ids, meaning in zip(embedders.values(), found, strict=True) for pk in base_ids}
 
-    def find() -> list[Hit]:
-        return excerpts.cut(candidates.find(query, bases, documents, meanings, max(limit, MIN_CANDIDATES)), limit)
+    def find(may_wait: bool) -> list[Hit]:
+        best = candidates.find(query, bases, documents, meanings, max(limit, MIN_CANDIDATES), may_wait)
+        return excerpts.cut(best, limit)
 
-    return await _threads.query(find)
+    try:
+        return await _threads.query(find, may_wait=False)
+    except MustWait:
+        return await _loading_thread.query(find, may_wait=True)
 
 
 def _working_embedders(base_ids: Collection[int]) -> dict[Embedder, list[int]]:

@@ -1,4 +1,4 @@
-"""The terms and vectors of some documents, as arrays in memory."""
+"""The terms and vectors of some documents, as arrays in memory. A child process may build them: no Django here."""
 
 import itertools
 from collections import defaultdict

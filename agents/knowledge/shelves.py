@@ -2,16 +2,21 @@
 
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 
 import numpy as np
 from django.db.models import Q, QuerySet, Sum
 
+from agents.knowledge.child import in_child
+from agents.knowledge.hits import MustWait
 from agents.knowledge.segments import Segment
 from agents.models import Document, DocumentIndex, Postings, VectorBatch
+from chatproject.core.database import release_connection
 
 SEGMENT_PASSAGES = 40_000  # building one takes about three times the memory that it then keeps
+QUICK_PASSAGES = 2000  # loading as many takes a tenth of a second, which is less than a child needs to start
+QUICK_LOCK_SECONDS = 0.2  # another search is over by then, unless it is loading
 MAX_SMALL_SEGMENTS = 6
 IDLE_SECONDS = 3600
 MAX_ATTACHMENTS = 20
@@ -28,7 +33,7 @@ class Shelf:
         self._space = ""
         self._sums: dict[str, int | None] = {}
 
-    def catch_up(self, space: str) -> None:
+    def catch_up(self, space: str, may_wait: bool) -> None:
         """`space` is that of the vectors that are wanted. Without one, those in memory are left as they are."""
         if space and space != self._space:
             self._space, self._sums = space, {}
@@ -40,8 +45,17 @@ class Shelf:
         self._sums = {}
         rows = list(self._indexes().order_by("pk").values_list("pk", "stamp", "passage_count", "space", "vector_count"))
         self._remove_all_but({pk: stamp for pk, stamp, *_rest in rows})
-        self._load_terms({pk: passages for pk, _stamp, passages, *_rest in rows})
-        self._load_vectors({pk: vectors for pk, *_rest, own_space, vectors in rows if own_space == self._space})
+        loaded = {pk: segment.vector_counts.get(pk, 0) for segment in self.segments for pk in segment.ranges}
+        new = {pk: passages for pk, _stamp, passages, *_rest in rows if pk not in loaded}
+        behind = {
+            pk: vectors
+            for pk, *_rest, own_space, vectors in rows
+            if own_space == self._space and vectors > loaded.get(pk, 0)
+        }
+        if not may_wait and max(sum(new.values()), sum(behind.values())) > QUICK_PASSAGES:
+            raise MustWait
+        self._load_terms(new)
+        self._load_vectors(behind.keys())
         self._sums = sums
 
     def _indexes(self) -> QuerySet[DocumentIndex]:
@@ -62,20 +76,23 @@ class Shelf:
             self.segments = large
 
     def _load_terms(self, passage_counts: dict[int, int]) -> None:
-        loaded = {index_id for segment in self.segments for index_id in segment.ranges}
         groups: dict[int, list[int]] = {}
         passages = 0
         for index_id, count in passage_counts.items():
-            if index_id not in loaded:
-                groups.setdefault(passages // SEGMENT_PASSAGES, []).append(index_id)
-                passages += count
+            groups.setdefault(passages // SEGMENT_PASSAGES, []).append(index_id)
+            passages += count
         for index_ids in groups.values():
-            self.segments.append(Segment(_rows(Postings.objects.values_list("index", "data"), index_ids)))
+            stored = [(pk, bytes(data)) for pk, data in _rows(Postings.objects.values_list("index", "data"), index_ids)]
+            if passages <= QUICK_PASSAGES:
+                self.segments.append(Segment(stored))
+            else:
+                release_connection()
+                self.segments.append(in_child(Segment, stored))
 
-    def _load_vectors(self, vector_counts: dict[int, int]) -> None:
+    def _load_vectors(self, index_ids: Collection[int]) -> None:
         batches = VectorBatch.objects.filter(space=self._space).order_by("index", "first")
         for segment in self.segments:
-            behind = [pk for pk in segment.ranges if segment.vector_counts.get(pk, 0) < vector_counts.get(pk, 0)]
+            behind = [pk for pk in segment.ranges if pk in index_ids]
             for index_id, first, count, data in _rows(batches.values_list("index", "first", "count", "data"), behind):
                 segment.add_vectors(index_id, first, np.frombuffer(data, np.int8).reshape(count, -1))
 
@@ -90,7 +107,7 @@ _shelves_lock = threading.Lock()
 
 
 @contextmanager
-def opened(base_ids: Iterable[int], document_ids: Iterable[int]) -> Iterator[list[Shelf]]:
+def opened(base_ids: Iterable[int], document_ids: Iterable[int], may_wait: bool) -> Iterator[list[Shelf]]:
     """These shelves, for this thread alone. They are locked in one order, so that two searches cannot deadlock."""
     keys = [*((pk, None) for pk in sorted(set(base_ids))), *((None, pk) for pk in sorted(set(document_ids)))]
     with _shelves_lock:
@@ -100,7 +117,9 @@ def opened(base_ids: Iterable[int], document_ids: Iterable[int]) -> Iterator[lis
             shelf.used_at = time.monotonic()
     with ExitStack() as locks:
         for shelf in shelves:
-            locks.enter_context(shelf.lock)
+            if not shelf.lock.acquire(timeout=-1 if may_wait else QUICK_LOCK_SECONDS):
+                raise MustWait
+            locks.callback(shelf.lock.release)
         yield shelves
 
 

@@ -1,9 +1,14 @@
+import asyncio
 import itertools
+import threading
 import tracemalloc
 
 import pytest
+from asgiref.sync import async_to_sync
 
 from agents.knowledge import index, shelves
+from agents.knowledge.child import in_child
+from agents.knowledge.search import search
 from agents.models import Document, KnowledgeBase, Passage
 from tests.knowledge.shelf import hits, shelve, titles
 
@@ -107,7 +112,7 @@ def test_documents_that_arrive_between_searches_stay_found(base):
     for number in range(count):
         shelve(base, f"{number}.txt", "Rope")
         assert len(hits("rope", base, limit=count)) == number + 1
-    with shelves.opened([base.pk], []) as (shelf,):
+    with shelves.opened([base.pk], [], may_wait=True) as (shelf,):
         assert len(shelf.segments) <= shelves.MAX_SMALL_SEGMENTS
 
 
@@ -117,3 +122,26 @@ def test_indexing_again_in_a_child_gives_the_same(base, monkeypatch):
     monkeypatch.setattr(index, "IN_PROCESS_CHARS", 0)
     index.index_document(document)
     assert before and hits("clause 150", base) == before
+
+
+def test_a_large_base_is_loaded_by_a_child_while_other_bases_answer(base, monkeypatch):
+    small = KnowledgeBase.objects.create(name="small")
+    shelve(small, "small.txt", "Rope")
+    shelve(base, "large.txt", f"{FILLER}Rope")
+    began, may_end = threading.Event(), threading.Event()
+
+    def held_up(*arguments):
+        began.set()
+        assert may_end.wait(10)
+        return in_child(*arguments)
+
+    async def ask_both():
+        waiting = asyncio.gather(*(search("rope", [base.pk]) for _ in range(3)))
+        assert await asyncio.to_thread(began.wait, 10)
+        meanwhile = await search("rope", [small.pk])
+        may_end.set()
+        return [found[0].title for found in (meanwhile, *await waiting)]
+
+    monkeypatch.setattr(shelves, "QUICK_PASSAGES", 2)
+    monkeypatch.setattr(shelves, "in_child", held_up)
+    assert async_to_sync(ask_both)() == ["small.txt", "large.txt", "large.txt", "large.txt"]
