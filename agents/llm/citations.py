@@ -32,12 +32,19 @@ class Citations:
             if not isinstance(annotation, dict) or annotation.get("type") != "url_citation":
                 continue
             fields = annotation.get("url_citation", annotation)
-            source = _source(fields)
-            if source and len(self._annotated) < MAX_SOURCES:
-                # OpenRouter annotates every result of a search, and gives no range of text for those.
-                is_cited = isinstance(fields, dict) and bool(fields.get("end_index"))
-                self._annotated.setdefault(source.url, replace(source, is_cited=is_cited))
-                self._has_news = True
+            # OpenRouter annotates every result of a search, and gives no range of text for those.
+            self._add(_source(fields), is_cited=isinstance(fields, dict) and bool(fields.get("end_index")))
+
+    def read_locations(self, locations: Any) -> None:
+        """What a block of Anthropic's text cites. A web page has a `url`, and a gateway's search result a `source`."""
+        for location in _as_list(locations):
+            if isinstance(location, dict):
+                self._add(_source({"url": location.get("source")} | location), is_cited=True)
+
+    def _add(self, source: Source | None, is_cited: bool) -> None:
+        if source and len(self._annotated) < MAX_SOURCES:
+            self._annotated.setdefault(source.url, replace(source, is_cited=is_cited))
+            self._has_news = True
 
     def take(self) -> tuple[Source, ...]:
         """Those that are new, or have got a title."""

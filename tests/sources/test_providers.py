@@ -1,4 +1,5 @@
 from tests.sources.steps import linked, listed, searches
+from tests.support.claude import event
 from tests.support.provider import delta, fails, finish, says
 
 TIDES, FERRY = "https://harbour.example/tides", "https://ferry.example/"
@@ -47,6 +48,30 @@ def test_annotations_of_the_responses_wire(chat, provider, llm):
     )
     assert chat.ask().text == "At six."
     assert listed(chat) == [(1, "harbour.example/tides", True), (2, "ferry.example", True)]
+
+
+def test_citations_of_anthropics_wire(chat, provider, llm):
+    llm.api = "anthropic"
+    llm.save()
+    cited = [
+        {"type": "web_search_result_location", "url": TIDES, "title": "Tides", "cited_text": "Six"},
+        {"type": "page_location", "document_title": "No address", "start_page_number": 1},
+    ]
+    deltas = [
+        *({"type": "citations_delta", "citation": each} for each in cited),
+        {"type": "text_delta", "text": "Six."},
+    ]
+    whole = {"type": "text", "text": " Go.", "citations": [{"type": "search_result_location", "source": FERRY}]}
+    provider.will(
+        [
+            event("content_block_start", index=0, content_block={"type": "text", "text": "", "citations": []}),
+            *(event("content_block_delta", index=0, delta=each) for each in deltas),
+            event("content_block_start", index=1, content_block=whole),
+            event("message_delta", delta={"stop_reason": "end_turn"}),
+        ]
+    )
+    assert chat.ask().text == "Six. Go."
+    assert listed(chat) == [(1, "Tides", True), (2, "ferry.example", True)]
 
 
 def test_a_request_that_brought_only_sources_is_tried_again(chat, provider):

@@ -68,6 +68,8 @@ class AnthropicReply(WireReply):
         if text := delta.get("text"):
             block.text_chars += len(text)
             self._content.add(text)
+        if cited := delta.get("citations") or delta.get("citation"):
+            self._citations.read_locations(cited if isinstance(cited, list) else [cited])
         if thinking := delta.get("thinking"):
             block.pieces.append(thinking)  # the loop ends a reply whose reasoning is too long
             self._think(thinking)
