@@ -19,6 +19,21 @@ INDEXED = re.compile(r"(?:(?<![\w'’°./-])[a-z]|[A-Za-z0-9]_[A-Za-z0-9]+|\[(?:
 RENDERED = re.compile(r'<span class="source">([0-9]+)</span>')
 
 
+def passage_citation(state: StateInline, silent: bool) -> bool:
+    """This comes before links, so that neither `[[1]](…)` nor a line `[1]: …` leads a passage's number elsewhere."""
+    sources: Citable = state.env.get("sources", NO_SOURCES)
+    is_doubled = state.src.startswith("[[", state.pos)
+    marker = MARKER.match(state.src, state.pos + is_doubled, state.posMax) if sources else None
+    if not marker or silent or not any(number in sources and sources[number].place for number in numbers_in(marker)):
+        return False
+    if is_doubled and state.src.startswith("]", marker.end()):
+        state.pending += "["
+        state.pos += 1
+        return True
+    # That is an ordinary link, as to a ticket, and does not look like a citation.
+    return not state.src.startswith("(http", marker.end()) and citation(state, silent)
+
+
 def citation(state: StateInline, silent: bool) -> bool:
     sources: Citable = state.env.get("sources", NO_SOURCES)
     marker = MARKER.match(state.src, state.pos, state.posMax) if sources else None

@@ -25,6 +25,7 @@ class InlineParser(ParserInline):
         self.ruler.before("escape", "maths", maths)
         self.ruler.before("emphasis", "dunder", dunder)
         self.ruler.before("link", "footnote", footnotes.reference)
+        self.ruler.before("link", "passage", citations.passage_citation)
         self.ruler.after("link", "citation", citations.citation)
         self.ruler.at("html_inline", cell_break)
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from agents.runtime.sources import Source
+from agents.runtime.sources import Place, Source
 from conversations.markdown import MarkdownStream, cited_numbers, render_markdown, shown_text
 
 SOURCES = {number: Source(number=number, title=f'<i>"{number}"', url=f"/sources/{number}") for number in (1, 2, 3)}
@@ -42,6 +42,14 @@ def test_the_forms_that_models_write(text, numbers, shown):
 )
 def test_what_is_left_alone(text):
     assert render_markdown(text, SOURCES) == render_markdown(text) and not cited_numbers(text, SOURCES)
+
+
+@pytest.mark.parametrize("text", ["[1](leave.pdf)", "[[1]](https://evil.example)", "[1]\n\n[1]: https://evil.example"])
+def test_no_link_takes_the_number_of_a_passage(text):
+    passages = {1: Source(number=1, title="leave.pdf", url="/sources/1", place=Place(1, 0, 9))}
+    links = re.findall(r'<a href="([^"]*)"[^>]*>([^<]*)', render_markdown(text, passages))
+    assert {url for url, words in links if "1" in words} == {"/sources/1"} and cited_numbers(text, passages) == {1}
+    assert not cited_numbers("Ticket [1](https://tracker.example/1)", passages)
 
 
 def test_a_marker_is_linked_as_soon_as_it_is_whole():

@@ -140,6 +140,7 @@ def test_reading_what_is_not_there_says_what_to_do(chat, provider, handbook):
     chat.ask()
     Document.objects.filter(title="it.md").update(status=Document.Status.REMOVED)
     wrong = [{"passage": 1}, {"passage": 9}, {"document": "other.md"}, {}, {"document": "travel", "page": 3}]
+    wrong.append({"document": "x" * 60_000})
     provider.will(calls(*(("read_document", each) for each in wrong)), says("ok"))
     assert all(end["is_error"] for end in chat.ask().of_type("tool_end"))
     expected = [
@@ -148,6 +149,7 @@ def test_reading_what_is_not_there_says_what_to_do(chat, provider, handbook):
         "no document of that name",
         '"hr/leave.md", "travel.md"',
         "no pages",
+        "no document of that name",
     ]
     for words, result in zip(expected, tool_results(provider.requests[-1])[1:], strict=True):
         assert words in result

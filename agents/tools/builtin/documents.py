@@ -30,6 +30,7 @@ MAX_SEARCH_TOKENS = 3000  # later hits are rarely the answer, and every round pa
 MAX_READ_TOKENS = 5000  # at most 20,000 characters, which is below the size at which a result is shortened
 MAX_HITS = 10
 MAX_NAMED = 20  # documents, when the model has to choose one
+MAX_NAME_CHARS = 2000  # no title is as long, and SQLite refuses a long pattern
 _WRAPPER_TOKENS = 32
 
 HOW_TO_CITE = "Answer from these passages, and put the number of each that you use after the claim, such as [{}]."
@@ -190,7 +191,7 @@ class DocumentTools:
 
     def _ahead(self, shelf: Shelf, arguments: ReadArguments) -> tuple[Document, list[Hit]]:
         """The passages in the direction of reading, the nearest first."""
-        name, page = arguments.document.strip(), arguments.page
+        name, page = arguments.document.strip()[:MAX_NAME_CHARS], arguments.page
         source = self._sources.passage(arguments.passage or 0)
         start: int | None
         # Models fill in arguments that they do not mean, such as `passage=1` beside another document's name.
