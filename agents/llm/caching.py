@@ -24,4 +24,4 @@ def cache_parameters(prompt: Prompt, model: str, wire: Wire, quirks: Quirks) -> 
         # Requests with one key go to one machine. It is made of what they begin with, so it says nothing of the user.
         opening = f"{prompt.system}\n{first.text[:1000] if may_go_on else ''}".encode(errors="replace")
         parameters["prompt_cache_key"] = salted_hmac(__name__, opening, algorithm="sha256").hexdigest()[:32]
-    return {name: value for name, value in parameters.items() if name not in quirks.refuses}
+    return parameters

@@ -98,7 +98,8 @@ def _usable(prompt: Prompt, origin: str | None) -> Iterator[Message]:
         elif text or message.calls:
             own = message.origin == origin
             calls = tuple(_usable_call(call, own, used_ids) for call in message.calls)
-            yield replace(message, text=text, calls=calls) if own else AssistantMessage(text=text, calls=calls)
+            kept = message if own else AssistantMessage(is_cache_stop=message.is_cache_stop)
+            yield replace(kept, text=text, calls=calls)
             if message.drawn and not calls:  # only a user's message takes images. This one joins the next
                 yield UserMessage(_DRAWN, message.drawn)
 

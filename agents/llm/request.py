@@ -77,6 +77,8 @@ class ModelRequest:
         quirks = self.quirks
         parameters = cache_parameters(self.prompt, self.llm.model, self._wire, quirks)
         parameters |= request_parameters(self.llm.parameters, quirks, bool(self.prompt.tools))
+        if "cache_control" in quirks.refuses:  # or the wire would still mark messages with it
+            parameters.pop("cache_control", None)
         request = self._wire.request(tidy(self._sent_prompt, self.origin, quirks), parameters, quirks)
         wanted = _accepted(request.body, quirks.refuses)
         for group in _GROUPS:

@@ -45,7 +45,13 @@ class View:
         self._key = repr((window, self.has_reader, self._can_read))  # a string keeps its hash
 
     def as_prompt(self) -> Prompt:
-        exchanges = [tuple([shown for _place, shown in self.messages(index)]) for index in self.indexes()]
+        # Claude's cache has entries only where a request was marked, and those at the ends of earlier requests hold
+        # results that get shortened. So one is made before the next of those, and read once they have been.
+        stops = {self._first_to_age(self.window), self._first_to_age(self.prompt.window)}
+        exchanges = [
+            tuple([_as_cache_stop(shown) if place in stops else shown for place, shown in self.messages(index)])
+            for index in self.indexes()
+        ]
         if self.window.cut != NO_CUT:
             exchanges[0] = self._with_notes(exchanges[0])
         tools = self.prompt.tools + self._spare
@@ -70,6 +76,17 @@ class View:
                     shown = self._round(place, message)
                     message.memo[key] = None if shown is message else shown  # or it would hold itself in memory
                 yield place, message.memo[key] or message
+
+    def _first_to_age(self, window: Window) -> Place | None:
+        start = max(window.old_before, window.pressed_before, window.cut.start)
+        exchanges = self.prompt.exchanges
+        for index in range(index_of(exchanges, start[0]), len(exchanges)):
+            for position, message in enumerate(exchanges[index]):
+                place = number_of(exchanges, index), position
+                calls = message.calls if isinstance(message, AssistantMessage) else ()
+                if place >= start and any(call.size > SMALL_CHARS for call in calls):
+                    return place
+        return None
 
     def _round(self, place: Place, message: AssistantMessage) -> Message:
         cut = self.window.cut
@@ -130,6 +147,10 @@ class View:
 
 def can_age(call: AnsweredCall) -> bool:
     return call.size > SMALL_CHARS and call.name != FIND_TOOLS
+
+
+def _as_cache_stop(message: Message) -> Message:
+    return replace(message, is_cache_stop=True) if isinstance(message, AssistantMessage) else message
 
 
 def _question(message: UserMessage, chars: int | None) -> Message:

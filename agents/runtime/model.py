@@ -61,6 +61,7 @@ class AssistantMessage:
     drawn: tuple[Image, ...] = ()
     origin: str = ""
     echo: dict[str, Any] = field(default_factory=dict)
+    is_cache_stop: bool = field(default=False, compare=False)  # what precedes it is worth its own entry in a cache
     # What has been worked out from it, since each round of a turn goes through the same long history.
     memo: dict[Hashable, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
 

@@ -58,8 +58,12 @@ def _streamed(block, request, index):
     return block, []
 
 
+def unmarked(value):
+    return json.loads(json.dumps(value), object_hook=lambda each: {k: each[k] for k in each if k != "cache_control"})
+
+
 def _signature(request, count, thinking):
-    before = [request.get("system"), request.get("tools"), request["messages"][:count], thinking]
+    before = unmarked([request.get("system"), request.get("tools"), request["messages"][:count], thinking])
     return hashlib.sha256(json.dumps(before, sort_keys=True).encode()).hexdigest()
 
 

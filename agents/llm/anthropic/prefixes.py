@@ -19,19 +19,23 @@ class Prefix:
         self._hash = hashlib.sha256()
         self._messages: list[dict[str, Any]] = body["messages"]
         self._hashed = 0
-        # Where the cache is marked is no part of it.
         for item in (*body.get("system", ()), *body.get("tools", ())):
-            self._add({name: value for name, value in item.items() if name != "cache_control"})
+            self._add(_unmarked(item))
 
     def digest(self) -> str:
         """Of the body as it is now."""
         for message in self._messages[self._hashed :]:
-            self._add(message)
+            self._add(message | {"content": list(map(_unmarked, message["content"]))})
         self._hashed = len(self._messages)
         return self._hash.hexdigest()[:24]
 
     def _add(self, item: dict[str, Any]) -> None:
         self._hash.update(json.dumps(item, default=_name_of).encode())
+
+
+def _unmarked(block: dict[str, Any]) -> dict[str, Any]:
+    """Where the cache is marked is no part of a prefix."""
+    return {name: value for name, value in block.items() if name != "cache_control"}
 
 
 def _name_of(image: Image) -> str:

@@ -45,6 +45,8 @@ class AnthropicWire(Wire):
             if isinstance(message, UserMessage):
                 messages.append({"role": "user", "content": _content(message.text, message.images)})
                 continue
+            if mark and message.is_cache_stop:
+                messages[-1]["content"][-1]["cache_control"] = mark
             layout: list[Block] = []
             if "prefix" in message.echo:
                 prefix = prefix or Prefix(body)
@@ -58,9 +60,11 @@ class AnthropicWire(Wire):
         return AnthropicReply(request.body)
 
     def describe(self, body: dict[str, Any]) -> SentView | None:
-        """Chat Completions has `messages` too, but gives a user's as a list only for the sake of an `image_url`."""
-        asked = next((each["content"] for each in body.get("messages", ()) if each["role"] == "user"), None)
-        if not isinstance(asked, list) or any(block["type"] == "image_url" for block in asked):
+        """Chat Completions has `messages` too. Theirs are all lists only where one has an `image_url`."""
+        contents = [each.get("content") for each in body.get("messages", ())]
+        if not contents or not all(isinstance(content, list) for content in contents):
+            return None
+        if any(block["type"] == "image_url" for content in contents for block in content):
             return None
         rest = dict(body)
         messages = rest.pop("messages")

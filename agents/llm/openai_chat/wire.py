@@ -19,11 +19,15 @@ class ChatWire(Wire):
     messages_field = "messages"
 
     def request(self, prompt: Prompt, parameters: dict[str, Any], quirks: Quirks) -> Request:
-        messages = [_system(prompt.system, parameters.get("cache_control"))] if prompt.system else []
+        messages: list[dict[str, Any]] = [{"role": "system", "content": prompt.system}] if prompt.system else []
+        if (mark := parameters.get("cache_control")) and messages:  # what this agent's other chats begin with too
+            _mark(messages[-1], mark)
         for message in with_images_after_results(prompt.messages, quirks):  # a tool message takes only text
             if isinstance(message, UserMessage):
                 messages.append(_user(message))
             else:
+                if mark and message.is_cache_stop:
+                    _mark(messages[-1], mark)
                 messages.append(_assistant(message, quirks))
                 messages += [
                     {"role": "tool", "tool_call_id": each.call_id, "content": each.result} for each in message.calls
@@ -46,10 +50,11 @@ class ChatWire(Wire):
         return SentView(messages, tools, rest, [message for message in messages if message["role"] == "tool"])
 
 
-def _system(text: str, cache_mark: Any) -> dict[str, Any]:
-    """A mark here lets an agent's chats share the cache of its tools and prompt."""
-    content = [{"type": "text", "text": text, "cache_control": cache_mark}] if cache_mark else text
-    return {"role": "system", "content": content}
+def _mark(message: dict[str, Any], cache_control: Any) -> None:
+    """Ask for an entry in the cache that ends with this message."""
+    if isinstance(message["content"], str):
+        message["content"] = _text_parts(message["content"])
+    message["content"][-1]["cache_control"] = cache_control
 
 
 def _user(message: UserMessage) -> dict[str, Any]:
