@@ -108,7 +108,7 @@ def labelled(label: str, blocks: Sequence[Block], depth: int = 0) -> list[Block]
     """A list item of several blocks."""
     if blocks and blocks[0].kind in {"paragraph", "heading"}:
         return [*paragraph(blocks[0].text, label, depth, blocks[0].level), *blocks[1:]]
-    return list(blocks)
+    return list(blocks) if label == "-" else [Block(label, "item", depth), *blocks]
 
 
 def aside(label: str, blocks: Iterable[Block]) -> list[Block]:
@@ -187,7 +187,7 @@ def _grid(rows: Sequence[Sequence[Cell]]) -> list[list[str]]:
                 used_columns.add(left)
             if max(size, len(used_rows) * len(used_columns)) > MAX_TABLE_CELLS:
                 raise Unreadable("too_complex")
-            is_label = len(text) <= MAX_LABEL_CHARS and not any(map(str.isdigit, text))
+            is_label = len(text) <= MAX_LABEL_CHARS and not any(map(str.isnumeric, text))  # 五百 too
             for place in covered:
                 place.update(dict.fromkeys(range(left + 1, left + width), text and "←"))
                 place[left] = text if is_label or place is covered[0] else "↑"

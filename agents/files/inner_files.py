@@ -4,7 +4,7 @@ from pathlib import PurePosixPath
 
 from agents.files.blocks import Block
 from agents.files.formats import reader_for
-from agents.files.results import Options, Unreadable
+from agents.files.results import Omission, Options, Unreadable
 from agents.files.unread import Unread
 
 
@@ -19,4 +19,6 @@ def read_inner(data: bytes, name: str, options: Options, unread: Unread) -> list
     except Exception:  # whatever is wrong with it, the rest is still worth reading
         return [Block(unread.file(name))]
     unread.include(content.omissions, name)
+    if content.encoding:
+        unread.include([Omission("guessed_encodings", content.encoding)], name)
     return [Block(content.text.strip(), "markdown")]

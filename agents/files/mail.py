@@ -16,6 +16,7 @@ from typing import Any, cast
 from agents.files.blocks import Block, markdown, one_line, paragraph
 from agents.files.charsets import decode_declared
 from agents.files.inner_files import read_inner
+from agents.files.plain_text import read_text
 from agents.files.results import Content, Options, Unreadable
 from agents.files.unread import Unread, has_words
 from agents.files.web_page import declared_charset, page_blocks, parsed
@@ -25,6 +26,8 @@ MAX_READ_FILES = 50  # the rest are named
 _HEADERS = ("From", "Reply-To", "To", "Cc", "Bcc", "Date")
 _SIGNATURES = {"application/pgp-signature", "application/pkcs7-signature", "application/x-pkcs7-signature"}
 _SEALED = {"multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime"}
+# Up to the last header that matters. A text can follow the headers without an empty line.
+_HEAD = re.compile(rb"(?:[^\r\n]+\r?\n){0,1000}(?:From|To|Cc|Subject|Date|Content-[\w-]+)[ \t]*:", re.IGNORECASE)
 _ENCODED_WORDS = re.compile(r"=\?[^?\s]+\?[bq]\?[^?]*\?=(?:\s*=\?[^?\s]+\?[bq]\?[^?]*\?=)*", re.IGNORECASE)
 
 
@@ -38,7 +41,7 @@ class _RawHeaders(Compat32):
 def read_mail(data: bytes, options: Options) -> Content:
     message = _parsed(data)
     if not any(name in message for name in (*_HEADERS, "Subject", "Content-Type")):
-        raise Unreadable("damaged")
+        return read_text(data, options)
     if message.get_content_type() in _SEALED and message.get_param("smime-type") != "signed-data":
         raise Unreadable("encrypted")
     reader = _Reader(options)
@@ -47,7 +50,12 @@ def read_mail(data: bytes, options: Options) -> Content:
 
 
 def _parsed(data: bytes) -> Message:
-    return message_from_bytes(data.removeprefix(BOM_UTF8).lstrip(), policy=_RawHeaders())
+    data = data.removeprefix(BOM_UTF8).lstrip()
+    if found := _HEAD.match(data):
+        # Python ends the headers at a space before a colon, or at a line that was folded without its indent.
+        head = re.sub(rb"(?m)^([\w-]+)[ \t]+:", rb"\1:", found[0])
+        data = re.sub(rb"\n(?![!-9;-~]+:|[ \t])", b"\n ", head) + data[found.end() :]
+    return message_from_bytes(data, policy=_RawHeaders())
 
 
 class _Reader:

@@ -48,7 +48,7 @@ class Options:
     sees_images: bool = False
     language: str = ""  # the user's, such as "pl" or "sr-Latn", which tells the older encoding to expect
     encoding: str = ""  # the user's choice, in place of a guess
-    wants_tables: bool = False  # of a CSV or a workbook, for SQL. Its text is then given only if it is short
+    wants_tables: bool = False  # as a chat does, for SQL. A table's text, or a page's code, is then given if short
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,9 @@ OmissionKind = Literal[
     "embedded_files",
     "characters",
     "hidden_text",
+    "menus",
+    "page_code",
+    "guessed_encodings",
     "formulas",
     "tables",
     "dynamic_form",

@@ -11,7 +11,7 @@ MAX_NAMES = 20
 MAX_NAME_CHARS = 100
 MAX_DESCRIPTION_CHARS = 300
 
-_COUNTED: tuple[OmissionKind, ...] = ("pictures", "charts", "characters", "hidden_text")
+_COUNTED: tuple[OmissionKind, ...] = ("pictures", "charts", "characters", "hidden_text", "menus")
 _MARK = re.compile(r"\[(?:(?:picture|drawing|file), not read[^\]]*|Slide \d+|Header|Footer)\]+(?:\(\S*\))?")
 _FILE_NAME = re.compile(r"\.(?:png|jpe?g|gif|bmp|tiff?|[ew]mf|svg|webp)$", re.IGNORECASE)
 
@@ -43,6 +43,9 @@ class Unread:
 
     def hidden(self, text: str) -> None:
         self._counts["hidden_text"] += len(text.strip())
+
+    def menu(self) -> None:
+        self._counts["menus"] += 1
 
     def include(self, omissions: Sequence[Omission], name: str = "") -> None:
         """Add what could not be read of a file inside this one."""

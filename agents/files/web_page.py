@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import PurePosixPath
 from xml.etree.ElementTree import Element
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
@@ -11,13 +12,16 @@ from agents.files.blocks import Block, Cell, Run, collapsed, labelled, line, mar
 from agents.files.charsets import decode_declared
 from agents.files.equations import mathml_equation
 from agents.files.numerals import numeral
-from agents.files.results import Content, Options, Unreadable
+from agents.files.office.symbols import in_font
+from agents.files.results import Content, Omission, Options, Unreadable
 from agents.files.unread import Unread
 from agents.files.web_styles import Looks, attribute
 
 MAX_TAGS = 1_000_000  # more could not be read within the limit on memory
 MAX_ICON_PIXELS = 32
-MIN_HIDDEN_CHARS = 200  # nearly every page hides a few labels, which nobody needs to be told of
+MIN_ICON_PIXELS = 10
+MAX_PLEA_CHARS = 200
+MAX_CODE_CHARS = 30_000  # some 10,000 tokens
 
 _NOT_TEXT = {"script", "style", "template", "head", "title", "noembed", "noframes", "datalist", "rp", "xml", "-comment"}
 _BLOCKS = {
@@ -27,8 +31,10 @@ _BLOCKS = {
 }
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _EMBEDDED = {"iframe", "frame", "object", "embed", "video", "audio"}
+_GAP = "\0"  # a space if it is between digits. The parser leaves none in a text
 
 _DECLARED = re.compile(rb"""<(?:meta\s[^>]{0,200}?charset|\?xml\s[^>]{0,50}?encoding)\s*=\s*["']?([\w:.-]+)""", re.I)
+_EXPORTED = re.compile(r"""<!-- saved from url|<meta\s+name=["']?generator""", re.I)
 # To an HTML parser these stay open, and swallow the rest of the page.
 _SELF_CLOSED = re.compile(r"<(script|style|title|textarea|iframe|a)(\s[^<>]*)?/>")
 
@@ -42,12 +48,28 @@ def read_web_page(data: bytes, options: Options) -> Content:
         html = _SELF_CLOSED.sub(r"<\1\2></\1>", html)
     page = parsed(html)
     blocks = page_blocks(page, unread)
+    if blocks:
+        blocks = _title(page, blocks) + blocks
+    # In a chat, the question can as well be about the code.
+    may_be_code = options.wants_tables and "htm" in options.suffix
+    if may_be_code and len(html) <= MAX_CODE_CHARS and not _EXPORTED.search(html):
+        blocks += [Block("[The code of the same page]"), Block(decoded.text.strip(), "code")]
+        omissions = [each for each in unread.omissions if each.kind not in {"hidden_text", "menus"}]
+        return Content("text/html", markdown(blocks), omissions=omissions, encoding=decoded.encoding)
     if not blocks and page.css_first("script"):
         raise Unreadable("only_code")
-    title = page.css_first("head > title")
-    if title and blocks and not any(block.kind == "heading" and block.level == 1 for block in blocks):
-        blocks = paragraph(title.text(), heading=1) + blocks
+    if may_be_code:
+        unread.include([Omission("page_code")])
     return replace(unread.content("text/html", markdown(blocks)), encoding=decoded.encoding)
+
+
+def _title(page: LexborHTMLParser, blocks: list[Block]) -> list[Block]:
+    """The page's title, unless its heading says the same."""
+    element = page.css_first("head > title")
+    title = one_line(element.text()) if element else ""
+    if any(block.kind == "heading" and block.level == 1 and block.text in title for block in blocks):
+        return []
+    return paragraph(title, heading=1)
 
 
 def declared_charset(data: bytes) -> str:
@@ -79,7 +101,7 @@ class _Reader:
         blocks: list[Block] = []
         runs: list[Run] = []
         # A stack, since tags that are never closed nest deeper than calls can. None ends a paragraph.
-        pending: list[tuple[LexborNode | str | None, Run]] = [(None, look), *_children(parent, look)]
+        pending: list[tuple[LexborNode | str | None, Run]] = [(None, look), *self._children(parent, look)]
         while pending:
             node, look = pending.pop()
             if node is None:
@@ -88,7 +110,7 @@ class _Reader:
             elif isinstance(node, str):
                 runs.append(look._replace(text=node))
             elif node.is_text_node:
-                runs.append(look._replace(text=collapsed(node.text_content or "")))
+                runs.append(look._replace(text=self._text(node)))
             elif self._is_left_out(node):
                 continue
             elif (text := self._inline(node)) is not None:
@@ -96,27 +118,44 @@ class _Reader:
             elif (inner := self._structure(node, self._look(node, look), depth)) is not None:
                 blocks += _paragraph(runs) + inner
                 runs = []
-            elif node.tag in _BLOCKS or node.mem_id in self.looks.stacked:
-                pending += [(None, look), *_children(node, self._look(node, look)), (None, look)]
-            elif self.looks.is_boxed(node):
-                pending += [(" ", look), *_children(node, self._look(node, look)), (" ", look)]
             else:
-                pending += _children(node, self._look(node, look))
+                edge = (self._edge(node), look)
+                pending += [edge, *self._children(node, self._look(node, look)), edge]
         return blocks
+
+    def _children(self, node: LexborNode, look: Run) -> list[tuple[LexborNode | str, Run]]:
+        """From the last to the first, for the stack."""
+        before, after = (self.looks.signs.get((node.mem_id, side), "") for side in ("before", "after"))
+        children: list[LexborNode | str] = [before, *node.iter(include_text=True), after]
+        return [(child, look) for child in reversed(children) if child]
+
+    def _edge(self, node: LexborNode) -> str | None:
+        """What parts an element from its neighbours."""
+        if node.tag in _BLOCKS or node.mem_id in self.looks.stacked:
+            return None
+        if self.looks.is_boxed(node):
+            return " "
+        return _GAP if node.mem_id in self.looks.spaced else ""
+
+    def _text(self, node: LexborNode) -> str:
+        text = collapsed(node.text_content or "")
+        if self.looks.fonts and node.parent and (font := self.looks.fonts.get(node.parent.mem_id)):
+            return in_font(text.replace("\xa0", " "), font, self.unread)
+        return text
 
     def _is_left_out(self, node: LexborNode) -> bool:
         if node.tag in _NOT_TEXT:
             return True
         if node.tag == "noscript":  # mostly a plea to switch scripts on, but some sites have their whole text there
-            return _length(node) < MIN_HIDDEN_CHARS
+            return _length(node) < MAX_PLEA_CHARS
         is_menu = node.tag == "nav" or node.attrs.get("role") == "navigation"
         if is_menu and sum(_length(link) for link in node.css("a, button")) >= 0.8 * _length(node):
+            self.unread.menu()
             return True
         if node.mem_id not in self.looks.hidden:
             return False
         node.strip_tags(["script", "style"])
-        if _length(node) >= MIN_HIDDEN_CHARS:
-            self.unread.hidden(one_line(node.text()))
+        self.unread.hidden(one_line(node.text()))
         return True
 
     def _look(self, node: LexborNode, look: Run) -> Run:
@@ -124,7 +163,7 @@ class _Reader:
             look = look._replace(is_struck=True)
         if node.mem_id in self.looks.raised:
             look = look._replace(shift="^")
-        if node.tag == "sub":
+        if node.mem_id in self.looks.lowered:
             look = look._replace(shift="_")
         if node.tag == "a":
             look = look._replace(link=attribute(node, "href").strip())
@@ -147,7 +186,8 @@ class _Reader:
             case "svg" | "canvas":
                 words = one_line(" ".join(each.text() for each in node.css("text")))
                 is_figure = words or node.tag == "canvas" or _pixels(node) > 4 * MAX_ICON_PIXELS
-                return self.unread.drawing(words or attribute(node, "aria-label")) if is_figure else ""
+                label = attribute(node, "aria-label")
+                return self.unread.drawing(words or label) if is_figure else label and f" {label} "
             case "input":
                 return _entry(node)
             case "select":
@@ -163,10 +203,10 @@ class _Reader:
     def _structure(self, node: LexborNode, look: Run, depth: int) -> list[Block] | None:
         match node.tag:
             case "pre":
-                for each in node.css("br"):
-                    each.replace_with("\n")
-                code = node.text().strip("\n").rstrip()
+                code = line(self._verbatim(node, Run(""))).strip("\n").rstrip()
                 return [Block(code, "code")] if code else []
+            case "blockquote":  # in a mail, this is all that tells an answer from what it answers
+                return [_quoted(block) for block in self.blocks(node, look, depth)]
             case "table":
                 captions = [block for each in self._shown(node, {"caption"}) for block in self.blocks(each, look)]
                 return captions + table(list(self._rows(node, look)))
@@ -182,6 +222,15 @@ class _Reader:
                 return paragraph(first.text.removesuffix("¶"), heading=_HEADINGS[tag]) + rest
         return None
 
+    def _verbatim(self, parent: LexborNode, look: Run) -> Iterator[Run]:
+        for node in parent.iter(include_text=True):
+            if node.is_text_node:
+                yield look._replace(text=node.text_content or "")
+            elif node.tag == "br":
+                yield Run("\n")
+            elif not self._is_left_out(node):
+                yield from self._verbatim(node, self._look(node, look)._replace(link=""))
+
     def _shown(self, parent: LexborNode, tags: set[str]) -> list[LexborNode]:
         return [child for child in parent.iter() if child.tag in tags and not self._is_left_out(child)]
 
@@ -191,11 +240,29 @@ class _Reader:
             rows = self._shown(group, {"tr"})
             for index, row in enumerate(rows):
                 cells, rows_left = [], len(rows) - index
-                for cell in self._shown(row, {"td", "th"}):
-                    blocks = self.blocks(cell, self._look(cell, self._look(row, look)))
+                for cell in (each for each in row.iter() if each.tag in {"td", "th"}):
+                    if not self._is_left_out(cell):
+                        blocks = self.blocks(cell, self._look(cell, self._look(row, look))) or self._lone_icon(cell)
+                    elif cell.mem_id in self.looks.invisible:
+                        blocks = []
+                    else:
+                        continue
                     height = min(_number(cell, "rowspan", 1) or rows_left, rows_left)
                     cells.append(Cell(blocks, min(_number(cell, "colspan", 1), 1000), height))
                 yield cells
+
+    def _lone_icon(self, cell: LexborNode) -> list[Block]:
+        """Such as a tick, without which the cell would seem empty. Its file's name is all that tells which."""
+        for icon in cell.css("img, svg"):
+            if min(_number(icon, side, 0) for side in ("width", "height")) >= MIN_ICON_PIXELS:
+                source = attribute(icon, "src")
+                return [Block(self.unread.picture("" if source.startswith("data:") else PurePosixPath(source).stem))]
+        return []
+
+    def _outer_label(self, node: LexborNode) -> str:
+        while node.parent and node.mem_id not in self._labels:
+            node = node.parent
+        return self._labels.get(node.mem_id, "").removeprefix("-")
 
     def _number_items(self, node: LexborNode) -> None:
         items = [child for child in node.iter() if child.tag == "li" and child.mem_id not in self.looks.hidden]
@@ -206,20 +273,36 @@ class _Reader:
             style = self.looks.numerals.get(item.mem_id) or self.looks.numerals.get(node.mem_id)
             style = style or attribute(item, "type") or attribute(node, "type") or "1"
             self._labels[item.mem_id] = f"{numeral(number, style, repeats_letters=False)}."
-            if {item.mem_id, node.mem_id} & self.looks.unnumbered:
+            if item.mem_id in self.looks.outlined:
+                self._labels[item.mem_id] = f"{self._outer_label(node)}{number}."
+            elif {item.mem_id, node.mem_id} & self.looks.unnumbered:
                 self._labels[item.mem_id] = "-"
             number += step
-
-
-def _children(node: LexborNode, look: Run) -> list[tuple[LexborNode, Run]]:
-    return [(child, look) for child in node.iter(include_text=True)][::-1]
 
 
 def _paragraph(runs: list[Run]) -> list[Block]:
     if not runs:
         return []
-    lines = [one_line(each) for each in line(runs).split("\n")]
+    lines = [one_line(each) for each in line(_with_gaps(runs)).split("\n")]
     return paragraph(re.sub("\n{3,}", "\n\n", "\n".join(lines)))
+
+
+def _with_gaps(runs: list[Run]) -> Iterator[Run]:
+    last, has_gap = Run(""), False
+    for run in runs:
+        if run.text == _GAP:
+            has_gap = True
+        elif run.text:
+            if has_gap and last.text[-1:].isdigit() and run.text[0].isdigit() and last.shift == run.shift:
+                yield run._replace(text=" ")
+            yield run
+            last, has_gap = run, False
+
+
+def _quoted(block: Block) -> Block:
+    if block.kind not in {"paragraph", "item"}:
+        return block
+    return replace(block, text="> " + block.text.replace("\n", "\n> "))
 
 
 def _number(node: LexborNode, name: str, default: int) -> int:

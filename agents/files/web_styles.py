@@ -6,12 +6,18 @@ from contextlib import suppress
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
+_INVISIBLE = re.compile(r"(?<![\w-])visibility\s*:\s*hidden", re.I)
 _HIDING = re.compile(r"(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.I)
 _SHOWING = re.compile(r"(?<![\w-])(?:display\s*:\s*(?!none)\w|visibility\s*:\s*visible)", re.I)
 _STRIKING = re.compile(r"text-decoration[\w-]*\s*:[^;]*line-through", re.I)
 _RAISING = re.compile(r"vertical-align\s*:\s*super", re.I)
+_LOWERING = re.compile(r"vertical-align\s*:\s*sub", re.I)
+_SPACING = re.compile(r"(?:margin|padding)[\w-]*\s*:[^;-]*[1-9]|vertical-align\s*:\s*(?:text-)?top", re.I)
+_SIGN = re.compile(r"""(?<![\w-])content\s*:\s*["']( ?[-−+$€£¥%] ?)["']""")
+_MARKER = re.compile(r"::?(before|after|marker)\b")
+_FONTS = {font: re.compile(rf"font-family\s*:\W*{font}['\"]?\s*(?:[;,]|$)", re.I) for font in ("symbol", "wingdings")}
 _STACKING = re.compile(r"(?<![\w-])display\s*:\s*(?:block|list-item|table-row)\b", re.I)
-_BOXING = re.compile(r"(?<![\w-])display\s*:\s*(?:inline-block|table-cell)", re.I)
+_BOXING = re.compile(r"display\s*:\s*(?:inline-block|table-cell)|float\s*:\s*[lr]|position\s*:\s*absolute", re.I)
 _SPREADING = re.compile(r"(?<![\w-])display\s*:\s*(?:inline-)?(?:flex|grid)", re.I)
 _NUMERALS = {
     style: re.compile(rf"list-style[\w-]*\s*:[^;]*(?:{names})", re.I)
@@ -20,6 +26,7 @@ _NUMERALS = {
         ("A", "upper-alpha|upper-latin"),
         ("i", "lower-roman"),
         ("I", "upper-roman"),
+        ("一", "cjk-ideographic|chinese-informal"),
     )
 }
 _UNNUMBERING = re.compile(r"list-style(?:-type)?\s*:\s*none\s*(?:;|$)", re.I)
@@ -42,13 +49,32 @@ class Looks:
         self._inline_styles = [(each.mem_id, attribute(each, "style")) for each in page.css("[style]")]
         self.stacked = self._styled(_STACKING)
         self.boxed = self._styled(_BOXING) | self._selected("button, label, textarea")
+        self.spaced = self._styled(_SPACING) | self._selected("[role=cell], [role=gridcell]")
+        if page.css_first("link[rel~=stylesheet]"):  # it is not fetched, and could do that to any class
+            self.spaced |= self._selected("[class]")
         self.spread = self._styled(_SPREADING)  # their children stand apart
         self.numerals = {element: style for style, names in _NUMERALS.items() for element in self._styled(names)}
         # Such a list has its numbers in its text, unless the styles count for it.
         has_counters = any("counter" in sheet.text() for sheet in sheets)
         self.unnumbered = set() if has_counters else self._styled(_UNNUMBERING)
+        self.outlined: set[int] = set()  # items that are numbered as 2.1
+        self.signs: dict[tuple[int, str], str] = {}  # such as a minus, by element and "before" or "after"
+        for selector, declarations, has_condition in self._rules:
+            if has_condition or not (side := _MARKER.search(selector)):
+                continue
+            if "counters(" in declarations:
+                self.outlined |= self._selected(_MARKER.sub("", selector))
+            elif sign := _SIGN.search(declarations):
+                self.signs |= {(element, side[1]): sign[1] for element in self._selected(_MARKER.sub("", selector))}
+        self.fonts = {
+            element: font
+            for font, family in _FONTS.items()
+            for element in self._styled(family) | self._selected(f"font[face={font} i]")
+        }
         self.struck = self._styled(_STRIKING) | self._selected("s, strike, del")
         self.raised = self._styled(_RAISING) | self._selected("sup")
+        self.lowered = self._styled(_LOWERING) | self._selected("sub")
+        self.invisible = self._styled(_INVISIBLE)  # hidden, but they keep their place
         self.hidden = self._styled(_HIDING) | self._selected("[hidden]:not([hidden=until-found]), dialog:not([open])")
         if self.hidden:
             # Tabs and folded answers are a click away, and some pages hide their whole body until it is loaded.

@@ -93,4 +93,18 @@ def test_a_page_saved_as_one_file_gives_only_its_text():
 
 def test_what_is_no_readable_mail_is_refused():
     assert cause(b"Subject: Hi\nContent-Type: application/pkcs7-mime\n\nMIAG", ".eml") == "encrypted"
-    assert cause(b"Just some words", ".eml") == "damaged"
+
+
+def test_a_mail_without_headers_is_read_as_text():
+    assert lines(b"Just some words", ".eml") == ["Just some words"]
+
+
+def test_a_broken_header_does_not_end_the_headers():
+    data = b"Received: by a\r\nserver of ours\r\nSubject : Hi\r\nContent-Transfer-Encoding: base64\r\n\r\nODA="
+    assert lines(data, ".eml") == ["# Hi", "80"]
+
+
+def test_a_guess_at_the_encoding_of_an_attached_file_is_told():
+    message = mail()
+    message.add_attachment("Käse aus Köln, süß".encode("cp1252"), "application", "octet-stream", filename="a.txt")
+    assert omissions(bytes(message), ".eml") == {"guessed_encodings": "cp1252 (a.txt)"}

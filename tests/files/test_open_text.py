@@ -2,8 +2,9 @@ from tests.files.office_samples import lines, omissions, part
 from tests.files.samples import cause, zipped
 
 
-def odt(body, styles="", pages="", parts=None):
+def odt(body, styles="", pages="", parts=None, fonts=""):
     shared = f"<office:styles>{styles}</office:styles><office:master-styles>{pages}</office:master-styles>"
+    shared += f"<office:font-face-decls>{fonts}</office:font-face-decls>"
     return zipped(
         {
             "mimetype": "application/vnd.oasis.opendocument.text",
@@ -97,3 +98,9 @@ def test_formulas_and_text_boxes_are_read_and_the_rest_is_named():
 def test_an_encrypted_text_is_refused_as_such():
     manifest = "<manifest><file-entry><encryption-data/></file-entry></manifest>"
     assert cause(odt("", parts={"META-INF/manifest.xml": manifest, "content.xml": b"\x9c\x01"})) == "encrypted"
+
+
+def test_a_symbol_font_is_known_under_the_name_that_the_file_gives_it():
+    fonts = '<style:font-face style:name="Symbol1" style:font-family="Symbol"/>'
+    body = p('5 <text:span text:style-name="S">m</text:span>g')
+    assert lines(odt(body, look("S", 'style:font-name="Symbol1"'), fonts=fonts)) == ["5 μg"]

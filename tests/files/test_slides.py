@@ -1,6 +1,8 @@
 from tests.files.office_samples import chart, lines, links, omissions, part
 from tests.files.samples import cause, read, zipped
 
+SIZE = '<p:sldSz cx="100" cy="100"/>'
+
 
 def text(words, properties="", look=""):
     return f"<a:p>{properties}<a:r><a:rPr {look}/><a:t>{words}</a:t></a:r></a:p>"
@@ -26,7 +28,7 @@ def deck(*slides, hidden=(), authors="", **related):
     names = {f"slide{number}": f"s{len(slides) - number}.xml" for number in range(1, len(slides) + 1)}
     order = "".join(f'<p:sldId id="256" r:id="{link}"/>' for link in names)
     parts = links("", officeDocument="ppt/main.xml") | links("ppt/main.xml", **names, commentAuthors="authors.xml")
-    parts["ppt/main.xml"] = part("p:presentation", f"<p:sldIdLst>{order}</p:sldIdLst>")
+    parts["ppt/main.xml"] = part("p:presentation", f"<p:sldIdLst>{order}</p:sldIdLst>{SIZE}")
     parts["ppt/authors.xml"] = part("p:cmAuthorLst", authors)
     for number, (name, shapes) in enumerate(zip(names.values(), slides, strict=True), 1):
         parts[f"ppt/{name}"] = part("p:sld", tree(shapes), 'show="0"' if number in hidden else "")
@@ -106,3 +108,25 @@ def test_what_is_not_read_is_named_and_a_deck_of_pictures_is_a_scan():
     data = deck(shape("Hi") + picture + others + shape("Old", attributes='hidden="1"'))
     assert lines(data)[2:] == ["[picture, not read: Our office]", "[file, not read: Visio]", "[drawing, not read]"]
     assert omissions(data) == {"pictures": "1", "embedded_files": "Visio", "charts": "1", "hidden_text": "3"}
+
+
+def box(words, left, top, width=20):
+    place = f'<p:spPr><a:xfrm><a:off x="{left}" y="{top}"/><a:ext cx="{width}" cy="10"/></a:xfrm></p:spPr>'
+    return shape(words).replace("<p:txBody>", f"{place}<p:txBody>")
+
+
+def test_figures_stay_with_the_labels_that_they_stand_under():
+    drawn = [("Unaudited", 0, 60, 90), ("Sales", 0, 20), ("Cost", 40, 21), ("9m", 41, 29), ("12m", 0, 29)]
+    assert lines(deck(box("15m", -30, 20) + "".join(box(*each) for each in drawn)))[1:] == [
+        "| Sales | Cost |",
+        "| 12m | 9m |",
+        "Unaudited",
+        "[Beside the slide, not in the show] 15m",
+    ]
+
+
+def test_ticks_as_bullets_and_labels_typed_on_a_chart_are_kept():
+    ticked = text("Done", '<a:pPr><a:buFont typeface="Wingdings"/><a:buChar char="ü"/></a:pPr>')
+    label = f'<c:dLbls><c:dLbl><c:idx val="0"/>{text("estimate")}</c:dLbl></c:dLbls></c:ser>'
+    data = deck(shape(ticked) + frame('<c:chart r:id="chart"/>'), chart=chart(["Q1"], A=[5]).replace("</c:ser>", label))
+    assert {"- ✓ Done", '| Q1 | 5 (labelled "estimate") |'} <= set(lines(data))

@@ -64,7 +64,7 @@ def test_scripts_and_hidden_text_are_left_out_but_not_what_a_click_opens():
         <p class=x>no<p hidden>no<p style="DISPLAY:none">{"no " * 100}<p class="tab on">One</p>
         <button aria-controls=faq>Why?</button><p id=faq hidden>Two</p><input type=hidden value=no>"""
     assert shown(html) == ["One", "Why?", "Two"]
-    assert omissions(html.encode(), ".html") == {"hidden_text": "299"}
+    assert omissions(html.encode(), ".html") == {"hidden_text": "303"}
 
 
 def test_figures_that_styles_set_apart_do_not_join():
@@ -118,3 +118,39 @@ def test_pages_that_cannot_be_read_are_refused_with_the_cause(monkeypatch):
     assert read(app, ".txt").text == app.decode()
     monkeypatch.setattr(web_page, "MAX_TAGS", 10)
     assert cause(b"<p>a" * 11, ".html") == "too_complex"
+
+
+def test_a_chat_gets_a_short_page_with_its_code_and_is_told_when_it_does_not():
+    def in_chat(html):
+        return read(html.encode(), ".html", wants_tables=True)
+
+    app = "<div id=app></div><script>retrun</script>"
+    assert app in in_chat(app).text
+    assert in_chat(f"<p>Hi{app}").text.startswith("Hi\n")
+    for page in (f"<p>Hi{app}{' ' * web_page.MAX_CODE_CHARS}", f"<meta name=Generator content=Word><p>Hi{app}"):
+        assert (in_chat(page).text, [each.kind for each in in_chat(page).omissions]) == ("Hi", ["page_code"])
+
+
+@pytest.mark.parametrize(
+    ("html", "expected"),
+    [
+        ("<style>b { float: left }</style><b>120</b><b>45</b>", ["120 45"]),
+        ('Room 12<b style="margin-left: 8px">3</b>, 1<b style="margin: 0">00</b>', ["Room 12 3, 100"]),
+        ("<link rel=stylesheet href=a.css>$<b class=a>19</b><b class=b>99</b>", ["$19 99"]),
+        ('<style>b::before { content: "-" } b:after { content: "%" }</style><b>5</b>', ["-5%"]),
+        ("<pre><del>100</del>80  10<sup>3</sup></pre>", ["```", "~~100~~80  10^3", "```"]),
+        ("5&nbsp;<span style='font-family:Symbol'>m&nbsp;</span>m <font face=Wingdings>þ</font>", ["5 μ m ☑"]),
+        ('<table><tr><td>A<td>B<tr><td style="visibility:hidden">1<td>2</table>', ["| A | B |", "|  | 2 |"]),
+        ("<table><tr><td>A<td><img src=i/no.png width=16 height=16></table>", ["| A | [picture, not read: no] |"]),
+        ('<style>li:before { content: counters(n, ".") }</style><ol><li><ol><li>A</ol></ol>', ["1.", "  1.1. A"]),
+        ("<blockquote>70?<blockquote>80</blockquote></blockquote>No", ["> 70?", "> > 80", "No"]),
+        ("<title>Rates 2026</title><h1>Intranet</h1>", ["# Rates 2026", "# Intranet"]),
+    ],
+)
+def test_what_a_page_shows_is_not_changed_by_losing_its_looks(html, expected):
+    assert shown(html) == expected
+
+
+def test_menus_and_short_hidden_labels_are_named():
+    html = b"<nav><a href=/>Home</a></nav><p hidden>Was 90<p>Is 80"
+    assert omissions(html, ".html") == {"menus": "1", "hidden_text": "6"}

@@ -268,3 +268,15 @@ def test_a_file_that_unpacks_past_the_limits_is_refused(monkeypatch):
     assert cause(word_xml(" " * 100_001)) == "too_complex"
     assert cause(word_xml(table(row("a", cell("b", '<w:gridSpan w:val="999999999"/>'))))) == "too_complex"
     assert cause(word_xml(paragraph("&a;"), doctype='<!DOCTYPE d [<!ENTITY a "b">]>')) == "damaged"
+
+
+def test_a_ticked_bullet_an_unfilled_field_and_an_unstored_number_are_told():
+    ticked = level(0, "\uf0fe", "bullet", '<w:rPr><w:rFonts w:ascii="Wingdings"/></w:rPr>')
+    unfilled = f"<w:sdt><w:sdtPr><w:showingPlcHdr/></w:sdtPr><w:sdtContent>{run('0.00')}</w:sdtContent></w:sdt>"
+    body = item("Insured") + paragraph(unfilled) + paragraph(field("AUTONUM") + run(" Term"))
+    assert lines(word_xml(body, numbering=numbering(ticked))) == ["- ☑ Insured", "[placeholder: 0.00]", "� Term"]
+
+
+def test_a_merged_amount_in_chinese_numerals_is_given_once():
+    rows = row("甲", cell("五百万", '<w:vMerge w:val="restart"/>')), row("乙", cell("", "<w:vMerge/>"))
+    assert lines(word_xml(table(*rows))) == ["| 甲 | 五百万 |", "| 乙 | ↑ |"]

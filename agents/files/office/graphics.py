@@ -16,10 +16,10 @@ _LITERALS = re.compile(r'"[^"]*"|\[[^\]]*\]|\\.')  # in a number format
 def read_graphic(element: Element, part: Part, unread: Unread) -> list[Block]:
     """`element` is a `chart` or a `relIds`."""
     if element.tag == "chart":
-        blocks = _chart(part.linked(element.get("r:id")).xml)
-    else:
-        blocks = aside("[Diagram]", _diagram(part.linked(element.get("r:dm")).xml))
-    return blocks or [Block(unread.drawing())]
+        chart = part.linked(element.get("r:id"))
+        blocks = _chart(chart.xml) or [Block(unread.drawing())]
+        return blocks + aside("[On the chart]", paragraph(words(chart.related("chartUserShapes").xml)))
+    return aside("[Diagram]", _diagram(part.linked(element.get("r:dm")).xml)) or [Block(unread.drawing())]
 
 
 def _label(element: Element | None) -> str:
@@ -35,6 +35,11 @@ def _chart(chart: Element) -> list[Block]:
     for number, series in enumerate(chart.iterfind("chart/plotArea/*/ser"), 1):
         name = _label(series.find("tx")) or f"Series {number}"
         data = {child.tag: _points(child, epoch) for child in series}
+        for label in series.iterfind("dLbls/dLbl"):
+            index, values = int(value(label, "idx") or 0), data.get("val") or data.get("yVal", {})
+            # A field in a label stands for the figure or its name, and is stored as "[VALUE]" or the like.
+            if index in values and (typed := one_line(" ".join(each.text or "" for each in label.iterfind(".//r/t")))):
+                values[index] += f' (labelled "{typed}")'
         categories = tuple((data.get("cat") or data.get("xVal", {})).items())
         for tag, heading in (("val", name), ("yVal", name), ("bubbleSize", f"{name} (size)")):
             if data.get(tag):

@@ -4,6 +4,7 @@ import re
 from xml.etree.ElementTree import Element
 
 from agents.files.numerals import numeral
+from agents.files.office.symbols import bullet_label
 
 Counts = dict[int, int]  # a list's last number at each depth
 
@@ -14,6 +15,8 @@ class Styles:
         styles = [*shared.iterfind("styles/*"), *part.iterfind("automatic-styles/*")]
         self._styles = {(each.get("family"), each.get("name")): each for each in styles if each.tag == "style"}
         self._resolved: dict[tuple[str, str], dict[str, str]] = {}
+        faces = [*shared.iterfind("font-face-decls/*"), *part.iterfind("font-face-decls/*")]
+        self._fonts = {face.get("name"): face.get("font-family", "") for face in faces}
         outline = shared.find("styles/outline-style")
         self.outline_name = "Outline" if outline is None else outline.get("name", "Outline")
         self._levels = {
@@ -33,11 +36,17 @@ class Styles:
             if (style := self._styles.get(key)) is not None:
                 settings = self._named(family, style.get("parent-style-name", "")) | style.attrib
                 for properties in style.iterfind("text-properties"):
-                    settings |= properties.attrib
+                    settings |= properties.attrib | self._font(properties)
                 if heading := re.fullmatch(r"Title|Heading_20_(\d)", name):  # their names in every language
                     settings["default-outline-level"] = heading[1] or "1"
                 self._resolved[key] = settings
         return self._resolved[key]
+
+    def _font(self, properties: Element) -> dict[str, str]:
+        """A font goes by a name of the file's own, such as "Symbol1"."""
+        name = properties.get("font-name")
+        family = self._fonts.get(name) or name or properties.get("font-family")
+        return {"font": family.strip("'")} if family else {}
 
     def is_in_outline(self, heading: Element) -> bool:
         return self.of(heading).get("list-style-name", self.outline_name) == self.outline_name
@@ -53,7 +62,8 @@ class Styles:
         if level is None:
             return "" if style == self.outline_name else "-"
         if level.tag in {"list-level-style-bullet", "list-level-style-image"}:
-            return "-"
+            font = self._font(next(level.iter("text-properties"), level)).get("font", "")
+            return bullet_label(level.get("bullet-char", ""), font)
         if pattern := level.get("num-list-format"):  # LibreOffice's, such as "%1%-%2%"
             return re.sub(r"%(\d+)%", lambda mark: self._numeral(style, int(mark[1]) - 1, counts), pattern).strip()
         shown = range(max(0, depth + 1 - int(level.get("display-levels", 1))), depth + 1)

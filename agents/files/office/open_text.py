@@ -224,6 +224,8 @@ class _Reader:
                     yield Run(self.controls.get(element.get("control"), ""))
                 case "fieldmark" if element.get("type", "").endswith("FORMCHECKBOX"):
                     yield Run("☐" if element.find("param[@value='true']") is None else "☒")
+                case "sequence" if not element.text:  # a running number that was saved without its value
+                    yield Run(self.unread.character())
                 case "ruby-text":
                     yield Run(f"({element.text})")
                 case "hidden-text" if element.get("is-hidden") == "true":
@@ -242,7 +244,7 @@ class _Reader:
         if settings.get("display") == "none":
             self.unread.hidden(text)
             return Run("")
-        text = in_font(collapsed(text), settings.get("font-name", ""), self.unread)
+        text = in_font(collapsed(text), settings.get("font", ""), self.unread)
         is_struck = settings.get("text-line-through-style", "none") != "none"
         position = settings.get("text-position", "0")
         shift = "_" if position.startswith(("sub", "-")) else "^"

@@ -1,4 +1,4 @@
-"""A PowerPoint file, slide by slide: the title, the rest in PowerPoint's reading order, the notes and the comments."""
+"""A PowerPoint file, slide by slide: the title, the rest as it is laid out, the notes and the comments."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -10,9 +10,10 @@ from agents.files.equations import office_equation
 from agents.files.numerals import numeral
 from agents.files.office.archive import Part, children, is_true, main_part, value, words
 from agents.files.office.graphics import read_graphic
-from agents.files.office.symbols import PRIVATE_CODES, in_font
+from agents.files.office.slide_order import Box, Placed, in_reading_order
+from agents.files.office.symbols import PRIVATE_CODES, bullet_label, in_font
 from agents.files.results import Content, Options, PagedText, Unreadable
-from agents.files.unread import Unread
+from agents.files.unread import Unread, has_words
 
 MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.presentationml.presentation"
 
@@ -27,6 +28,7 @@ _PUNCTUATION = {"ParenBoth": "({})", "ParenR": "{})", "Period": "{}."}
 def read_slides(data: bytes, options: Options) -> Content:
     presentation = main_part(data, "presentation")
     unread, paged = Unread(), PagedText()
+    width, height = (float(value(presentation.xml, "sldSz", side, "inf")) for side in ("cx", "cy"))
     repeated: set[str] = set()  # such as "Confidential", which is given on the first slide that shows it
     authors = {
         author.get("id"): author.get("name", "")
@@ -44,7 +46,7 @@ def read_slides(data: bytes, options: Options) -> Content:
             raise Unreadable("damaged")
         layout = template(part.related("slideLayout").name)
         master = template(layout.related("slideMaster").name)
-        blocks = _Slide(part, unread, layout.xml, master.xml).blocks()
+        blocks = _Slide(part, unread, layout.xml, master.xml).blocks(Box(0, 0, width, height))
         for text in _template_texts(part.xml, layout.xml, master.xml):
             if text not in repeated:
                 repeated.add(text)
@@ -81,18 +83,52 @@ def _role(shape: Element) -> str:
     return "" if placeholder is None else placeholder.get("type", "body")
 
 
+def _overlap(one: Box, other: Box) -> bool:
+    across = one.left <= other.left + other.width and other.left <= one.left + one.width
+    return across and one.top <= other.top + other.height and other.top <= one.top + one.height
+
+
 class _Slide:
     def __init__(self, part: Part, unread: Unread, *templates: Element) -> None:
         self.part, self.unread, self.templates = part, unread, templates
 
-    def blocks(self) -> list[Block]:
+    def blocks(self, area: Box | None = None) -> list[Block]:
         shapes = [shape for tree in self.part.xml.iterfind("cSld/spTree") for shape in children(tree)]
         shapes = [shape for shape in shapes if _role(shape) not in _MARGINS]
-        shapes.sort(key=lambda shape: _role(shape) not in _TITLES)
-        blocks = [block for shape in shapes for block in self._shape(shape)]
+        blocks = self._arranged(shapes, area)
         if self.part.xml.find("cSld/bg//blip") is not None:  # some programs export each slide as its background
             blocks.append(Block(self.unread.picture()))
         return blocks
+
+    def _arranged(self, shapes: list[Element], area: Box | None = None) -> list[Block]:
+        titles, placed, rest, beside = [], [], [], []
+        for shape in shapes:
+            blocks, box = self._shape(shape), self._box(shape)
+            if _role(shape) in _TITLES:
+                titles += blocks
+            elif box is None or not has_words(markdown(blocks)):  # a picture often lies behind several texts
+                rest += blocks
+            elif area and not _overlap(box, area):
+                beside += aside("[Beside the slide, not in the show]", blocks)
+            else:
+                placed.append(Placed(box, blocks))
+        return titles + in_reading_order(placed) + rest + beside
+
+    def _box(self, shape: Element) -> Box | None:
+        for each in [shape, *self._placeholders(shape)]:
+            for place in [*each.iterfind("xfrm[off]"), *each.iterfind("*/xfrm[off]")]:
+                sizes = [("off", "x"), ("off", "y"), ("ext", "cx"), ("ext", "cy")]
+                return Box(*(float(value(place, tag, name, "0")) for tag, name in sizes))
+        return None
+
+    def _placeholders(self, shape: Element) -> list[Element]:
+        """Those of the layout and the master that the shape takes its place and its bullets from."""
+        if not _role(shape) or not self.templates:
+            return []
+        layout, master = self.templates
+        index = value(shape, "*/nvPr/ph", "idx")
+        found = [each for each in layout.iter("sp") if _role(each) and value(each, "*/nvPr/ph", "idx") == index]
+        return found + [each for each in master.iter("sp") if _role(each) == "body"]
 
     def _shape(self, shape: Element) -> list[Block]:
         if is_true(value(shape, "*/cNvPr", "hidden")):
@@ -101,7 +137,7 @@ class _Slide:
         description = value(shape, "*/cNvPr", "descr")
         match shape.tag:
             case "grpSp":
-                return [block for child in children(shape) for block in self._shape(child)]
+                return self._arranged(list(children(shape)))
             case "sp":
                 blocks = self._text(shape, self._list_styles(shape), is_title=_role(shape) in _TITLES)
                 if shape.find("spPr/blipFill") is not None:
@@ -138,12 +174,8 @@ class _Slide:
         """Where a paragraph's bullet or number can come from, nearest first."""
         styles = shape.findall("txBody/lstStyle")
         if _role(shape) == "body" and self.templates:
-            layout, master = self.templates
-            index = value(shape, "*/nvPr/ph", "idx")
-            for other in layout.iter("sp"):
-                if _role(other) and value(other, "*/nvPr/ph", "idx") == index:
-                    styles += other.findall("txBody/lstStyle")
-            styles += master.findall("txStyles/bodyStyle")
+            styles += [style for each in self._placeholders(shape) for style in each.iterfind("txBody/lstStyle")]
+            styles += self.templates[-1].findall("txStyles/bodyStyle")
         return styles
 
     def _text(self, shape: Element, list_styles: list[Element], is_title: bool = False) -> list[Block]:
@@ -157,11 +189,13 @@ class _Slide:
                 continue
             depth = int(value(element, "pPr", "lvl") or 0)
             inherited = [level for style in list_styles for level in style.iterfind(f"lvl{depth + 1}pPr")]
-            bullet = _bullet([*element.iterfind("pPr"), *inherited])
+            properties = [*element.iterfind("pPr"), *inherited]
+            bullet = _bullet(properties)
+            font = next(filter(None, (value(each, "buFont", "typeface") for each in properties)), "")
             scheme, count = counts.get(depth, ({}, 0))
             count = count if scheme == bullet.attrib else 0
             counts = {above: counts[above] for above in counts if above < depth} | {depth: (bullet.attrib, count + 1)}
-            blocks += paragraph(text, _label(bullet, count), depth)
+            blocks += paragraph(text, _label(bullet, font, count), depth)
         return blocks
 
     def _runs(self, element: Element) -> Iterator[Run]:
@@ -193,11 +227,11 @@ def _bullet(properties: list[Element]) -> Element:
     return next(found, Element("buNone"))
 
 
-def _label(bullet: Element, earlier: int) -> str:
+def _label(bullet: Element, font: str, earlier: int) -> str:
     if bullet.tag == "buNone":
         return ""
     if bullet.tag != "buAutoNum":
-        return "-"
+        return bullet_label(bullet.get("char", ""), font)
     scheme = bullet.get("type", "")
     style = next((style for start, style in _NUMERALS.items() if scheme.startswith(start)), "1")
     pattern = next((pattern for end, pattern in _PUNCTUATION.items() if scheme.endswith(end)), "{}")

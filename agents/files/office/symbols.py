@@ -24,12 +24,18 @@ _FONTS = {
         | _from(0xDF, "←→↑↓↖↗↙↘←→↑↓↖↗↙↘⇦⇨⇧⇩⬄⇳")
         | _from(0xFB, "✗✓☒☑")
     ),
-    "wingdings 2": {0x20: " ", 0xA3: "☐"} | _from(0x4F, "✗✓☒☑☒☒"),
+    "wingdings 2": {0x20: " ", 0x2A: "☐", 0xA3: "☐"} | _from(0x4F, "✗✓☒☑☒☒"),
     "wingdings 3": {0x20: " "},
     "webdings": {0x20: " ", 0x61: "✓", 0x72: "✗"},
 }
 _PRIVATE_USE = re.compile("[\ue000-\uf8ff]")  # these mean nothing without their font
 PRIVATE_CODES = range(0xF020, 0xF100)  # where Office puts the same 8-bit codes
+
+
+def bullet_label(character: str, font: str) -> str:
+    """A tick, a cross or a box says something of its item. Other bullets do not."""
+    shown = in_font(character, font, Unread())
+    return f"- {shown}" if shown in set("☐☑☒✓✔✗✘") else "-"
 
 
 def in_font(text: str, font: str, unread: Unread) -> str:

@@ -36,14 +36,25 @@ _SHIFTS = {"superscript": "^", "subscript": "_"}
 _EXPONENT = re.compile(r"[-−+]?(?:\d{1,3}|[a-z])? ?")
 _LINK_FIELD = re.compile(r'\s*HYPERLINK\s+"?([^"\s\\]+)')
 _SYMBOL_FIELD = re.compile(r'\s*SYMBOL\s+(\d{2,3})\s.*\\f\s+"([^"]+)"')
+_COUNTING_FIELD = re.compile(r"\s*(?:AUTONUM|LISTNUM)", re.IGNORECASE)  # Word stores no result for these
 _TYPED_FIELD = re.compile(r"\s*(?:EQ|MACROBUTTON\s+\S+)\s(.*)", re.IGNORECASE)  # shown from its instruction
 
 
 def read_word(data: bytes, options: Options) -> Content:
     document = _Document(main_part(data, "document"), options)
+    _mark_placeholders(document.part.xml)
     body = _Story(document, document.part).blocks(document.part.xml)
     blocks = [*document.margins("header"), *body, *document.margins("footer")]
     return document.unread.content(MEDIA_TYPE, markdown(blocks))
+
+
+def _mark_placeholders(body: Element) -> None:
+    """The grey prompt in a field that nobody filled in, such as "0.00", must not pass for an answer."""
+    for control in body.iter("sdt"):
+        if is_on(control, "sdtPr/showingPlcHdr") and words(control):
+            texts = list(control.iter("t"))
+            texts[0].text = f"[placeholder: {texts[0].text or ''}"
+            texts[-1].text = f"{texts[-1].text or ''}]"
 
 
 class _Document:
@@ -263,6 +274,8 @@ class _Story:
             return choices[chosen].get("val", "") if chosen < len(choices) else ""
         if ended.has_result:
             return ""
+        if _COUNTING_FIELD.match(ended.instruction):
+            return self.document.unread.character()
         if symbol := _SYMBOL_FIELD.match(ended.instruction):
             return in_font(chr(int(symbol[1])), symbol[2], self.document.unread)
         typed = _TYPED_FIELD.match(ended.instruction)

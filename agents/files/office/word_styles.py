@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element
 
 from agents.files.numerals import numeral
 from agents.files.office.archive import is_on, is_true, value
+from agents.files.office.symbols import bullet_label
 
 LEVELS = 9
 
@@ -106,6 +107,7 @@ class _Level:
     style_id: str = ""
     restarts_after: int = LEVELS  # a paragraph above this depth starts the level again
     is_legal: bool = False  # the levels above are shown in digits
+    font: str = ""
 
 
 def _level(level: Element) -> _Level:
@@ -117,6 +119,7 @@ def _level(level: Element) -> _Level:
         value(level, "pStyle"),
         int(value(level, "lvlRestart") or LEVELS),
         is_on(level, "isLgl"),
+        value(level, "rPr/rFonts", "ascii"),
     )
 
 
@@ -170,7 +173,7 @@ class Numbering:
 def _label(levels: dict[int, _Level], counts: dict[int, int], depth: int) -> str:
     own = levels[depth]
     if own.number_format == "bullet":
-        return "-"
+        return bullet_label(own.pattern, own.font)
 
     def number(placeholder: re.Match[str]) -> str:
         at = int(placeholder[1]) - 1
