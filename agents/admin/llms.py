@@ -79,8 +79,8 @@ class LLMConfigAdmin(ConnectionAdmin):
     search_fields = ["name", "model"]
     advanced_fields = ["api", "vision", "context_tokens", "timeout_seconds", "parameters", "fallback"]
     long_price_fields = ["long_prompt_tokens", *LONG_PRICE_FIELDS]
-    summary_fields = [*list_display, *PRICE_FIELDS, *(name for name in advanced_fields if name != "parameters")]
-    summary_fields += ["masked_parameters"]
+    summary_fields = [*list_display, *PRICE_FIELDS, *long_price_fields]
+    summary_fields += [*(name for name in advanced_fields if name != "parameters"), "masked_parameters"]
     formfield_overrides = {models.JSONField: {"widget": forms.Textarea(attrs={"rows": 3, "class": "vLargeTextField"})}}
 
     def editable_fieldsets(self, request: HttpRequest, obj: Any) -> Any:

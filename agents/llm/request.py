@@ -102,7 +102,8 @@ class ModelRequest:
         """Sending, text and reasoning, then Completed; or a Failure, after all the text that came before it."""
         request = self.written()
         reply, failure = self._wire.reader(request), None
-        yield Sending(self.llm, request.body, self.estimated_tokens, reply.meter, self.prompt.window)
+        window = self.prompt.window
+        yield Sending(self.llm, request.body, round(self.estimated_tokens * window.token_scale), reply.meter, window)
         try:
             async with aclosing(self._reads(client, request, reply)) as reads:
                 async for data in reads:

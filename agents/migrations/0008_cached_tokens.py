@@ -48,7 +48,7 @@ class Migration(migrations.Migration):
                 max_digits=12,
                 null=True,
                 validators=[django.core.validators.MinValueValidator(Decimal("0"))],
-                verbose_name="cache write price",
+                verbose_name="long cache write price",
             ),
         ),
         migrations.AddField(
@@ -61,7 +61,7 @@ class Migration(migrations.Migration):
                 max_digits=12,
                 null=True,
                 validators=[django.core.validators.MinValueValidator(Decimal("0"))],
-                verbose_name="cached input price",
+                verbose_name="long cached input price",
             ),
         ),
         migrations.AddField(
@@ -73,7 +73,7 @@ class Migration(migrations.Migration):
                 max_digits=12,
                 null=True,
                 validators=[django.core.validators.MinValueValidator(Decimal("0"))],
-                verbose_name="input price",
+                verbose_name="long input price",
             ),
         ),
         migrations.AddField(
@@ -85,7 +85,7 @@ class Migration(migrations.Migration):
                 max_digits=12,
                 null=True,
                 validators=[django.core.validators.MinValueValidator(Decimal("0"))],
-                verbose_name="output price",
+                verbose_name="long output price",
             ),
         ),
         migrations.AddField(

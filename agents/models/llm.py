@@ -87,10 +87,10 @@ class LLMConfig(models.Model):
         blank=True,
         help_text=_("A request whose prompt has more tokens than this is charged, whole, at the prices below."),
     )
-    long_input_price = _price(_("input price"))
-    long_output_price = _price(_("output price"))
-    long_cached_input_price = _price(_("cached input price"), _("If empty, it rises as the input price does."))
-    long_cache_write_price = _price(_("cache write price"), _("If empty, it rises as the input price does."))
+    long_input_price = _price(_("long input price"))
+    long_output_price = _price(_("long output price"))
+    long_cached_input_price = _price(_("long cached input price"), _("If empty, it rises as the input price does."))
+    long_cache_write_price = _price(_("long cache write price"), _("If empty, it rises as the input price does."))
     is_active = models.BooleanField(_("active"), default=True)
     # Why it last failed, until it answers again. The provider's own words could quote a chat, so they stay there.
     failure = models.CharField(max_length=20, blank=True, default="", db_default="", editable=False)

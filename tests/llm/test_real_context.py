@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from agents.llm.probe import probe
+from agents.llm.rounds import stream_round
 from agents.runtime.model import AnsweredCall, AssistantMessage, Prompt, ToolSpec, UserMessage
 from agents.runtime.parts import Notice
 from agents.runtime.tokens import estimate_prompt_tokens
@@ -157,3 +158,10 @@ async def test_the_estimate_learns_in_coarse_steps(provider, scale, ratio, learn
     provider.will(says("ok", usage(int(estimate_prompt_tokens(prompt) * ratio))))
     end = (await ask(snapshot(provider, context_tokens=32_000), prompt)).end
     assert (end.window or prompt.windows[0]).token_scale == learnt
+
+
+async def test_a_round_that_reports_no_usage_is_charged_by_the_corrected_estimate(provider):
+    prompt = replace(chat(10), windows=(Window("m", token_scale=0.64),))
+    provider.will(says("ok"))
+    sending, *_rest = [event async for event in stream_round(snapshot(provider), prompt)]
+    assert sending.estimated_prompt_tokens == round(estimate_prompt_tokens(prompt) * 0.64)

@@ -44,6 +44,14 @@ def test_a_request_is_divided_among_prompt_tools_history_and_results(api):
     assert [share.tokens for share in shares] == pytest.approx([50, 200, 100, 150], abs=2)
 
 
+@pytest.mark.parametrize("api", WIRES)
+def test_a_tools_image_counts_among_its_results(message, api):
+    call = AnsweredCall(call_id="a", name="look", arguments={}, result="here", images=(Image("image/png", b"x"),))
+    prompt = Prompt(exchanges=((UserMessage("Look."), AssistantMessage(calls=(call,))),))
+    body = round_trip(message, WIRES[api].request(prompt, {}, Quirks()).body)
+    assert division_of(describe(body), prompt_tokens=0)[-1].percent > 95
+
+
 def test_what_is_stored_is_what_the_provider_got(chat, provider, workbench):
     provider.will(calls(("add", {"a": 1, "b": 2})), says("3 " * 2000))
     chat.ask("第一")

@@ -1,5 +1,6 @@
 """OpenAI's Chat Completions API, and the body of a request to it."""
 
+from itertools import pairwise
 from typing import Any
 
 from django.utils.translation import gettext_lazy as _
@@ -47,7 +48,9 @@ class ChatWire(Wire):
         rest = dict(body)
         tools = [(tool["function"]["name"], tool) for tool in rest.pop("tools", [])]
         messages = rest.pop("messages")
-        return SentView(messages, tools, rest, [message for message in messages if message["role"] == "tool"])
+        # Only a tool's images follow its result as the user's message.
+        after_tool = [now for before, now in pairwise(messages) if (before["role"], now["role"]) == ("tool", "user")]
+        return SentView(messages, tools, rest, [each for each in messages if each["role"] == "tool"] + after_tool)
 
 
 def _mark(message: dict[str, Any], cache_control: Any) -> None:
