@@ -10,6 +10,7 @@ from agents.files.results import Omission, OmissionKind
 
 _WORDS: dict[OmissionKind, Promise] = {
     "scanned_pages": _("Pages that are scans or pictures were not read: %(detail)s."),
+    "doubtful_pages": _("Pages with overlapping figures or a faulty font may have been misread: %(detail)s."),
     "pictures": _("Pictures were not read: %(detail)s in all."),
     "charts": _("Charts or drawings were not read: %(detail)s in all."),
     "embedded_files": _("Files inside it were not read: %(detail)s."),

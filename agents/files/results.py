@@ -64,6 +64,7 @@ class Page:
 # Each has its words in omissions.py.
 OmissionKind = Literal[
     "scanned_pages",
+    "doubtful_pages",
     "pictures",
     "charts",
     "embedded_files",

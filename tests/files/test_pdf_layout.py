@@ -1,3 +1,6 @@
+import random
+import re
+
 import pytest
 
 from agents.files.results import Omission, Page
@@ -32,7 +35,7 @@ def grid(xs, ys):
 
 def in_script(letters):
     """Options by which the codes of A, B and so on stand for these letters."""
-    pairs = "".join(f"<{65 + index:02x}> <{ord(letter):04x}>" for index, letter in enumerate(letters))
+    pairs = "".join(f"<{65 + index:02x}> <{letter.encode('utf-16-be').hex()}>" for index, letter in enumerate(letters))
     table = f"1 begincodespacerange <00> <ff> endcodespacerange {len(letters)} beginbfchar {pairs} endbfchar"
     return {"extra": stream(table.encode()), "font_entries": b"/ToUnicode 5 0 R"}
 
@@ -92,6 +95,113 @@ def test_columns_are_read_one_after_the_other(drawn):
     assert lines == [*LEFT, *RIGHT, "Footer"]
 
 
+def test_long_columns_that_are_written_across_the_page_are_parted_though_their_lines_are_not_level():
+    right = [at(300, 100 + 12.5 * index, line) for index, line in enumerate(RIGHT)]
+    right[4] += at(300, 156, "a note", 4)
+    drawn = [line for pair in zip(column(50, LEFT), right, strict=True) for line in pair]
+    assert (
+        text_of(at(50, 88, "Title"), *drawn).split()
+        == " ".join(["Title", *LEFT, *RIGHT[:5], "a note", *RIGHT[5:]]).split()
+    )
+
+
+def test_a_table_is_read_by_its_positions_in_whatever_order_it_is_drawn():
+    drawn = [at(50, 70, "Our prices"), *cells(ROWS), at(50, 220, "Ask us")]
+    for seed in range(20):
+        random.Random(seed).shuffle(drawn)
+        assert text_of(*drawn) == f"Our prices\n\n{TABLE}\n\nAsk us"
+
+
+def test_a_table_with_few_figures_keeps_each_under_its_header():
+    rows = [["Name", "Mon", "Tue", "Wed", "Thu"], ["Ann", "", "", "4"], ["Bob", "", "8"], ["Cy", "", "", "", "7"]]
+    assert text_of(*cells(rows)).splitlines()[2:] == [
+        "| Ann |  |  | 4 |  |",
+        "| Bob |  | 8 |  |  |",
+        "| Cy |  |  |  | 7 |",
+    ]
+
+
+@pytest.mark.parametrize("gap", [1.3, 2.5, 6])
+def test_figures_that_nearly_touch_stay_in_their_columns(gap):
+    row = [(50, "Red rope"), (150, "19"), (161.12 + gap, "742")]
+    drawn = [at(x, y, text) for y in (100, 112, 124) for x, text in row]
+    assert text_of(*drawn).endswith("| Red rope | 19 | 742 |")
+
+
+def test_figures_whose_columns_are_in_doubt_keep_their_places():
+    header = [at(50, 100, "Item"), at(150, 100, "Paid out"), at(250, 100, "Paid in")]
+    body = [at(50, 112, "Rent"), at(210, 112, "40"), at(50, 124, "Sale"), at(250, 124, "95")]
+    body += [at(50, 136, "Fee"), at(160, 136, "1"), at(180, 136, "2")]
+    fence, first, _, sale, *_ = text_of(*header, *body).splitlines()
+    assert fence == "```" and sale.index("95") == first.index("Paid in")
+
+
+@pytest.mark.parametrize("lines", [[], grid([50, 150, 250, 350], [100, 120, 140])], ids=["gaps", "ruled"])
+def test_a_table_keeps_its_header_and_its_empty_column_on_the_next_page(lines):
+    rest = cells([["Oars", "", "3"], ["Nets", "", "4"]])
+    text = read(pdf(b"".join(cells(ROWS)), b"".join(rest + lines))).text
+    assert text.endswith("[Page 2]\n| Item | Net | Tax |\n| --- | --- | --- |\n| Oars |  | 3 |\n| Nets |  | 4 |")
+
+
+def test_another_table_on_the_next_page_gets_no_header_from_the_first():
+    other = [at(x, y, "7") for y in (100, 112) for x in (80, 200, 400)]
+    assert read(pdf(b"".join(cells(ROWS)), b"".join(other))).text.count("Item") == 1
+
+
+def test_names_beside_a_grid_of_figures_join_their_rows():
+    rows = [["Rope", "1", "2"], ["Sails", "3", "4"], ["Paint", "5", "6"]]
+    assert text_of(*cells(rows), *grid([150, 250, 350], [100, 120, 140, 160])).endswith("| Paint | 5 | 6 |")
+
+
+def test_a_watermark_stays_out_of_the_cell_under_it():
+    mark = b"q 0.8 0.6 -0.6 0.8 160 660 cm BT /Font 30 Tf (2) Tj ET Q "
+    assert text_of(*cells(ROWS), *grid([50, 150, 250, 350], [100, 120, 140, 160, 180]), mark) == f"{TABLE}\n\n2"
+
+
+def test_a_page_with_one_figure_over_another_is_named():
+    content = read(pdf(at(50, 100, "Total"), at(50, 100, "500") + at(50, 300, "Signed") + at(51, 100, "750")))
+    assert content.omissions == [Omission("doubtful_pages", "2")]
+
+
+def test_a_point_that_is_drawn_after_its_digits_stands_between_them():
+    assert text_of(b"BT /Font 10 Tf 50 700 Td [(1) -278 (9)] TJ ET ", at(55.56, 100, ".")) == "1.9"
+
+
+def test_text_that_is_printed_twice_is_given_once():
+    again = [at(x, 100 + 12 * row, word) for row in range(16) for x, word in [(50, "the"), (66.7, "left")]]
+    assert text_of(*column(50, LEFT), *again).split() == " ".join(LEFT).split()
+
+
+def test_ligatures_keep_both_letters_on_a_page_that_is_printed_twice():
+    options = in_script(["ff"])
+    again = [at(50, 100 + 12 * row, "the") for row in range(16)]
+    assert text_of(at(50, 50, "staA"), *column(50, LEFT), *again, **options).startswith("staff")
+
+
+def test_a_syllable_of_several_shapes_is_given_once():
+    def syllable(x, text):
+        return b"/Span <</ActualText <feff%s>>> BDC %s%s EMC " % (
+            text.encode("utf-16-be").hex().encode(),
+            at(x, 100, "A"),
+            at(x + 9, 97, "i"),
+        )
+
+    assert text_of(syllable(50, "มี"), syllable(57, "สิ")) == "มีสิ"
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_word_is_lost_doubled_or_joined_to_another_whatever_the_layout(seed):
+    chance = random.Random(seed)
+    places = [(50 + 70 * x, 100 + 13 * y) for y in range(30) for x in range(7)]
+    places = chance.sample(places, chance.randint(5, 200))
+    places.sort(key=chance.choice([lambda place: place, lambda place: place[::-1], lambda place: 0]))
+    words = [chance.choice(["", "word", "Name"]) + str(1000 + index) for index in range(len(places))]
+    shift = chance.choice([0, 20])
+    drawn = [at(x + chance.uniform(0, shift), y, word, 9) for (x, y), word in zip(places, words, strict=True)]
+    lines = grid(range(45, chance.randint(46, 560), 70), range(90, chance.randint(91, 500), chance.choice([13, 39])))
+    assert sorted(re.findall(r"\w+", text_of(*drawn, *lines).replace("<br>", " "))) == sorted(words)
+
+
 def test_neither_a_list_nor_justified_text_is_a_table():
     items = [at(x, 100 + 12 * row, text) for row in range(4) for x, text in [(50, f"{row + 1}."), (80, "Pack")]]
     assert text_of(*items) == "1. Pack\n2. Pack\n3. Pack\n4. Pack"
@@ -111,6 +221,8 @@ def test_a_word_that_a_line_cuts_is_joined_and_a_compound_keeps_its_hyphen():
 
 def test_raised_or_struck_text_does_not_change_a_figure():
     assert text_of(at(50, 100, "10"), at(61.2, 96, "6", 7)) == "10^6"
+    assert text_of(at(50, 100, "101"), at(66.7, 102, "2", 7)) == "101_2"
+    assert text_of(at(50, 100, "12"), at(200, 100, "500")) == "12 | 500"
     assert text_of(at(50, 100, "100"), at(66.7, 100, "80"), rule(50, 97, 66.7, 97)) == "~~100~~80"
     assert text_of(at(50, 100, "100"), rule(50, 101, 66.7, 101)) == "100"
 

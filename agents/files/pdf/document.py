@@ -1,15 +1,18 @@
 """A PDF's text, page by page, with a note in place of each page that is only a picture."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from statistics import median
 
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
 from agents.files import blocks
+from agents.files.pdf.columns import carry_on
 from agents.files.pdf.layout import Paragraph, blocks_of
-from agents.files.pdf.marks import artwork_of, pieces_of, turn_upright, upright_box
+from agents.files.pdf.marks import artwork_of, has_unnamed_shapes, pieces_of, turn_upright, upright_box
 from agents.files.pdf.notes import notes_of
+from agents.files.pdf.phrases import has_overlaps, is_bullet
 from agents.files.pdf.spelling import hyphen_mender, plain
 from agents.files.pdf.tables import Table
 from agents.files.results import Content, Omission, Options, PagedText, Unreadable, as_ranges, check_length
@@ -19,6 +22,7 @@ MAX_PAGES = 2000
 STAMP_CHARS = 100  # scanners add a line of real text, such as their name or a page number
 PICTURE_SHARE = 0.03  # of a page. A smaller picture is a logo or an icon
 HEADING_CHARS = 150
+MARGIN_BLOCKS = 2  # in a page's header or footer
 NOT_READ = "[This page is a scan or a picture, and what it shows could not be read. Tell the user if that matters.]"
 
 
@@ -27,6 +31,7 @@ class _Page:
     paragraphs: list[Paragraph] = field(default_factory=list)
     is_scan: bool = False
     has_chart: bool = False
+    is_doubtful: bool = False
     pictures: int = 0
     files: list[str] = field(default_factory=list)  # the names of those that are pinned to it
 
@@ -39,9 +44,11 @@ def read_pdf(data: bytes, options: Options) -> Content:
     document = _opened(data)
     if len(document) > MAX_PAGES:
         raise Unreadable("too_many_pages", f"{MAX_PAGES:,}")
-    pages, length = [], 0
+    pages: list[_Page] = []
+    length, last_table = 0, None
     for index in range(len(document)):
-        pages.append(_read_page(document, index))
+        page, last_table = _read_page(document, index, last_table)
+        pages.append(page)
         length += len(pages[-1].text)
         check_length(length)
     if any(page.is_scan for page in pages) and all(page.is_scan for page in pages if page.paragraphs):
@@ -60,36 +67,49 @@ def _opened(data: bytes) -> pdfium.PdfDocument:
     return document
 
 
-def _read_page(document: pdfium.PdfDocument, index: int) -> _Page:
+def _read_page(document: pdfium.PdfDocument, index: int, open_table: Table | None) -> tuple[_Page, Table | None]:
+    """The page, and the table with which it ends. `open_table` is that of the page before."""
     page = document[index]
     notes = notes_of(page)
     # What was typed into a form is no part of the page until it is flattened and loaded again.
     if raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY) == raw.FLATTEN_SUCCESS:
         page.close()
         page = document[index]
-    pieces = pieces_of(page, turn_upright(page))
+    text_page = turn_upright(page)
+    pieces = pieces_of(page, text_page)
+    is_doubtful = has_unnamed_shapes(text_page) or has_overlaps(pieces)
     artwork = artwork_of(page)
     fields = [upright_box(page, *each) for each in notes.fields]
     page.close()
     read = _Page(files=notes.files)
+    found: list[Paragraph | Table] = []
     text = plain("".join(piece.text for piece in pieces))
     if not text or text.count("\ufffd") > len(text) / 4:  # or its fonts do not say which characters their shapes are
         read.is_scan = not artwork.is_blank
     else:
-        read.paragraphs = [_as_paragraph(block) for block in blocks_of(pieces, artwork, fields)]
+        found = blocks_of(pieces, artwork, fields)
+        read.is_doubtful = is_doubtful
+        if open_table and (first := _first_table(found)):
+            carry_on(open_table, first)
+        read.paragraphs = [_as_paragraph(block) for block in found]
         read.is_scan = len(text) < STAMP_CHARS and sum(artwork.pictures) > 0.5
     if not read.is_scan:
         read.has_chart = artwork.has_chart
         # One that fills the page is a background, or a scan whose text has been recognised.
         read.pictures = sum(PICTURE_SHARE < share < 0.9 for share in artwork.pictures)
     read.paragraphs += [Paragraph(f"[Comment] {comment}") for comment in notes.comments]
-    return read
+    return read, _first_table(found[::-1])
+
+
+def _first_table(found: list[Paragraph | Table]) -> Table | None:
+    """Unless more than a page's header or footer comes before it."""
+    return next((block for block in found[: MARGIN_BLOCKS + 1] if isinstance(block, Table)), None)
 
 
 def _as_paragraph(block: Paragraph | Table) -> Paragraph:
     if isinstance(block, Table):
-        return Paragraph(plain(block.markdown()))
-    return Paragraph(plain(block.text), block.size)
+        return Paragraph(plain(block.markdown()), median(each.size for each in block.phrases), kind="table")
+    return replace(block, text=plain(block.text))
 
 
 def _paged_text(document: pdfium.PdfDocument, pages: list[_Page]) -> PagedText:
@@ -100,7 +120,10 @@ def _paged_text(document: pdfium.PdfDocument, pages: list[_Page]) -> PagedText:
         texts = [NOT_READ] if page.is_scan else []
         for paragraph in page.paragraphs:
             level = levels.get(round(paragraph.size), 0) if _may_be_heading(paragraph) else 0
-            texts.append(blocks.markdown(blocks.paragraph(paragraph.text, heading=level)))
+            if paragraph.kind == "code":
+                texts.append(blocks.markdown([blocks.Block(paragraph.text, "code")]))
+            else:
+                texts.append(blocks.markdown(blocks.paragraph(paragraph.text, heading=level)))
         label = document.get_page_label(number - 1)
         paged.add(number, mend_hyphens("\n\n".join(texts)), name="" if label == str(number) else label[:20])
     return paged
@@ -119,13 +142,16 @@ def _heading_levels(paragraphs: list[Paragraph]) -> dict[int, int]:
 
 def _may_be_heading(paragraph: Paragraph) -> bool:
     text = paragraph.text
-    return len(text) <= HEADING_CHARS and text.count("\n") < 3 and sum(map(str.isalpha, text)) > 1
+    is_short = len(text) <= HEADING_CHARS and text.count("\n") < 3
+    return paragraph.kind == "paragraph" and is_short and not is_bullet(text[:1]) and sum(map(str.isalpha, text)) > 1
 
 
 def _omissions(document: pdfium.PdfDocument, pages: list[_Page]) -> list[Omission]:
     unread = Unread()
     if scans := [number for number, page in enumerate(pages, 1) if page.is_scan]:
         unread.include([Omission("scanned_pages", as_ranges(scans))])
+    if doubtful := [number for number, page in enumerate(pages, 1) if page.is_doubtful]:
+        unread.include([Omission("doubtful_pages", as_ranges(doubtful))])
     for page in pages:
         unread.include([Omission("pictures", str(page.pictures)), Omission("charts", str(int(page.has_chart)))])
         unread.include([Omission("characters", str(page.text.count("\ufffd")))])

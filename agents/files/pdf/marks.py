@@ -6,9 +6,9 @@ import sys
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from ctypes import c_double, c_float, c_int
+from ctypes import addressof, c_double, c_float, c_int
 from dataclasses import dataclass, field
-from itertools import pairwise, repeat
+from itertools import islice, pairwise, repeat
 from typing import Any, NamedTuple
 
 import pypdfium2 as pdfium
@@ -17,10 +17,16 @@ from pypdfium2 import raw
 RIGHT_TO_LEFT = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
 MAX_PATH_POINTS = 50_000  # more is a map or a plan, in which no table is looked for
 CHART_POINTS = 200  # of slanted lines on a page. Icons and logos have less
+OVERPRINTS = 10  # on a page. Fewer are whole phrases, or parts of a formula
+TOUCH_GAP = 0.1  # in ems. Less is kerning
+CELL_GAP = 0.35  # just more than a space
 RULE_POINTS = 3  # the thickest bar that counts as a line
 
 # Measuring each character would triple the time. Digits are measured singly, because any of them may be raised.
 _PIECE = re.compile(rf"[^\W\d{RIGHT_TO_LEFT}]+|\S")
+# The scripts of India and South-East Asia, whose syllables are drawn as several shapes in an order of their own.
+_CLUSTERED = re.compile("[\u0900-\u109f\u1780-\u17ff]+")
+_NOTHING = "\x1f"  # holds the place of a character that is not on the page
 
 
 @dataclass(slots=True)
@@ -34,6 +40,7 @@ class Piece:
     size: float
     is_upright: bool
     word: int = 0  # pieces with no space between them share this number, which grows in the order of the file
+    may_start_cell: bool = False  # it stands apart from the piece before it, and no ordinary space accounts for that
 
 
 class Box(NamedTuple):
@@ -112,14 +119,51 @@ def pieces_of(page: pdfium.PdfPage, text_page: pdfium.PdfTextPage) -> list[Piece
     # Unlike the page's text in one call, this keeps each character at the index by which it is measured.
     codes = map(raw.FPDFText_GetUnicode, repeat(text_page.raw), range(text_page.count_chars()))
     text = "".join([chr(code) if code <= sys.maxunicode else "\ufffd" for code in codes])
+    types_spaces = ruler.types_spaces(text)
+    if _CLUSTERED.search(text):
+        text = ruler.without_phantoms(text, page)
+    pieces = _measured(ruler, text, _PIECE, types_spaces)
+    if len(pieces) - len(_once_each(pieces)) < OVERPRINTS:
+        return pieces
+    # Each printing may be cut into other strings, so only single characters can be compared.
+    return _once_each(_measured(ruler, text, re.compile(r"\S"), types_spaces))
+
+
+def _once_each(pieces: list[Piece]) -> list[Piece]:
+    """Text is drawn again to make it bold or give it a shadow, and by printer drivers for each strip of the page."""
+    kept: list[Piece] = []
+    places: dict[tuple[str, int], list[Piece]] = defaultdict(list)
+    for piece in pieces:
+        others = places[piece.text, round(piece.baseline / 4)]
+        near = min(piece.size / 6, (piece.right - piece.left) / 2)
+        twins = [
+            each for each in others if max(abs(each.left - piece.left), abs(each.baseline - piece.baseline)) < near
+        ]
+        if not twins or (
+            twins[-1] is kept[-1] and piece.text.islower()
+        ):  # both letters of the ligature ff have one place
+            others.append(piece)
+            kept.append(piece)
+    return kept
+
+
+def _measured(ruler: "_Ruler", text: str, pattern: re.Pattern[str], types_spaces: bool) -> list[Piece]:
     pieces: list[Piece] = []
     word = end = 0
-    for match in _PIECE.finditer(text):
-        measured = ruler.measure(match[0], match.start())
+    for match in pattern.finditer(text):
+        start = match.start()
+        measured = ruler.measure(match[0], start)
         if not measured:
             continue
-        if pieces and not _is_one_word(pieces[-1], text[end : match.start()], measured[0]):
-            word += 1
+        if pieces:
+            before, piece, between = pieces[-1], measured[0], text[end:start].replace(_NOTHING, "")
+            gap = (piece.left - before.right) / piece.size
+            if between:
+                word += not _is_one_word(before, between, piece)
+                if gap > CELL_GAP or (types_spaces and gap > TOUCH_GAP):
+                    piece.may_start_cell = ruler.is_more_than_space(end, gap, piece.size)
+            elif before.text.isdigit() or piece.text.isdigit():
+                word += ruler.parts_figures(before, piece, start)
         for piece in measured:
             piece.word = word
         pieces += measured
@@ -127,11 +171,17 @@ def pieces_of(page: pdfium.PdfPage, text_page: pdfium.PdfTextPage) -> list[Piece
     return pieces
 
 
+def has_unnamed_shapes(text_page: pdfium.PdfTextPage) -> bool:
+    """Whether a font does not say which characters its shapes are, so that PDFium can only guess."""
+    sample = range(0, text_page.count_chars(), 3)
+    return 1 in map(raw.FPDFText_HasUnicodeMapError, repeat(text_page.raw), sample)
+
+
 def _is_one_word(before: Piece, between: str, piece: Piece) -> bool:
+    # PDFium makes up a space after a vowel sign or raised text, and a line break after every glyph of some pages.
     gap = piece.left - before.right
-    if not between:
-        return True
-    # PDFium makes up a space after an Indic vowel sign, and a line break after every glyph of some pages.
+    if piece.text in ".,;:)" and before.size < 0.9 * piece.size:
+        return abs(gap) < piece.size * TOUCH_GAP
     if "\n" not in between and not unicodedata.category(before.text[-1]).startswith("M"):
         return False
     return abs(piece.baseline - before.baseline) < piece.size / 10 and -piece.size / 2 < gap < piece.size * 0.15
@@ -145,6 +195,7 @@ class _Ruler:
         self._page_box = upright_box(page, *page.get_bbox())
         self._box, self._matrix = raw.FS_RECTF(), raw.FS_MATRIX()
         self._x, self._y = c_double(), c_double()
+        self._rights: dict[int, float] = {}  # by index, of the syllables that are wider than PDFium says
 
     def measure(self, text: str, index: int) -> list[Piece]:
         matrix, on_point = self._matrix, self._upright.on_point
@@ -159,10 +210,12 @@ class _Ruler:
         if is_upright and height and not height / 4 < size < height * 4:  # a Type 3 font has units of its own
             size = height
         left, right = min(first.left, last.left), max(first.right, last.right)
+        right = max(right, self._rights.get(index + len(text) - 1, right))
         start, baseline = on_point(matrix.e, matrix.f)  # of the string that the character is in
         page = self._page_box
         is_off_line = not is_upright or not first.top - size < baseline < first.bottom + size
-        if (is_off_line or right < page.left or left > page.right) and self._is_misplaced(index):
+        # PDFium does not move a ligature's stand-in letters along with a page that was placed on another.
+        if (is_off_line or right < page.left or left > page.right) and _stand_ins(self._drawn_at(index)):
             left, right = start, start + len(text) * size / 2
         elif is_off_line:
             raw.FPDFText_GetCharOrigin(self._text_page, index, self._x, self._y)
@@ -171,16 +224,87 @@ class _Ruler:
             return []
         return [Piece(text, left, right, baseline, size, is_upright)]
 
+    def types_spaces(self, text: str) -> bool:
+        """Most programs store a space between words. TeX only leaves room, for which PDFium makes one up."""
+        spaces = [match.start() for match in islice(re.finditer(r"(?<=[^\W\d]) (?=[^\W\d])", text), 200)]
+        return sum(not raw.FPDFText_IsGenerated(self._text_page, index) for index in spaces) > len(spaces) / 5
+
+    def is_more_than_space(self, index: int, gap: float, size: float) -> bool:
+        """Whether a gap is wider than the space at this index, which on a typewriter is as wide as a letter."""
+        if raw.FPDFText_IsGenerated(self._text_page, index):
+            return True
+        if gap <= CELL_GAP:
+            return False
+        space = self._box_at(index)
+        return gap * size > 1.3 * (space.right - space.left)
+
+    def parts_figures(self, before: Piece, piece: Piece, index: int) -> bool:
+        """Whether two pieces with no space between them are two words. PDFium takes a narrow gap for none."""
+        gap = (piece.left - before.right) / piece.size
+        is_alike = piece.is_upright and piece.size == before.size
+        if is_alike and gap < -CELL_GAP and before.text.isdigit() and piece.text.isdigit():
+            piece.may_start_cell = True  # the cell before it overflows
+            return True
+        if self._string_at(index) == self._string_at(index - 1):
+            return False
+        if piece.text.isdigit() and is_alike and self._is_drawn_high(piece, index):
+            piece.baseline -= piece.size / 3
+            piece.size *= 0.7
+        if max(before.text[-1], piece.text[0]).isalpha() and not (before.text + piece.text).isascii():
+            return False  # as around the figures in Chinese
+        piece.may_start_cell = is_alike and gap > TOUCH_GAP
+        return piece.may_start_cell
+
+    def without_phantoms(self, text: str, page: pdfium.PdfPage) -> str:
+        """PDFium repeats a syllable for each shape that comes out of order, and takes its other shapes for a gap."""
+        extents: dict[int, list[Box]] = defaultdict(list)
+        for drawn in page.get_objects([raw.FPDF_PAGEOBJ_TEXT], max_depth=1):
+            for stand_in in _stand_ins(drawn):
+                extents[stand_in].append(_turned(self._degrees, *drawn.get_bounds()))
+        letters, first_string = list(text), dict[int, int]()
+        boxes: list[Box] = []  # of the last syllable
+        end = 0
+        for index in (index for match in _CLUSTERED.finditer(text) for index in range(*match.span())):
+            string, stand_ins = self._string_at(index), _stand_ins(self._drawn_at(index))
+            if any(first_string.setdefault(each, string) != string for each in stand_ins):
+                letters[index] = _NOTHING
+                continue
+            own = [box for each in stand_ins for box in extents[each]]
+            if end and "".join(letters[end:index]).strip(_NOTHING) == " ":
+                right = max(box.right for box in boxes or [self._box_at(end - 1)])
+                left = min(box.left for box in own or [self._box_at(index)])
+                if any(abs(left - right) < 0.18 * piece.size for piece in self.measure(text[index], index)):
+                    letters[end:index] = _NOTHING * (index - end)
+            if own:
+                self._rights[index] = max(box.right for box in own)
+            boxes, end = own, index + 1
+        return "".join(letters)
+
+    def _is_drawn_high(self, piece: Piece, index: int) -> bool:
+        """Fonts have raised digits of their own, which pass for ordinary ones in all but their ink."""
+        left, right, bottom, top = edges = [c_double() for _ in range(4)]
+        raw.FPDFText_GetCharBox(self._text_page, index, *edges)
+        ink = _turned(self._degrees, left.value, bottom.value, right.value, top.value)
+        return 0.25 < (piece.baseline - ink.bottom) / piece.size < 0.5 and ink.bottom - ink.top > piece.size / 4
+
+    def _drawn_at(self, index: int) -> Any:
+        return raw.FPDFText_GetTextObject(self._text_page, index)
+
+    def _string_at(self, index: int) -> int:
+        """Tells apart the strings that were drawn one by one."""
+        drawn = self._drawn_at(index)
+        return addressof(drawn.contents) if drawn else 0
+
     def _box_at(self, index: int) -> Box:
         box = self._box
         raw.FPDFText_GetLooseCharBox(self._text_page, index, box)
         return _turned(self._degrees, box.left, box.bottom, box.right, box.top)
 
-    def _is_misplaced(self, index: int) -> bool:
-        """PDFium does not move a ligature's stand-in letters along with a page that was placed on another."""
-        drawn = raw.FPDFText_GetTextObject(self._text_page, index)
-        marks = (raw.FPDFPageObj_GetMark(drawn, each) for each in range(raw.FPDFPageObj_CountMarks(drawn)))
-        return any(raw.FPDFPageObjMark_GetParamValueType(mark, b"ActualText") for mark in marks)
+
+def _stand_ins(drawn: Any) -> list[int]:
+    """Tells apart the texts that the file gives in place of a string's shapes."""
+    marks = (raw.FPDFPageObj_GetMark(drawn, each) for each in range(raw.FPDFPageObj_CountMarks(drawn)))
+    return [addressof(mark.contents) for mark in marks if raw.FPDFPageObjMark_GetParamValueType(mark, b"ActualText")]
 
 
 def artwork_of(page: pdfium.PdfPage) -> Artwork:

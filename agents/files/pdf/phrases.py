@@ -4,19 +4,22 @@ import re
 import unicodedata
 from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from itertools import pairwise, product
 
 from agents.files.blocks import ORDINAL_ENDINGS
-from agents.files.pdf.marks import RIGHT_TO_LEFT, Piece, Rule
+from agents.files.pdf.marks import CELL_GAP, RIGHT_TO_LEFT, TOUCH_GAP, Piece, Rule
 
 GAP = 0.9  # in ems. A typewriter's space has 0.6, and LaTeX leaves 1.2 between a table's columns
+PROSE_CHARS = 18  # a line of the narrowest newspaper column
 STRIKE_POINTS = 12  # the most that a line through text lies above its baseline
 LINE_END_HYPHEN = "\x02"  # as PDFium gives it
 UNSPACED = "\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff60"  # Chinese and Japanese, with their punctuation
 
 _RIGHT_TO_LEFT = re.compile(f"[{RIGHT_TO_LEFT}]")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
+_FIGURE = re.compile(r"(?:[A-Z]{3} )?\W*\d[\d\W]*(?: [^\W\d]{1,3}\.?)?")  # with its currency or unit
+_LEADER = re.compile(r" ?(?:\. ?){6,}")  # the dots that lead the eye to a page number or a price
 _MIRRORED = str.maketrans("()[]{}", ")(][}{")
 
 
@@ -33,6 +36,10 @@ class Phrase:
     @property
     def top(self) -> float:
         return self.baseline - 0.7 * self.size
+
+    @property
+    def is_figure(self) -> bool:
+        return bool(_FIGURE.fullmatch(self.text))
 
     def is_level_with(self, other: "Phrase | Piece") -> bool:
         return abs(self.baseline - other.baseline) < max(self.size, other.size) / 2
@@ -58,25 +65,87 @@ def mark_struck(pieces: list[Piece], rules: list[Rule]) -> None:
             last.text += "~~"
 
 
-def phrases_of(pieces: Iterable[Piece], gap: float = GAP) -> list[Phrase]:
+def phrases_of(pieces: Iterable[Piece]) -> list[Phrase]:
     """In the order of the file."""
     phrases = []
     for line in _lines(pieces):
-        has_right_to_left = bool(_RIGHT_TO_LEFT.search("".join(piece.text for piece in line)))
-        if has_right_to_left:
+        if _RIGHT_TO_LEFT.search("".join(piece.text for piece in line)):
             # PDFium reverses some of such a line and not the rest, so only the positions can be trusted.
-            runs = _runs(sorted(line, key=lambda piece: piece.left + piece.right), gap)
-            phrases += [_phrase(run, _reading_order(_spelled_by_gaps(run))) for run in reversed(runs)]
+            phrases += [_phrase(run, is_mixed=True) for run in reversed(_runs(_by_position(line)))]
+        elif _is_shuffled(line):
+            phrases += [_phrase(run) for run in _runs(_by_position(line))]
         else:
-            phrases += [_phrase(run, "".join(_spelled(run))) for run in _runs(line, gap)]
-    return [phrase for before, phrase in pairwise([None, *phrases]) if phrase and not _overprints(phrase, before)]
+            phrases += [_phrase(run) for run in _runs(line)]
+    return _without_overprints(phrases)
 
 
-def _overprints(phrase: Phrase, before: Phrase | None) -> bool:
-    """Some programs make text bold by drawing it again."""
-    if not before or before.text != phrase.text:
+def _is_shuffled(line: list[Piece]) -> bool:
+    """Whether characters were drawn into gaps that were left for them, as the point after both digits of 1.9."""
+    if not any(piece.left < before.left for before, piece in pairwise(line)):
         return False
-    return max(abs(phrase.left - before.left), abs(phrase.baseline - before.baseline)) < phrase.size / 10
+    placed = sorted(line, key=lambda piece: piece.left)
+    return line[0].is_upright and all(b.left > a.right - TOUCH_GAP * 2 * b.size for a, b in pairwise(placed))
+
+
+def _by_position(line: list[Piece]) -> list[Piece]:
+    """From the left, with its words told apart by their gaps."""
+    placed = [replace(piece) for piece in sorted(line, key=lambda piece: piece.left + piece.right)]
+    words = [piece.word for piece in placed]
+    right = placed[0].right
+    for index, (before, piece) in enumerate(pairwise(placed), 1):
+        gap = (piece.left - right) / piece.size
+        piece.word = before.word + (gap > TOUCH_GAP * (2 if words[index] == words[index - 1] else 1))
+        piece.may_start_cell = gap > CELL_GAP
+        right = max(right, piece.right)
+    return placed
+
+
+def parts_of(phrase: Phrase, at_wide_spaces: bool = False) -> list[Phrase]:
+    """The phrase, cut wherever it may run from one cell of a table into the next."""
+    cuts = [
+        index
+        for index, (before, piece) in enumerate(pairwise(phrase.pieces), 1)
+        if piece.may_start_cell or (at_wide_spaces and piece.left - before.right > CELL_GAP * piece.size)
+    ]
+    if cuts[:1] == [1] and is_bullet(phrase.pieces[0].text):
+        del cuts[0]
+    if not cuts:
+        return [phrase]
+    is_mixed = bool(_RIGHT_TO_LEFT.search(phrase.text))
+    return [_phrase(phrase.pieces[start:end], is_mixed) for start, end in pairwise([0, *cuts, len(phrase.pieces)])]
+
+
+def joined(first: Phrase, second: Phrase) -> Phrase:
+    """Two parts of a phrase as one again."""
+    return _phrase([*first.pieces, *second.pieces], bool(_RIGHT_TO_LEFT.search(first.text + second.text)))
+
+
+def is_bullet(text: str) -> bool:
+    return len(text) == 1 and unicodedata.category(text) in {"Po", "So", "Co"}
+
+
+def _without_overprints(phrases: list[Phrase]) -> list[Phrase]:
+    """Some programs make text bold, or give it a shadow, by drawing it again."""
+    kept: dict[tuple[str, int, int], Phrase] = {}
+    for phrase in phrases:
+        step = round(phrase.size) / 5 or 1
+        x, y = round(phrase.left / step), round(phrase.baseline / step)
+        if not any((phrase.text, x + right, y + down) in kept for right, down in product((0, -1, 1), repeat=2)):
+            kept[phrase.text, x, y] = phrase
+    return list(kept.values())
+
+
+def has_overlaps(pieces: list[Piece]) -> bool:
+    """Whether a figure lies over another, as when it was corrected. Which of the two is in sight is not known."""
+    digits = [piece for piece in pieces if piece.is_upright and piece.text.isdigit()]
+    digits.sort(key=lambda piece: (round(piece.baseline / 4), piece.left))
+    return any(
+        before.text != piece.text
+        and abs(before.baseline - piece.baseline) < piece.size / 5
+        and abs(before.left - piece.left) < (piece.right - piece.left) * 0.6
+        and before.word != piece.word
+        for before, piece in pairwise(digits)
+    )
 
 
 def _lines(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
@@ -96,41 +165,41 @@ def _is_same_line(before: Piece, piece: Piece) -> bool:
     return abs(piece.baseline - before.baseline) < 0.6 * max(piece.size, before.size)
 
 
-def _runs(line: list[Piece], gap: float) -> list[list[Piece]]:
+def _runs(line: list[Piece]) -> list[list[Piece]]:
     runs = [[line[0]]]
     for before, piece in pairwise(line):
         size = max(piece.size, before.size)
-        if piece.is_upright and (piece.left - before.right > gap * size or piece.right < before.left - size):
+        if piece.is_upright:
+            is_apart = piece.left - before.right > GAP * size or piece.right < before.left - size
+        else:  # the next of several words that stand on end
+            is_narrow = piece.right - piece.left < 2 * size
+            is_apart = is_narrow and piece.word != before.word and abs(piece.left - before.left) > size
+        if is_apart:
             runs.append([])
         runs[-1].append(piece)
     return runs
 
 
-def _spelled(run: list[Piece]) -> list[str]:
+def _spelled(run: Sequence[Piece]) -> list[str]:
     """The pieces' texts, with spaces, and with a mark before raised text so that 10² is not 102."""
     texts = [run[0].text]
     for before, piece in pairwise(run):
         is_raised = piece.size < 0.9 * before.size and piece.baseline < before.baseline - 0.2 * before.size
+        is_shifted = piece.is_upright and abs(piece.baseline - before.baseline) > piece.size / 10
         if is_raised and piece.is_upright and piece.left - before.right < piece.size / 4:
             texts.append("" if piece.text in ORDINAL_ENDINGS or piece.text in "*†‡" else "^")
         elif piece.word != before.word:
             texts.append(" ")
+        elif is_shifted and before.text.isdigit() and piece.text.isdigit():
+            texts.append("_" if piece.size < before.size else " ")  # 101 in base 2, or the logarithm of 8 to it
         texts.append(piece.text)
     return texts
 
 
-def _spelled_by_gaps(run: list[Piece]) -> list[str]:
-    """In right-to-left text PDFium misplaces spaces too."""
-    texts, right = [run[0].text], run[0].right
-    for before, piece in pairwise(run):
-        if piece.left - right > piece.size * (0.2 if piece.word == before.word else 0.1):
-            texts.append(" ")
-        texts.append(piece.text)
-        right = max(right, piece.right)
-    return texts
-
-
-def _phrase(run: list[Piece], text: str) -> Phrase:
+def _phrase(run: Sequence[Piece], is_mixed: bool = False) -> Phrase:
+    """`is_mixed` if its line has text that runs from the right."""
+    text = _reading_order(_spelled(run)) if is_mixed else "".join(_spelled(run))
+    text = _LEADER.sub(" ... ", text).strip() if "." in text else text
     main = max(run, key=lambda piece: (len(piece.text) > 1, piece.size))
     left, right = min(piece.left for piece in run), max(piece.right for piece in run)
     return Phrase(text, left, right, main.baseline, main.size, run[0].word, run)
@@ -147,7 +216,7 @@ def _reading_order(seen: list[str]) -> str:
     # Numbers and Latin words still run from the left.
     text = "".join(reversed(_with_reversed(seen, kinds, r"L(?:[^R]*[LN])?|N(?:,?N)*%?")))
     # Programs differ in whether they store a bracket as it looks or as it is meant.
-    if re.search(r"(?:^|\s)[)\]}]\w|\w[(\[{](?:\W|$)", text):
+    if re.search(r"(?:^|\s)[)\]}]\w|\w[(\[{](?:\W|$)|^[^(]*\)[^()]*\d%?\(", text):
         return text.translate(_MIRRORED)
     return text
 
@@ -175,10 +244,18 @@ def runs_on(before: str, after: str) -> bool:
 
 
 def by_line(phrases: Iterable[Phrase]) -> list[list[Phrase]]:
-    """From the top down, whatever their order in the file."""
+    """From the top down and in the direction of reading, whatever their order in the file."""
     lines: list[list[Phrase]] = []
     for phrase in sorted(phrases, key=lambda each: each.baseline):
         if not lines or not lines[-1][0].is_level_with(phrase):
             lines.append([])
         lines[-1].append(phrase)
-    return [sorted(line, key=lambda each: each.order) for line in lines]
+    for line in lines:
+        if len(line) > 1:
+            line.sort(key=lambda each: each.left, reverse=reads_from_right(line))
+    return lines
+
+
+def text_length(phrase: Phrase) -> int:
+    """Figures are no prose, and a Chinese character says as much as two letters."""
+    return len(phrase.text) - sum(map(str.isdigit, phrase.text)) + len(_UNSPACED.findall(phrase.text))

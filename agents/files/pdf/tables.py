@@ -1,31 +1,28 @@
-"""Tables, found by their lines or by the gaps between their columns."""
+"""Tables, and how those with lines are found."""
 
-import re
-from bisect import bisect, insort
+from bisect import bisect
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise, product
-from statistics import median_low
 
 from agents.files.blocks import text_table
 from agents.files.pdf.marks import RULE_POINTS, Artwork, Piece, Rule
 from agents.files.pdf.phrases import Phrase, by_line, phrases_of, reads_from_right, runs_on
 
 MAX_CELL_LINES = 25  # more is a frame around a page's text
-NARROW_GAP = 0.35  # in ems: just more than a space
+WATERMARK_POINTS = 24  # slanted type above this size lies over a table, and not in it
 MAX_RULES = 1000  # of each direction
 
 Cell = list[Phrase]
 Row = list[Cell]
-
-_FIGURE = re.compile(r"\W*\d[\d\W]*")
 
 
 @dataclass
 class Table:
     rows: list[Row]
     covered: dict[tuple[int, int], str] = field(default_factory=dict)  # places in merged cells, with their arrows
+    header: Row = field(default_factory=list)  # from an earlier page, if the table began there
 
     @property
     def phrases(self) -> list[Phrase]:
@@ -35,8 +32,13 @@ class Table:
     def order(self) -> int:
         return min(phrase.order for phrase in self.phrases)
 
+    @property
+    def top(self) -> float:
+        return min(phrase.top for phrase in self.phrases)
+
     def markdown(self) -> str:
-        rows = [
+        rows = [[_cell_text(cell) for cell in self.header]] if self.header else []
+        rows += [
             [_cell_text(cell) or self.covered.get((number, column), "") for column, cell in enumerate(part)]
             for number, row in enumerate(self.rows)
             for part in _unstacked(row)
@@ -47,14 +49,14 @@ class Table:
 
 
 def _cell_text(cell: Cell) -> str:
-    """A cell's lines run on, unless it has columns of its own."""
+    """A cell's lines run on, unless it has columns of its own or two figures would meet."""
     line_break = "\n" if _has_columns(cell) else " "
     text = cell[0].text if cell else ""
     for before, phrase in pairwise(cell):
         if before.is_level_with(phrase):
             text += " "
         elif not runs_on(before.text, phrase.text):
-            text += line_break
+            text += "\n" if before.text[-1].isdigit() and phrase.text[0].isdigit() else line_break
         text += phrase.text
     return text
 
@@ -69,7 +71,7 @@ def _unstacked(row: Row) -> list[Row]:
     phrases = sorted((phrase for cell in row for phrase in cell), key=lambda each: each.order)
     visits = [column for column, _ in groupby(column_of[phrase] for phrase in phrases)]
     is_written_by_line = len(visits) > len(set(visits)) + 1
-    has_stacked_figures = any(len(by_line(cell)) > 1 and all(_is_figure(each) for each in cell) for cell in row)
+    has_stacked_figures = any(len(by_line(cell)) > 1 and all(each.is_figure for each in cell) for cell in row)
     if not is_written_by_line and not has_stacked_figures:
         return [row]
     parts: list[Row] = []
@@ -85,10 +87,6 @@ def _unstacked(row: Row) -> list[Row]:
     return parts
 
 
-def _is_figure(phrase: Phrase) -> bool:
-    return bool(_FIGURE.fullmatch(phrase.text))
-
-
 def ruled_tables(pieces: list[Piece], artwork: Artwork) -> tuple[list[Table], list[Piece]]:
     """The tables that have lines both ways, and the pieces that are in none of them."""
     tables = []
@@ -97,7 +95,8 @@ def ruled_tables(pieces: list[Piece], artwork: Artwork) -> tuple[list[Table], li
         outside: list[Piece] = []
         for piece in pieces:
             place = grid.cell_at((piece.left + piece.right) / 2, piece.baseline - piece.size / 4)
-            (cells[place] if place else outside).append(piece)
+            is_watermark = not piece.is_upright and piece.size > WATERMARK_POINTS
+            (cells[place] if place and not is_watermark else outside).append(piece)
         divided = {place for place in list(cells) if _divide(cells, place, grid)}
         rows, columns = sorted({row for row, _ in cells}), sorted({column for _, column in cells})
         if len(rows) < 2 or len(columns) < 2 or len(cells) == len(rows):
@@ -109,8 +108,26 @@ def ruled_tables(pieces: list[Piece], artwork: Artwork) -> tuple[list[Table], li
                 table.covered[number, index] = "←" if first[0] == row else "↑"
         if not _is_frame(table):
             tables.append(table)
-            pieces = outside
+            pieces = _take_labels(table, outside)
     return tables, pieces
+
+
+def _take_labels(table: Table, pieces: list[Piece]) -> list[Piece]:
+    """Add the rows' names as a column, if the lines enclose only their figures. Returns the other pieces."""
+    top, bottom = table.top, max(phrase.baseline for phrase in table.phrases)
+    left = min(phrase.left for phrase in table.phrases)
+
+    def is_beside(piece: Piece) -> bool:
+        return top < piece.baseline < bottom + 1 and piece.right < left
+
+    labels = phrases_of(filter(is_beside, pieces))
+    figures = [[each for each in row[0][:1] if each.is_figure] for row in table.rows]
+    names = [[each for each in labels if any(map(each.is_level_with, first))] for first in figures]
+    if len(labels) < 3 or sum(map(bool, names)) < len(labels) or sum(map(len, names)) > len(labels):
+        return pieces
+    table.rows = [[name, *row] for name, row in zip(names, table.rows, strict=True)]
+    table.covered = {(row, column + 1): arrow for (row, column), arrow in table.covered.items()}
+    return [piece for piece in pieces if not is_beside(piece)]
 
 
 def _divide(cells: dict[tuple[int, int], list[Piece]], place: tuple[int, int], grid: "_Grid") -> bool:
@@ -204,86 +221,3 @@ def _grids(across: list[Rule], down: list[Rule]) -> Iterator[_Grid]:
         groups.append((crossed, uprights))
     for crossed, uprights in groups:
         yield _Grid(list(crossed), uprights)
-
-
-def aligned_table(rows: list[list[Phrase]]) -> Table | None:
-    """The table that these rows make, if their phrases keep to columns."""
-    spans = column_spans(phrase for row in sorted(rows, key=_breadth, reverse=True) for phrase in row)
-    if len(spans) < 2 or len(spans) * len(rows) < 6:
-        return None
-    table = Table([[[] for _ in spans] for _ in rows])
-    astride = 0
-    for row, cells in zip(rows, table.rows, strict=True):
-        for phrase in (part for whole in row for part in _by_column(whole, spans)):
-            columns = _overlapped(spans, phrase)
-            cells[columns[0]].append(phrase)
-            astride += len(columns) > 1
-    if not _pair_headers(table):
-        return None
-    filled = sum(bool(cell) for row in table.rows for cell in row)
-    used = [column for column in zip(*table.rows, strict=True) if any(column)]
-    if astride > filled / 5 or filled < 0.6 * len(used) * len(rows):  # as in formulas
-        return None
-    if sum(not _is_aligned(column) for column in used) > len(used) / 5:  # as justified text
-        return None
-    return table
-
-
-def _by_column(phrase: Phrase, spans: list[tuple[float, float]]) -> list[Phrase]:
-    """A column's widest cell can come so near to the next that the two were taken for one phrase."""
-    if len(_overlapped(spans, phrase)) > 1:
-        parts = phrases_of(phrase.pieces, NARROW_GAP)
-        if all(len(_overlapped(spans, part)) == 1 for part in parts):
-            return parts
-    return [phrase]
-
-
-def _is_aligned(column: Sequence[Cell]) -> bool:
-    """Whether most cells below the header share their left, their right or their middle."""
-    firsts = [cell[0] for cell in column[1:] if cell]
-    if len(firsts) < 2:
-        return True
-    for edges in zip(*((each.left, each.right, (each.left + each.right) / 2) for each in firsts), strict=True):
-        usual = median_low(edges)
-        if sum(abs(edge - usual) < firsts[0].size / 4 for edge in edges) > len(edges) / 2:
-            return True
-    return False
-
-
-def _breadth(row: list[Phrase]) -> int:
-    return len(column_spans(row))
-
-
-def column_spans(phrases: Iterable[Phrase]) -> list[tuple[float, float]]:
-    """The left and right of each column. A phrase that lies across those found so far does not join them."""
-    spans: list[tuple[float, float]] = []
-    for phrase in phrases:
-        columns = _overlapped(spans, phrase)
-        if not columns:
-            insort(spans, (phrase.left, phrase.right))
-        elif len(columns) == 1:
-            left, right = spans[columns[0]]
-            spans[columns[0]] = min(left, phrase.left), max(right, phrase.right)
-    return spans
-
-
-def _overlapped(spans: list[tuple[float, float]], phrase: Phrase) -> list[int]:
-    return [index for index, (left, right) in enumerate(spans) if phrase.left <= right and left <= phrase.right]
-
-
-def _pair_headers(table: Table) -> bool:
-    """Move the headers that miss their cells, as when they are set to the left and the cells to the right.
-
-    False if it is unclear which cells they belong to. Plain lines are better than a figure under the wrong header.
-    """
-    header, *body = table.rows
-    has_cells = [any(row[column] for row in body) for column in range(len(header))]
-    headless = {column for column, cell in enumerate(header) if not cell and has_cells[column]}
-    astray = [column for column, cell in enumerate(header) if cell and not has_cells[column]]
-    astray = [column for column in astray if headless & {column - 1, column + 1}]
-    for shift in (1, -1):
-        if all(column + shift in headless for column in astray):
-            for column in astray:
-                header[column], header[column + shift] = [], header[column]
-            return True
-    return False
