@@ -13,7 +13,7 @@ from agents.models import Document, DocumentIndex, Passage, Postings
 
 IN_PROCESS_CHARS = 100_000  # below this, the work is over sooner than a child starts
 # For each transaction, as SQLite has one writer at a time.
-PASSAGES_AT_ONCE = 500
+PASSAGES_AT_ONCE = 100
 
 
 def index_document(document: Document) -> int:

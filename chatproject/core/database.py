@@ -6,9 +6,9 @@ here shares a few threads instead, so connections do not grow with open streams.
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from typing import ParamSpec, TypeVar
 
 from asgiref.sync import sync_to_async
@@ -74,3 +74,22 @@ def release_connection() -> None:
     """Call it before a long wait, or a few waiting requests drain PostgreSQL's pool. The next query takes another."""
     if not connection.in_atomic_block:
         connection.close()
+
+
+@contextmanager
+def giving_way() -> Iterator[None]:
+    """For this thread's long row of writes, of which a power cut may undo the last. Enter it outside a transaction.
+
+    SQLite keeps its one lock until a commit is on the disk, which takes most of a small write's time. These commits do
+    not wait for that. They also empty the journal early, or the commit that fills it might be a chat's.
+    """
+    if not _IS_SQLITE:
+        yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("PRAGMA synchronous=NORMAL")
+        cursor.execute("PRAGMA wal_autocheckpoint=500")  # pages, and half of the default
+    try:
+        yield
+    finally:
+        connection.close()  # the next one has the usual settings
