@@ -7,7 +7,7 @@ from django.db import transaction
 from agents.llm.local import files, process
 from agents.llm.presets import LOCAL
 from agents.models import Agent, AgentVersion, KnowledgeBase, LLMConfig, MCPService
-from agents.models.knowledge import MANUAL
+from agents.models.knowledge import MANUAL, MANUAL_BASE
 from agents.versions import changes
 from chatproject.accounts.models import User
 from chatproject.models import FirstRun
@@ -15,7 +15,6 @@ from conversations.evals.starters import add_examples
 
 ADMIN_USERNAME = "admin"
 DEMO_SERVICE = "demo-tools"
-MANUAL_BASE = "agent-chat-manual"
 # At the end of a prompt, so that a provider's cache can serve what comes before it to everybody.
 WHO_AND_WHEN = "The user's name is {{user.name}}. Today is {{date}}."
 

@@ -20,6 +20,7 @@ from agents.config.secrets import merge_secrets, restore_destination, restore_pa
 from agents.llm.presets import PRESETS
 from agents.models import Agent, AgentVersion, Embedder, KnowledgeBase, LLMConfig, MCPService, Tool
 from agents.models.behaviour import Access, Behaviour
+from agents.models.knowledge import MANUAL, MANUAL_BASE
 from agents.models.tool import INSTRUCTIONS, NOT_CALLABLE
 from agents.tool_kinds import implied_protocol
 from agents.versions import changes
@@ -176,6 +177,8 @@ class _Loader:
 
     def knowledge(self, entry: KnowledgeEntry) -> None:
         base = KnowledgeBase.objects.filter(name=entry.name).first() or KnowledgeBase()
+        if not base.pk and entry.name == MANUAL_BASE:  # as in the dump of a starter installation
+            base.folder = MANUAL
         _assign(base, entry, but={"embedder"})
         base.embedder = _named(Embedder, entry.embedder, "embedder") if entry.embedder else None
         self.save(base)

@@ -4,7 +4,7 @@ These only write rows, which are the queue that ingestion.py works through. Call
 """
 
 import hashlib
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -27,6 +27,7 @@ BATCH_CHARS = 1_000_000
 
 Status = Document.Status
 Outcome = Literal["added", "replaced", "unchanged"]
+Outcomes = dict[Outcome, list[str]]  # the titles of the files that had each
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,9 @@ def digest_of(file: File) -> str:
     return digest.hexdigest()
 
 
-def add_files(base: KnowledgeBase, files: Iterable[NewFile], language: str = "") -> Counter[Outcome]:
+def add_files(base: KnowledgeBase, files: Iterable[NewFile], language: str = "") -> Outcomes:
     """Queue files. One that has the title of another replaces it once it has been read. Safe to repeat."""
-    outcomes: Counter[Outcome] = Counter()
+    outcomes: Outcomes = defaultdict(list)
     batch: list[Document] = []  # their files are stored, and no row names them yet
 
     def queue_batch() -> None:
@@ -70,12 +71,13 @@ def add_files(base: KnowledgeBase, files: Iterable[NewFile], language: str = "")
 
 def _stored(base: KnowledgeBase, new: NewFile, language: str) -> Document:
     document = Document(base=base, title=new.title, size_bytes=new.file.size, language=language)
-    document.digest = digest_of(new.file)
-    if document.digest:
-        document.file.save("original", new.file, save=False)
-    else:
+    if document.size_bytes > settings.MAX_UPLOAD_BYTES:
         document.status, document.cause = Status.FAILED, "too_many_bytes"
         document.limit = f"{settings.MAX_UPLOAD_BYTES / 2**20:.4g}"
+        return document
+    document.file.save("original", new.file, save=False)
+    with document.file.open() as copy:  # a folder's file may be changing, and the next sync must notice that
+        document.size_bytes, document.digest = copy.size, digest_of(copy)
     return document
 
 
@@ -84,7 +86,7 @@ def _delete_files(documents: list[Document]) -> None:
         document.file.delete(save=False)
 
 
-def _queue(base: KnowledgeBase, batch: list[Document], queued: list[Document], outcomes: Counter[Outcome]) -> None:
+def _queue(base: KnowledgeBase, batch: list[Document], queued: list[Document], outcomes: Outcomes) -> None:
     lock(base.pk)
     present = list(base.documents.present().filter(title__in=[each.title for each in batch]).order_by("pk"))
     outdated = []
@@ -94,9 +96,9 @@ def _queue(base: KnowledgeBase, batch: list[Document], queued: list[Document], o
         # Of the earlier ones, only a ready one has a use: it answers meanwhile.
         outdated += [each.pk for each in earlier if each != same and each.status != Status.READY]
         if same:
-            outcomes["unchanged"] += 1
+            outcomes["unchanged"].append(document.title)
         else:
-            outcomes["replaced" if earlier else "added"] += 1
+            outcomes["replaced" if earlier else "added"].append(document.title)
             queued.append(document)
     Document.objects.filter(pk__in=outdated).update(status=Status.REMOVED)
     Document.objects.bulk_create(queued)

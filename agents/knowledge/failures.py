@@ -26,6 +26,8 @@ _WORDS = {
 
 
 def why_failed(document: Document) -> str:
+    if document.cause == "unsupported" and document.title.lower().endswith(".zip"):
+        return _("“%(name)s” is a zip in a folder or in another zip. Unpack it.") % {"name": document.file_name}
     if document.cause in _WORDS:
         return str(_WORDS[document.cause]) % {"name": document.file_name}
     return str(refusal(document.file_name, Unreadable(cast(Cause, document.cause), document.limit)))

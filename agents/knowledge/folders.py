@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 
 from agents.knowledge import contents
 from agents.knowledge.contents import NewFile
-from agents.knowledge.titles import is_junk, title_of
+from agents.knowledge.titles import ending_of, is_junk, title_of
 from agents.models import Document, KnowledgeBase
 from chatproject.core.refusals import Conflict, TooLarge
 from chatproject.core.text import storable
@@ -113,14 +113,14 @@ def compare(stored: dict[str, list[Document]], listing: Listing, advance: Advanc
     movable = defaultdict(list)  # another ending can mean another reader
     for title, rows in plan.removed.items():
         if [row.status for row in rows] == [Document.Status.READY]:
-            movable[rows[0].digest, Path(title).suffix].append(rows[0])
+            movable[rows[0].digest, ending_of(title)].append(rows[0])
     for new in _opened(listing, list(listing.paths), advance):
         digest = contents.digest_of(new.file)
         if new.title in stored and contents.is_same(stored[new.title][-1], digest, new.file.size):
             plan.unchanged += 1
         elif new.title in stored:
             plan.changed.append(new.title)
-        elif twins := movable.get((digest, Path(new.title).suffix)):
+        elif twins := movable.get((digest, ending_of(new.title))):
             del plan.removed[twins[-1].title]
             plan.renamed.append((twins.pop(), new.title))
         else:
@@ -128,8 +128,14 @@ def compare(stored: dict[str, list[Document]], listing: Listing, advance: Advanc
     return plan
 
 
-def check_removals(base: KnowledgeBase, plan: Plan, stored_count: int) -> None:
-    """A mistyped folder, or one whose drive is not mounted, looks like one from which most files were deleted."""
+def check_folder(base: KnowledgeBase, plan: Plan, stored_count: int) -> None:
+    """A mistyped folder, or one whose drive is not mounted, looks like one from which most files were deleted.
+
+    A path that has lost its end removes none, but gives the base's readers all that lies beside the usual folder.
+    """
+    if plan.listing.folder in Path(base.folder).parents:
+        cause = _("“%(base)s” was last made to match %(folder)s, and this is a folder above that.")
+        raise Conflict(cause % {"base": base, "folder": base.folder})
     is_usual_folder = base.folder == plan.listing.name
     is_small_change = is_usual_folder and plan.listing.paths and len(plan.removed) < FEW_FILES
     if len(plan.removed) > stored_count / 2 and not is_small_change:

@@ -25,7 +25,7 @@ from agents.knowledge.failures import INTERRUPTED, NOT_STORED, OUR_FAULT
 from agents.knowledge.index import index_document
 from agents.models import Document
 from agents.models.knowledge import DocumentQuerySet
-from chatproject.core.database import OUTAGES
+from chatproject.core.database import OUTAGES, giving_way
 from chatproject.core.deletion import delete_in_batches
 from chatproject.core.refusals import NotFound
 
@@ -45,7 +45,7 @@ def read_waiting(documents: DocumentQuerySet, after_each: Callable[[], object] =
     Small files go first, so that a base soon has answers and one large upload holds up no other.
     """
     owner = uuid.uuid4()
-    with _leases_of(owner), Reader(in_background=True) as reader:
+    with giving_way(), _leases_of(owner), Reader(in_background=True) as reader:
         while keys := list(documents.claimable().order_by("size_bytes").values_list("pk", flat=True)[:LOOK_AHEAD]):
             for key in keys:
                 if claim(key, owner):
@@ -107,6 +107,17 @@ def _ingest(owned: QuerySet[Document], reader: Reader) -> None:
 
 
 def _read(document: Document, reader: Reader) -> Content:
+    """If a file is in an older encoding, the one that staff chose for its last version is better than a guess."""
+    content = _read_as_chosen(document, reader)
+    if content.encoding and not document.chosen_encoding:
+        last = Document.objects.ready().filter(base=document.base_id, title=document.title)
+        document.chosen_encoding = last.values_list("chosen_encoding", flat=True).first() or ""
+        if document.chosen_encoding:
+            return _read_as_chosen(document, reader)
+    return content
+
+
+def _read_as_chosen(document: Document, reader: Reader) -> Content:
     with document.file.open():
         named = File(document.file, document.file_name)
         return reader.read(named, language=document.language, encoding=document.chosen_encoding)
@@ -116,6 +127,7 @@ def _store_text(document: Document, owned: QuerySet[Document], content: Content)
     fields: dict[str, Any] = {
         "media_type": content.media_type,
         "encoding": content.encoding,
+        "chosen_encoding": document.chosen_encoding,
         "omissions": [asdict(omission) for omission in content.omissions],
         "pages": [asdict(page) for page in content.pages],
         "char_count": len(content.text),

@@ -1,6 +1,8 @@
 """From a path in a folder, a zip or an upload to a file's title in its base."""
 
 import re
+from collections.abc import Iterable
+from pathlib import PurePosixPath
 
 from agents.files.names import safe_name
 from agents.models.knowledge import MAX_TITLE_CHARS
@@ -20,6 +22,30 @@ def is_junk(path: str) -> bool:
 def title_of(path: str) -> str:
     """The same whichever system the path came from. Too long a path loses its start."""
     return "/".join(safe_name(part) for part in _parts(path))[-MAX_TITLE_CHARS:].lstrip("/") or "file"
+
+
+def ending_of(title: str) -> str:
+    return PurePosixPath(title).suffix.lower()
+
+
+def namesakes(new: Iterable[str], earlier: Iterable[str]) -> dict[str, str]:
+    """Each new title with an earlier one that differs only by case, or by the folders that one of them starts with.
+
+    Such a file replaces nothing, so if it is a new version, the old one would go on answering.
+    """
+    by_whole = {title.casefold(): title for title in earlier}
+    by_tail = {tail: title for title in by_whole.values() for tail in _tails(title)}
+    found = {}
+    for title in new:
+        others = [by_tail.get(title.casefold()), *map(by_whole.get, _tails(title))]
+        if other := next(filter(None, others), None):
+            found[title] = other
+    return found
+
+
+def _tails(title: str) -> list[str]:
+    parts = title.casefold().split("/")
+    return ["/".join(parts[first:]) for first in range(len(parts))]
 
 
 def _parts(path: str) -> list[str]:

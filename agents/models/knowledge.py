@@ -15,6 +15,7 @@ from agents.files.results import Omission
 
 MAX_TITLE_CHARS = 500
 MANUAL = "agentchat:docs"  # in place of a folder: our own manual, wherever it is installed
+MANUAL_BASE = "agent-chat-manual"  # the name of the base that holds it
 
 
 class KnowledgeBase(models.Model):

@@ -10,11 +10,13 @@ let run = null; // the counts of what is being sent
 let isStale = false;
 
 const words = (name, values) => form.dataset[name].replace(/\{(\w+)\}/g, (_, key) => values[key]);
-const isZip = ({ path }) => path.toLowerCase().endsWith(".zip");
+const isZip = ({ path }) => /^[^/]*\.zip$/i.test(path); // one in a folder is not unpacked
 
-function complain(text) {
-  form.querySelector("ul").append(Object.assign(document.createElement("li"), { textContent: text }));
+function tell(text, className = "") {
+  form.querySelector("ul").append(Object.assign(document.createElement("li"), { textContent: text, className }));
 }
+
+const complain = (text) => tell(text, "alert");
 
 // A folder lists its entries a hundred at a time. Hidden ones, such as .git, are not worth sending.
 async function* filesIn(entry) {
@@ -72,6 +74,7 @@ async function sendQueue() {
     if (request.response?.problems) {
       for (const name of ["added", "replaced", "unchanged"]) run[name] += request.response[name];
       request.response.problems.forEach(complain);
+      for (const note of request.response.notes) tell(note);
     } else if ([200, 403, 404].includes(request.status)) { // the login page, no permission, or no base
       complain(words("refused", { count: batch.length + queue.splice(0).length }));
     } else {

@@ -104,6 +104,41 @@ def test_a_new_version_without_its_folder_is_pointed_out_and_replace_keeps_the_f
     assert "was added beside “hr/leave.md”" in upload(staff, handbook, {"leave.md": b"30 weeks"}).text
 
 
+@pytest.mark.parametrize(
+    ("path", "is_pointed_out"),
+    [
+        ("HR/leave.md", True),
+        ("2027/Handbook/HR/leave.md", True),
+        ("handbook/hr/Leave.md", True),
+        ("IT/leave.md", False),
+    ],
+)
+def test_the_same_file_under_a_longer_or_shorter_path_is_pointed_out(staff, handbook, path, is_pointed_out):
+    upload(staff, handbook, {"leave.md": b"26 weeks"}, paths="Handbook/HR/leave.md")
+    page = upload(staff, handbook, {"leave.md": b"30 weeks"}, paths=path)
+    assert ("was added beside “Handbook/HR/leave.md”" in page.text) == is_pointed_out
+
+
+def test_a_file_is_not_replaced_by_one_of_another_kind(staff, handbook):
+    page = upload(staff, handbook, {"leave.pdf": b"%PDF"}, paths="hr/leave.docx")
+    assert "cannot replace “hr/leave.docx”" in page.text and states(handbook) == []
+
+
+def test_no_file_of_a_zip_takes_the_place_of_another_without_a_word(staff, handbook):
+    hr, it = zipped({"rates.md": "30 cents"}), zipped({"rates.md": "90 euros"})
+    page = upload(staff, handbook, {"hr.zip": hr, "it.zip": it})
+    read_all()
+    assert "Two files are named “rates.md”" in page.text and found("cents euros", handbook) == "30 cents"
+    assert "“rates.md” replaces" in upload(staff, handbook, {"it.zip": it}).text
+
+
+def test_a_zip_in_a_folder_is_not_unpacked(staff, handbook):
+    upload(staff, handbook, {"old.zip": zipped({"rates.md": "20 cents"})}, paths="2019/old.zip")
+    read_all()
+    assert states(handbook) == [("2019/old.zip", "failed")]
+    assert "Unpack it" in staff.client.get(address(handbook, "files")).text
+
+
 def test_another_encoding_can_be_chosen(staff, handbook):
     upload(staff, handbook, {"urlop.txt": "Urlop trwa pół roku, a żłobek jest płatny.".encode("cp1250")})
     read_all()

@@ -55,6 +55,11 @@ def test_bases_are_loaded_and_dumped(load, dump, llm):
     assert Agent.objects.get().version_number == 1
 
 
+def test_the_manual_in_a_dump_is_the_manual_where_that_is_loaded(load, db):
+    load({"knowledge": [{"name": "agent-chat-manual"}, {"name": "handbook"}]})
+    assert [base.is_manual for base in KnowledgeBase.objects.all()] == [True, False]
+
+
 def test_a_base_is_read_only_through_an_agent(agent, base, owner, stranger, staff):
     def readers():
         return {user.username for user in (owner, stranger, staff.user) if readable_bases(user).exists()}

@@ -2,10 +2,13 @@ import uuid
 from datetime import timedelta
 
 import pytest
+from django.core.files.base import ContentFile
+from django.db import connection
 from django.utils import timezone
 
 from agents.files.isolation import Reader
 from agents.knowledge import contents, ingestion
+from agents.knowledge.contents import NewFile
 from agents.knowledge.failures import why_failed
 from agents.models import Document, KnowledgeBase
 from chatproject.core.refusals import Conflict
@@ -34,7 +37,7 @@ def let_leases_run_out():
 def test_a_replaced_file_answers_until_the_new_one_is_ready(handbook, settings):
     add(handbook, leave=OLD)
     read_all()
-    assert add(handbook, leave=NEW) == {"replaced": 1}
+    assert add(handbook, leave=NEW) == {"replaced": ["leave.md"]}
     assert found("leave", handbook) == OLD
 
     ingestion.read_waiting(Document.objects.all())
@@ -45,10 +48,10 @@ def test_a_replaced_file_answers_until_the_new_one_is_ready(handbook, settings):
 
 def test_the_same_bytes_are_neither_read_nor_kept_twice(handbook, settings):
     add(handbook, leave=OLD)
-    assert add(handbook, leave=OLD) == {"unchanged": 1}
+    assert add(handbook, leave=OLD) == {"unchanged": ["leave.md"]}
     read_all()
     add(handbook, leave=NEW)
-    assert add(handbook, leave=OLD) == {"unchanged": 1}  # which takes the replacement back
+    assert add(handbook, leave=OLD) == {"unchanged": ["leave.md"]}  # which takes the replacement back
 
     read_all()
     assert states(handbook) == [("leave.md", "ready")] and found("leave", handbook) == OLD
@@ -157,3 +160,41 @@ def test_a_server_takes_up_what_a_killed_one_left_without_a_visitor(start_server
     start_server()
     eventually(lambda: base.documents.ready().count() == 2, 60)
     assert found("leave", base) == OLD
+
+
+def test_a_file_that_changes_while_it_is_copied_is_not_taken_for_the_whole(handbook):
+    class BeingRewritten(ContentFile):
+        def chunks(self, chunk_size=None):
+            yield next(contents_in_turn)
+
+    for order in ([NEW, NEW[:20]], [NEW[:20], NEW]):
+        contents_in_turn = (each.encode() for each in order)
+        Document.objects.all().delete()
+        contents.add_files(handbook, [NewFile("leave.md", BeingRewritten(NEW))])
+        add(handbook, leave=NEW)
+        read_all()
+        assert found("leave", handbook) == NEW
+
+
+def test_a_chosen_encoding_holds_for_later_versions_that_are_not_unicode(handbook):
+    add(handbook, urlop="Urlop trwa pół roku.".encode("cp1250"))
+    contents.read_again(Document.objects.get(), "cp1250")
+    read_all()
+    for text, encoding in [("Urlop jest płatny.", "cp1250"), ("Urlop trwa długo.", "cp1250"), ("Urlop: pół.", "utf-8")]:
+        add(handbook, urlop=text.encode(encoding))
+        read_all()
+        assert found("urlop", handbook) == text
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="PostgreSQL's writers do not wait for each other")
+def test_only_the_writes_of_indexing_skip_the_wait_for_the_disk(handbook, monkeypatch):
+    def note():
+        modes.append(connection.cursor().execute("PRAGMA synchronous").fetchone()[0])
+
+    modes = []
+    monkeypatch.setitem(connection.settings_dict["OPTIONS"], "init_command", "PRAGMA synchronous=FULL")
+    add(handbook, leave=OLD)
+    while_reading(monkeypatch, note)
+    read_all()
+    note()
+    assert modes == [1, 2]  # normal, and full again

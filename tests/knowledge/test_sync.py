@@ -88,8 +88,25 @@ def test_a_subfolder_that_cannot_be_opened_keeps_its_files(handbook, folder, mon
         return original(path)
 
     monkeypatch.setattr(Path, "iterdir", iterdir)
-    assert "Left out: hr: It cannot be opened: Permission denied." in sync(folder)
-    assert "26 weeks" in found("leave", handbook)
+    (folder / "travel.md").write_text("Hotels cost at most 95 euros.")
+    with pytest.raises(CommandError, match="does not match the folder yet, because of “hr”"):
+        sync(folder)
+    assert "26 weeks" in found("leave", handbook) and "95 euros" in found("hotels", handbook)
+
+
+def test_a_failure_that_is_no_fault_of_the_file_fails_the_sync(handbook, folder, monkeypatch):
+    (folder / "news.md").write_text("The canteen opens at noon.")
+    with monkeypatch.context() as broken, pytest.raises(CommandError, match="because of “news"):
+        broken.delattr(Reader, "read")
+        sync(folder)
+    assert "Failed: 0" in sync(folder)
+
+
+def test_the_folder_above_the_usual_one_is_not_taken_without_force(handbook, folder, tmp_path):
+    (tmp_path / "salaries.md").write_text("The manager earns most.")
+    with pytest.raises(CommandError, match="--force"):
+        sync(tmp_path)
+    assert found("manager", handbook) == ""
 
 
 def test_junk_links_and_our_own_keys_are_left_out(handbook, folder, tmp_path, settings):

@@ -1,7 +1,6 @@
 """What staff do to the files of a base. Doing any of it twice changes nothing more, so none needs a receipt."""
 
 import logging
-from collections import Counter
 from collections.abc import Iterator
 from itertools import zip_longest
 
@@ -15,67 +14,91 @@ from django.utils.translation import gettext as _
 from agents.admin.knowledge import pages
 from agents.files import encodings
 from agents.knowledge import contents
-from agents.knowledge.contents import NewFile, Outcome
-from agents.knowledge.titles import is_junk, title_of
+from agents.knowledge.contents import NewFile, Outcomes
+from agents.knowledge.titles import ending_of, is_junk, namesakes, title_of
 from agents.knowledge.zips import files_in_zip
 from agents.models import Document, KnowledgeBase
 from chatproject.core.refusals import Refusal
 
 logger = logging.getLogger(__name__)
 
+MAX_NOTES = 20  # on the files of one request
+
 
 def upload(request: HttpRequest, base: KnowledgeBase) -> HttpResponse:
     """The page's script sends a few files at a time, with their paths in a dropped folder, and asks for JSON."""
     language = encodings.language_of(request)
-    outcomes: Counter[Outcome] = Counter()
+    earlier = list(base.documents.present().values_list("title", flat=True))
+    outcomes: Outcomes = {}
     problems: list[str] = []
     try:
-        files = _noting_namesakes(base, _new_files(request, language, problems), problems)
+        files = _without_repeats(_new_files(request, language, problems), problems)
         outcomes = contents.add_files(base, files, language)
     except Refusal as refusal:
         problems.append(str(refusal))
     except OSError as error:
         logger.error("Files for a knowledge base could not be stored: %s", error)
         problems.append(_("The server cannot store files now, so not all were added. Its disk may be full."))
-    counts = {name: outcomes[name] for name in ("added", "replaced", "unchanged")}
+    added, replaced = outcomes.get("added", []), outcomes.get("replaced", [])
+    counts = {"added": len(added), "replaced": len(replaced), "unchanged": len(outcomes.get("unchanged", []))}
     summary = _("Added: %(added)s. Replaced: %(replaced)s. Unchanged: %(unchanged)s.") % counts
-    if outcomes["added"] or outcomes["replaced"]:
+    notes = _notes(namesakes(added, earlier), replaced)
+    if added or replaced:
         _log(request, base, summary)
     if not request.accepts("text/html"):
-        return JsonResponse(counts | {"problems": problems})
+        return JsonResponse(counts | {"problems": problems, "notes": notes})
     for problem in problems:
         messages.error(request, problem)
     if outcomes:
         messages.success(request, summary)
     elif not problems:
         messages.warning(request, _("Choose some files first. Hidden files and lock files are left out."))
+    for note in notes:
+        messages.warning(request, note)
     return pages.to_files(base)
 
 
 def _new_files(request: HttpRequest, language: str, problems: list[str]) -> Iterator[NewFile]:
     uploads: list[UploadedFile] = request.FILES.getlist("files")
     for file, given_path in zip_longest(uploads, request.POST.getlist("paths")[: len(uploads)]):
-        path = given_path or file.name or ""
-        if is_junk(path):
-            continue
-        if not path.lower().endswith(".zip"):
-            yield NewFile(title_of(path), file)
-            continue
         try:
-            yield from files_in_zip(file, title_of(path), language)
+            yield from _files_in(file, given_path or file.name, language)
         except Refusal as refusal:
             problems.append(str(refusal))
 
 
-def _noting_namesakes(base: KnowledgeBase, files: Iterator[NewFile], problems: list[str]) -> Iterator[NewFile]:
-    """A new version that is dropped without its folder replaces nothing, and the old one would go on answering."""
-    titles = set(base.documents.present().values_list("title", flat=True))
-    in_folders = {title.rpartition("/")[2]: title for title in titles if "/" in title}
+def _files_in(file: UploadedFile, path: str, language: str) -> Iterator[NewFile]:
+    if is_junk(path):
+        return
+    title, own_name = title_of(path), title_of(file.name or "")
+    # A file's ending tells how it is read, and which program opens it once it is downloaded.
+    if ending_of(title) != ending_of(own_name):
+        cause = _("“%(name)s” cannot replace “%(other)s”, as it is another kind of file. Add it, and delete the older.")
+        raise Refusal(cause % {"name": own_name, "other": title})
+    if ending_of(title) == ".zip" and "/" not in title:
+        yield from files_in_zip(file, title, language)
+    else:
+        yield NewFile(title, file)
+
+
+def _without_repeats(files: Iterator[NewFile], problems: list[str]) -> Iterator[NewFile]:
+    """Two zips can hold different files of one name."""
+    titles = set()
     for new in files:
-        if new.title in in_folders and new.title not in titles:
-            warning = _("“%(name)s” was added beside “%(other)s”. If it is a newer version of that, delete the older.")
-            problems.append(warning % {"name": new.title, "other": in_folders[new.title]})
-        yield new
+        if new.title in titles:
+            problems.append(_("Two files are named “%s”, and only the first was added. Rename the other.") % new.title)
+        else:
+            titles.add(new.title)
+            yield new
+
+
+def _notes(added_beside: dict[str, str], replaced: list[str]) -> list[str]:
+    beside = _("“%(name)s” was added beside “%(other)s”. If it is a newer version of that, delete the older.")
+    notes = [beside % {"name": title, "other": other} for title, other in added_beside.items()]
+    notes += [_("“%s” replaces the earlier file of that name.") % title for title in replaced]
+    if len(notes) > MAX_NOTES:
+        notes[MAX_NOTES:] = [_("and %(number)s more") % {"number": len(notes) - MAX_NOTES}]
+    return notes
 
 
 def retry(request: HttpRequest, base: KnowledgeBase) -> HttpResponse:

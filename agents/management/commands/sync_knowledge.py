@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from agents.knowledge import embedding, folders, ingestion
-from agents.knowledge.failures import why_failed
+from agents.knowledge.failures import PASSING_CAUSES, why_failed
 from agents.management.base import DatabaseCommand
 from agents.models import Document, KnowledgeBase
 from chatproject.core.database import OUTAGES
@@ -24,7 +24,7 @@ class Command(DatabaseCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("name", metavar="NAME", help="a knowledge base, from the admin or a config file")
         parser.add_argument("folder", metavar="FOLDER", type=_folder)
-        parser.add_argument("--force", action="store_true", help="go on even if that removes most of the base's files")
+        parser.add_argument("--force", action="store_true", help="go on even if the folder looks like a mistake")
         parser.add_argument("--dry-run", action="store_true", help="print what would change, and change nothing")
 
     def handle(self, *args: Any, name: str, folder: Path, **options: Any) -> None:
@@ -35,7 +35,7 @@ class Command(DatabaseCommand):
         base = _base_named(name)
         try:
             with self.progress:
-                plan = self.plan(base, folder, may_remove_most=options["force"] or options["dry_run"])
+                plan = self.plan(base, folder, is_folder_trusted=options["force"] or options["dry_run"])
                 if not options["dry_run"]:
                     folders.carry_out(base, plan, self.stage("Copying", plan.new_count))
                     self.read(base)
@@ -45,12 +45,14 @@ class Command(DatabaseCommand):
         except (Refusal, OSError, *OUTAGES) as error:
             raise CommandError(str(error)) from None
         self.report(base, plan, options["dry_run"])
+        if not options["dry_run"]:
+            _require_match(base, plan)
 
     def stage(self, description: str, total: int) -> Callable[[], None]:
         task = self.progress.add_task(description, total=total, visible=bool(total))
         return lambda: self.progress.advance(task)
 
-    def plan(self, base: KnowledgeBase, folder: Path, may_remove_most: bool) -> folders.Plan:
+    def plan(self, base: KnowledgeBase, folder: Path, is_folder_trusted: bool) -> folders.Plan:
         stored = folders.stored_documents(base)
         try:
             listing = folders.list_folder(folder)
@@ -58,8 +60,8 @@ class Command(DatabaseCommand):
             raise CommandError(f"Cannot open the folder {folder}: {error.strerror}. Nothing was changed.") from None
         plan = folders.compare(stored, listing, self.stage("Comparing", len(listing.paths)))
         try:
-            if not may_remove_most:
-                folders.check_removals(base, plan, len(stored))
+            if not is_folder_trusted:
+                folders.check_folder(base, plan, len(stored))
         except Conflict as error:
             raise CommandError(f"{error}\nNothing was changed. If the folder is right, add --force.") from None
         return plan
@@ -109,6 +111,13 @@ class Command(DatabaseCommand):
         self.stdout.write(f"{base}: {counts}. Files that can be searched: {ready.count()}. Failed: {failed.count()}.")
         if base.embedder and (done := embedding.progress(base.embedder, base)).embedded < done.passages:
             self.stdout.write("Keywords find them now. A running server adds search by meaning in the background.")
+
+
+def _require_match(base: KnowledgeBase, plan: folders.Plan) -> None:
+    """A picture or a damaged file fails on every run, and an exit code that always says so would tell cron nothing."""
+    failed = base.documents.filter(status=Document.Status.FAILED, cause__in=PASSING_CAUSES)
+    if missing := [*plan.listing.unopened, *failed.values_list("title", flat=True)]:
+        raise CommandError(f"{base} does not match the folder yet, because of “{min(missing)}”.")
 
 
 def _folder(text: str) -> Path:
