@@ -2,11 +2,12 @@
 
 import re
 from base64 import b64decode
+from binascii import a2b_qp
 from codecs import BOM_UTF8
 from contextlib import suppress
 from dataclasses import replace
 from email import message_from_bytes
-from email.errors import HeaderParseError
+from email.errors import CloseBoundaryNotFoundDefect, HeaderParseError
 from email.header import decode_header
 from email.message import Message
 from email.policy import Compat32
@@ -17,7 +18,7 @@ from agents.files.blocks import Block, markdown, one_line, paragraph
 from agents.files.charsets import decode_declared
 from agents.files.inner_files import read_inner
 from agents.files.plain_text import read_text
-from agents.files.results import Content, Options, Unreadable
+from agents.files.results import Content, Omission, Options, Unreadable
 from agents.files.unread import Unread, has_words
 from agents.files.web_page import declared_charset, page_blocks, parsed
 
@@ -45,17 +46,23 @@ def read_mail(data: bytes, options: Options) -> Content:
     if message.get_content_type() in _SEALED and message.get_param("smime-type") != "signed-data":
         raise Unreadable("encrypted")
     reader = _Reader(options)
+    if any(isinstance(defect, CloseBoundaryNotFoundDefect) for defect in message.defects):
+        reader.unread.include([Omission("missing_end")])
     content = reader.unread.content("message/rfc822", markdown(reader.mail(message)))
     return replace(content, encoding=reader.encoding)
 
 
 def _parsed(data: bytes) -> Message:
     data = data.removeprefix(BOM_UTF8).lstrip()
-    if found := _HEAD.match(data):
-        # Python ends the headers at a space before a colon, or at a line that was folded without its indent.
-        head = re.sub(rb"(?m)^([\w-]+)[ \t]+:", rb"\1:", found[0])
-        data = re.sub(rb"\n(?![!-9;-~]+:|[ \t])", b"\n ", head) + data[found.end() :]
-    return message_from_bytes(data, policy=_RawHeaders())
+    if b"\n" not in data:
+        data = data.replace(b"\r", b"\n")
+    message = message_from_bytes(data, policy=_RawHeaders())
+    if "From" in message or not (found := _HEAD.match(data)):
+        return message
+    # Python ends the headers at a space before a colon, or at a line that was folded without its indent.
+    head = re.sub(rb"(?m)^([\w-]+)[ \t]+:", rb"\1:", found[0])
+    head = re.sub(rb"\n(?![!-9;-~]+:|[ \t])", b"\n ", head)
+    return message_from_bytes(head + data[found.end() :], policy=_RawHeaders())
 
 
 class _Reader:
@@ -76,7 +83,7 @@ class _Reader:
         kind = part.get_content_type()
         if part.is_multipart():
             return self._container(part)
-        data = cast(bytes, part.get_payload(decode=True))
+        data = _unpacked(part)
         if kind in _SIGNATURES or not data.strip():
             return []
         name = self._header(part.get_filename(""), "")
@@ -154,10 +161,20 @@ class _Reader:
         return "".join(self._decoded(data, label or "") if isinstance(data, bytes) else data for data, label in words)
 
     def _decoded(self, data: bytes, charset: str) -> str:
+        if charset.lower().endswith("utf-7"):  # Exchange writes it, and browsers no longer know it
+            return data.decode("utf-7", "replace")
         decoded = decode_declared(data, charset, self.options)
         self.unread.include(decoded.omissions)
         self.encoding = self.encoding or decoded.encoding
         return decoded.text
+
+
+def _unpacked(part: Message) -> bytes:
+    if part.get("Content-Transfer-Encoding", "").lower() != "quoted-printable":
+        return cast(bytes, part.get_payload(decode=True))
+    # RFC 2045 lets a server pad lines with spaces, and Python then keeps the "=" that joins two of them.
+    del part["Content-Transfer-Encoding"]
+    return a2b_qp(re.sub(rb"=[ \t]+(?=\r?\n)", b"=", cast(bytes, part.get_payload(decode=True))))
 
 
 def _unwrapped(text: str, joint: str) -> str:

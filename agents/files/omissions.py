@@ -18,6 +18,7 @@ _WORDS: dict[OmissionKind, Promise] = {
     "tables": _("It has too many tables. Some on these sheets were not read: %(detail)s."),
     "characters": _("Some characters could not be read, and are shown as �: %(detail)s in all."),
     "hidden_text": _("Hidden text was left out: %(detail)s characters."),
+    "missing_end": _("The file seems to be cut short, so its end may be missing."),
     "menus": _("Menus were left out: %(detail)s in all."),
     "page_code": _("The page's code was left out. To send that, name the file .txt."),
     "guessed_encodings": _("The encoding of files inside it was guessed, so letters may be wrong: %(detail)s."),

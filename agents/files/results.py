@@ -71,6 +71,7 @@ OmissionKind = Literal[
     "characters",
     "hidden_text",
     "menus",
+    "missing_end",
     "page_code",
     "guessed_encodings",
     "formulas",

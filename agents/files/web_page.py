@@ -191,7 +191,9 @@ class _Reader:
             case "input":
                 return _entry(node)
             case "select":
-                chosen = node.css("option[selected]") or node.css("option")[:1]
+                chosen = node.css("option[selected]")
+                if not chosen and "multiple" not in node.attributes:
+                    chosen = node.css("option")[:1]
                 return f" {', '.join(one_line(each.text()) for each in chosen)} "
             case tag if tag in _EMBEDDED:
                 source = (attribute(node, "src") or attribute(node, "data")).partition("?")[0]

@@ -108,3 +108,20 @@ def test_a_guess_at_the_encoding_of_an_attached_file_is_told():
     message = mail()
     message.add_attachment("Käse aus Köln, süß".encode("cp1252"), "application", "octet-stream", filename="a.txt")
     assert omissions(bytes(message), ".eml") == {"guessed_encodings": "cp1252 (a.txt)"}
+
+
+def test_a_text_that_follows_the_headers_at_once_is_not_taken_for_headers():
+    assert lines(b"From: a\nWe pay 80.\nSubject: old\n", ".eml") == ["From: a", "We pay 80.", "Subject: old"]
+
+
+def test_figures_survive_the_ways_in_which_servers_pass_mail_on():
+    padded = b"From: a\nContent-Transfer-Encoding: quoted-printable\n\n1= \n00"
+    assert lines(padded, ".eml")[-1] == lines(padded.replace(b"\n", b"\r"), ".eml")[-1] == "100"
+    assert lines(b"Content-Type: text/plain; charset=unicode-1-1-utf-7\n\n+AKM-5", ".eml") == ["£5"]
+
+
+def test_a_mail_that_was_cut_short_says_so():
+    message = mail()
+    message.add_attachment("1\n" * 200, filename="a.txt")
+    assert omissions(bytes(message), ".eml") == {}
+    assert omissions(bytes(message)[:-200], ".eml") == {"missing_end": ""}
