@@ -5,7 +5,7 @@ ends that part, so the window stays as it is for as long as it can, and then mov
 """
 
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from agents.llm.view import Message, View, can_age
@@ -18,6 +18,8 @@ from agents.runtime.windows import NO_CUT, Cut, Place, Window, number_of, window
 
 # The share of the room that is in use after a cut. It lies between these, so that few cuts fall inside a message.
 LEAST_KEPT, MOST_KEPT = 0.55, 0.75
+_ENOUGH_KEPT = 0.65  # if shortening results gets it down to here, no message need go
+_RECENT_SHARE = 0.4  # the results in this last part of the room outlast the oldest messages, for a follow-up question
 _BELOW_REFUSED = 0.95
 _SHORTEST_CHARS = 400  # below this a text tells the model nothing
 
@@ -42,15 +44,22 @@ def fit(prompt: Prompt, budget_tokens: int | None) -> Prompt:
     """
     if not prompt.exchanges:
         return prompt
-    window = _aged(prompt, prompt.window)
+    window = prompt.window
+    if window.cut.start < _earliest_cut(prompt).start:
+        window = replace(window, cut=_earliest_cut(prompt))
+    window = _aged(prompt, window)
     if window.most_tokens and (budget_tokens is None or window.most_tokens < budget_tokens):
         budget_tokens = window.most_tokens
     fitted = View(prompt, window).as_prompt()
-    if budget_tokens is None or estimate_prompt_tokens(fitted) <= budget_tokens:
+    if budget_tokens is None:
         return fitted
-    if window.cut == NO_CUT and number_of(prompt.exchanges, 0) == 0:
-        window = _replayed(prompt, window, budget_tokens)
-    return View(prompt, _within(prompt, window, budget_tokens)).as_prompt()
+    if estimate_prompt_tokens(fitted) > budget_tokens:
+        if window.cut == NO_CUT and number_of(prompt.exchanges, 0) == 0:
+            window = _replayed(prompt, window, budget_tokens)
+        return View(prompt, _within(prompt, window, budget_tokens)).as_prompt()
+    if window.cut != NO_CUT and window.old_before != prompt.window.old_before:
+        return View(prompt, _Room(prompt, window, budget_tokens).refilled(window)).as_prompt()
+    return fitted
 
 
 def after_refusal(whole: Prompt, refused: Prompt, allowed_share: float = 1) -> Prompt | None:
@@ -118,117 +127,134 @@ def _replayed(prompt: Prompt, window: Window, budget_tokens: int) -> Window:
     return window
 
 
+def _earliest_cut(prompt: Prompt) -> Cut:
+    """The one that leaves out only what was not read."""
+    return Cut((number_of(prompt.exchanges, 0), 0)) if prompt.has_unread else NO_CUT
+
+
 def _within(prompt: Prompt, window: Window, budget_tokens: int) -> Window:
-    """Make room by shortening earlier turns' results, then this turn's, and last by leaving messages out."""
+    """Make room by shortening results, and only then by leaving messages out."""
     if estimate_prompt_tokens(View(prompt, window).as_prompt()) <= budget_tokens:
         return window
-    cutter = _Cutter(prompt, window, budget_tokens)
-    cutter.press_results()
-    cutter.leave_out()
-    return cutter.window
+    room = _Room(prompt, window, budget_tokens)
+    window = room.with_pressed_results(replace(window, budget_tokens=budget_tokens))
+    if room.used_by(window) > max(room.tokens * _ENOUGH_KEPT, 0):
+        return room.with_new_cut(window)
+    return room.refilled(window)
 
 
-class _Cutter:
+class _Room:
+    """What a budget leaves beside the system prompt, the tools, the user's newest message and the notes on a cut."""
+
     def __init__(self, prompt: Prompt, window: Window, budget_tokens: int) -> None:
-        self.prompt, self.window = prompt, window
+        self._prompt = prompt
         self._last = len(prompt.exchanges) - 1
         self._this_turn = number_of(prompt.exchanges, self._last)
         exchange = prompt.exchanges[-1]
         rounds = [position for position, message in enumerate(exchange) if isinstance(message, AssistantMessage)]
-        self._newest = self._this_turn, max(rounds, default=0)
-        # What is sent in any case: the system prompt, the tools, the user's message and the notes on what is missing.
+        self._newest_round = self._this_turn, max(rounds, default=0)
         nothing_else = replace(window, cut=Cut((self._this_turn, len(exchange) or 1)))
-        self._room = budget_tokens - estimate_prompt_tokens(View(prompt, nothing_else).as_prompt())
-        self._least, self._most = self._room * LEAST_KEPT, self._room * MOST_KEPT
-        self._enough = (self._least + self._most) / 2  # down to here, shortening spares the messages
+        self.tokens = budget_tokens - estimate_prompt_tokens(View(prompt, nothing_else).as_prompt())
+        self._least, self._most = self.tokens * LEAST_KEPT, self.tokens * MOST_KEPT
+        # The answer will rest on what this turn has fetched, so that may have all of the room.
+        self._turn_fits = sum(size for _place, size in self._sizes(View(prompt, window), self._last)) <= self.tokens
 
-    def press_results(self) -> None:
-        """Oldest first. Those of this turn give way only where leaving out all earlier turns would not do."""
-        view = View(self.prompt, self.window)
-        pressed = View(self.prompt, replace(self.window, pressed_before=self._newest))
-        this_turn = sum(size for _place, size in self._rounds(self._last))
-        earlier = sum(_tokens(shown) for index in view.indexes()[:-1] for _place, shown in view.messages(index))
-        excess = earlier + this_turn - self._enough
-        for index in view.indexes():
-            if index == self._last:
-                excess = this_turn - self._least if this_turn > self._most else 0
-            for (place, shown), (_place, shorter) in zip(view.messages(index), pressed.messages(index), strict=True):
-                if excess > 0 and place < self._newest and place >= self.window.pressed_before and shorter != shown:
-                    self.window = replace(self.window, pressed_before=(place[0], place[1] + 1))
-                    excess -= _tokens(shown) - _tokens(shorter)
+    def used_by(self, window: Window) -> int:
+        return sum(self._sizes_in_view(window).values())
 
-    def leave_out(self) -> None:
-        view, kept = View(self.prompt, self.window), 0
-        sizes = {index: sum(_tokens(shown) for _place, shown in view.messages(index)) for index in view.indexes()}
-        sizes[self._last] = sum(size for _place, size in self._rounds(self._last))
-        if sum(sizes.values()) <= max(self._enough, 0):
-            return
-        cut = self.window.cut
+    def with_pressed_results(self, window: Window) -> Window:
+        """Oldest first, and no more than it takes. The newest round's are left alone."""
+        sizes = self._sizes_in_view(window)
+        pressed_sizes = self._sizes_in_view(replace(window, pressed_before=self._newest_round))
+        used = from_here_on = sum(sizes.values())
+        for place, size in sizes.items():
+            if place[0] == self._this_turn:
+                is_spared = self._turn_fits or from_here_on <= self._least
+            else:
+                is_spared = from_here_on <= self.tokens * _RECENT_SHARE
+            if is_spared or used <= self.tokens * _ENOUGH_KEPT:
+                break
+            if pressed_sizes[place] < size:
+                window = replace(window, pressed_before=(place[0], place[1] + 1))
+                used -= size - pressed_sizes[place]
+            from_here_on -= size
+        return window
+
+    def refilled(self, window: Window) -> Window:
+        """Messages come back once the results that pushed them out have been shortened."""
+        if window.cut != NO_CUT and self.used_by(window) < self._least:
+            return self.with_new_cut(window)
+        return window
+
+    def with_new_cut(self, window: Window) -> Window:
+        """Going back from the newest exchange, until enough of the room is in use."""
+        view, kept = View(self._prompt, replace(window, cut=NO_CUT)), 0
         for index in reversed(view.indexes()):
-            if kept + sizes[index] > self._most:
-                cut = self._cut_inside(index, kept)
-                break
-            kept += sizes[index]
-            if kept >= self._least:
-                cut = Cut((number_of(self.prompt.exchanges, index), 0))
-                break
-        loses_nothing = cut == Cut((number_of(self.prompt.exchanges, view.indexes().start), 0))
-        if not loses_nothing:
-            self.window = replace(self.window, cut=cut)
+            size = sum(size for _place, size in self._sizes(view, index))
+            may_fill = index == self._last and self._turn_fits
+            if kept + size > (self.tokens if may_fill else self._most):
+                return replace(window, cut=self._cut_inside(view, index, kept))
+            kept += size
+            if kept >= self._least and index:
+                return replace(window, cut=Cut((number_of(self._prompt.exchanges, index), 0)))
+        return replace(window, cut=_earliest_cut(self._prompt))
 
-    def _rounds(self, index: int) -> list[tuple[Place, int]]:
-        """What is in view of an exchange after the user's message, with its tokens."""
-        messages = View(self.prompt, self.window).messages(index)
-        return [(place, _tokens(shown)) for place, shown in messages if place[1] or isinstance(shown, AssistantMessage)]
-
-    def _cut_inside(self, index: int, kept: int) -> Cut:
+    def _cut_inside(self, view: View, index: int, kept: int) -> Cut:
         """For an exchange that is too large to keep whole. `kept` is the size of those after it."""
-        number, rounds = number_of(self.prompt.exchanges, index), self._rounds(index)
-        cut = Cut((number, 0))
-        question = self.prompt.exchanges[index][:1]
-        if index < self._last and question and isinstance(question[0], UserMessage):
+        exchanges = self._prompt.exchanges
+        number = number_of(exchanges, index)
+        cut, rounds = Cut((number, 0)), list(self._sizes(view, index))
+        if index < self._last and isinstance(exchanges[index][0], UserMessage):
+            del rounds[0]  # the user's message, which stays, with a quarter of what is left or more
             left = self._most - kept
             share = max(left - sum(size for _place, size in rounds), left / 4)
-            cut = self._clipped(index, cut, lambda chars: replace(cut, question_chars=chars), share)
-            kept += self._size_at(index, cut)
+            cut = self._clipped(view, index, cut, lambda chars: replace(cut, question_chars=chars), share)
+            kept += self._size_at_start(view, index, cut)
             if kept > self._most:
-                return Cut((number_of(self.prompt.exchanges, index + 1), 0))
+                return Cut((number_of(exchanges, index + 1), 0))
         for place, size in reversed(rounds):
-            is_needed = place >= self._newest and index == self._last
-            if kept + size <= (self._room if is_needed else self._most) or (is_needed and place > self._newest):
-                kept += size
-                if kept >= self._least and place <= self._newest and place != rounds[0][0]:
-                    return replace(cut, start=place)
-                continue
-            shorter = self._with_clipped_round(index, replace(cut, start=place), kept, is_needed)
-            if is_needed or kept + self._size_at(index, shorter) <= self._most:
-                return shorter
-            return replace(cut, start=(number, place[1] + 1))
-        if number == self.window.cut.start[0]:  # its rounds stay as they were
-            return replace(self.window.cut, question_chars=cut.question_chars)
+            is_needed = index == self._last and place >= self._newest_round
+            left = (self.tokens if is_needed else self._most) - kept
+            if size > left and place <= self._newest_round:
+                shorter = self._with_clipped_round(view, index, replace(cut, start=place), left)
+                if is_needed or self._size_at_start(view, index, shorter) <= left:
+                    return shorter
+                return replace(cut, start=(number, place[1] + 1))
+            kept += size
+            if kept >= self._least and rounds[0][0] < place <= self._newest_round:
+                return replace(cut, start=place)
         return cut
 
-    def _with_clipped_round(self, index: int, cut: Cut, kept: int, is_needed: bool) -> Cut:
-        """Its images get half of what is left, or enough for the newest if that fits at all."""
-        left = (self._room if is_needed else self._most) - kept
-        for images in (max(int(left) // 2 // IMAGE_TOKENS, 1), 0):
+    def _with_clipped_round(self, view: View, index: int, cut: Cut, tokens: float) -> Cut:
+        """Its images get half of the tokens, or enough for the newest if that fits at all."""
+        for images in (max(int(tokens) // 2 // IMAGE_TOKENS, 1), 0):
             fewer = replace(cut, round_images=images)
-            shorter = self._clipped(index, fewer, lambda chars: replace(fewer, round_chars=chars), left)  # noqa: B023
-            if self._size_at(index, shorter) <= left:
+            shorter = self._clipped(view, index, fewer, lambda chars: replace(fewer, round_chars=chars), tokens)  # noqa: B023
+            if self._size_at_start(view, index, shorter) <= tokens:
                 break
         return shorter
 
-    def _clipped(self, index: int, whole: Cut, clipped: Callable[[int], Cut], tokens: float) -> Cut:
+    def _clipped(self, view: View, index: int, whole: Cut, clipped: Callable[[int], Cut], tokens: float) -> Cut:
         """The cut that keeps most of the message at its start, within so many tokens."""
-        if self._size_at(index, whole) <= tokens:
+        if self._size_at_start(view, index, whole) <= tokens:
             return whole
         lengths = range(_SHORTEST_CHARS, max(int(tokens) * 8, _SHORTEST_CHARS + 1), 50)
-        fitting = bisect_right(lengths, tokens, key=lambda chars: self._size_at(index, clipped(chars)))
+        fitting = bisect_right(lengths, tokens, key=lambda chars: self._size_at_start(view, index, clipped(chars)))
         return clipped(lengths[max(fitting - 1, 0)])
 
-    def _size_at(self, index: int, cut: Cut) -> int:
-        messages = View(self.prompt, replace(self.window, cut=cut)).messages(index)
+    def _size_at_start(self, view: View, index: int, cut: Cut) -> int:
+        messages = View(self._prompt, replace(view.window, cut=cut)).messages(index)
         return next(_tokens(shown) for place, shown in messages if place == cut.start)
+
+    def _sizes_in_view(self, window: Window) -> dict[Place, int]:
+        view = View(self._prompt, window)
+        return {place: size for index in view.indexes() for place, size in self._sizes(view, index)}
+
+    def _sizes(self, view: View, index: int) -> Iterator[tuple[Place, int]]:
+        """The tokens of each message of an exchange that takes room."""
+        for place, shown in view.messages(index):
+            if place != (self._this_turn, 0) or isinstance(shown, AssistantMessage):
+                yield place, _tokens(shown)
 
 
 def _tokens(message: Message) -> int:

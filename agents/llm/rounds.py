@@ -183,7 +183,8 @@ class Retries:
             await asyncio.sleep(seconds)
 
     def _notices(self) -> Iterator[Notice]:
-        if self.request.prompt.window.cut != self._stored_cut:
+        cut = self.request.prompt.window.cut
+        if cut != self._stored_cut and cut.start >= self._stored_cut.start:
             yield Notice("history_shortened")
         if notice := self.request.image_notice:
             yield notice

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import get_args
+from typing import Any, get_args
 
 from agents.runtime import excerpts
 from agents.runtime.builtins import BuiltinName
 from agents.runtime.hidden_calls import FIND_TOOLS, USE_TOOL
 from agents.runtime.images import NO_ROOM, images_in, without_images
 from agents.runtime.model import AnsweredCall, AssistantMessage, Exchange, Prompt, UserMessage
+from agents.runtime.tokens import estimate_tokens
 from agents.runtime.windows import NO_CUT, Place, Window, index_of, number_of
 
 Message = UserMessage | AssistantMessage
@@ -40,8 +41,7 @@ class View:
         self.has_reader = any(tool.name == excerpts.READER for tool in prompt.tools)
         self._spare = prompt.spare_tools if window.cut != NO_CUT and window.takes_tools else ()
         self._can_read = self.has_reader or bool(self._spare)
-        # One result gets about a third of a small context.
-        self._whole_chars = min(excerpts.WHOLE_CHARS, window.context_tokens or excerpts.WHOLE_CHARS)
+        self._preview_chars = min(excerpts.WHOLE_CHARS, window.context_tokens or excerpts.WHOLE_CHARS) // _PREVIEW_SHARE
         self._key = repr((window, self.has_reader, self._can_read))  # a string keeps its hash
 
     def as_prompt(self) -> Prompt:
@@ -110,11 +110,19 @@ class View:
         if is_old and call.name == FIND_TOOLS:
             return self._with_used_definitions(call.result)
         limits = [] if most_chars is None else [most_chars]
-        if self.has_reader and (call.whole_chars or (call.size > self._whole_chars and call.name not in _OWN_TOOLS)):
-            limits.append(self._whole_chars // _PREVIEW_SHARE)
+        if self.has_reader and self._is_large(call):
+            limits.append(self._preview_chars)
         if limits and call.size > min(limits):
             return excerpts.preview(call, min(limits), self._can_read)
         return call.result
+
+    def _is_large(self, call: AnsweredCall) -> bool:
+        if call.name in _OWN_TOOLS:
+            return bool(call.whole_chars)
+        if call.size > excerpts.WHOLE_CHARS:
+            return True
+        context_tokens = self.window.context_tokens
+        return bool(context_tokens and estimate_tokens(call.result) > context_tokens // 2)
 
     def _with_used_definitions(self, found: str) -> str:
         lines = found.split("\n")
@@ -160,10 +168,20 @@ def _question(message: UserMessage, chars: int | None) -> Message:
 
 
 def _with_clipped_words(message: AssistantMessage, chars: int) -> AssistantMessage:
-    message = replace(message, text=excerpts.clipped(message.text, chars))
+    calls = tuple(replace(call, arguments=_with_clipped_texts(call.arguments, chars)) for call in message.calls)
+    message = replace(message, text=excerpts.clipped(message.text, chars), calls=calls)
     if len(message.reasoning) > chars:  # a signature holds only for the whole, so it goes too
         return replace(message, reasoning="", origin="")
     return message
+
+
+def _with_clipped_texts(value: Any, chars: int) -> Any:
+    """Arguments can hold a whole file that the model wrote."""
+    if isinstance(value, dict):
+        return {key: _with_clipped_texts(each, chars) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_with_clipped_texts(each, chars) for each in value]
+    return excerpts.clipped(value, chars) if isinstance(value, str) else value
 
 
 def _with_newest_images(message: Message, count: int) -> Message:

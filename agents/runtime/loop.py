@@ -129,6 +129,7 @@ def _prompt(agent: AgentSnapshot, history: History, reply: Reply, tools: Tools) 
         tools=tuple(spec for spec in specs if spec not in spare),
         spare_tools=spare,
         tools_serve_files=not agent.services and not agent.knowledge,
+        has_unread=history.has_unread,
         windows=(*reply.windows, *history.windows),
     )
 

@@ -74,6 +74,7 @@ Exchange = tuple[UserMessage | AssistantMessage, ...]
 class History:
     exchanges: tuple[Exchange, ...]
     windows: tuple[Window, ...] = ()  # those of earlier turns, newest first
+    has_unread: bool = False  # the chat has older exchanges, for which no model has room
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,7 @@ class Prompt:
     tools: tuple[ToolSpec, ...] = ()
     spare_tools: tuple[ToolSpec, ...] = ()  # sent only once messages are left out, to an agent with no others
     tools_serve_files: bool = False  # the agent has no tools of its own, so its model may take none
+    has_unread: bool = False  # as in History
     windows: tuple[Window, ...] = ()  # those of the chat's earlier rounds, newest first
     window: Window = field(default=Window(), compare=False)  # that of the model which is being asked
 

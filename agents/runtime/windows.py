@@ -39,6 +39,7 @@ class Window:
     cut: Cut = NO_CUT
     old_before: Place = BEGINNING  # earlier results are shortened, to save tokens
     pressed_before: Place = BEGINNING  # earlier ones also lose their images and definitions, to make room
+    budget_tokens: int | None = None  # what a request could hold when this one last ran out of room
     most_tokens: int | None = None  # estimated ones, a little below the size at which a request was refused
     takes_tools: bool = True  # false once the server has refused the one tool of an agent that has no others
     token_scale: float = 1  # the model's tokens for each estimated one, as its usage in this chat has shown

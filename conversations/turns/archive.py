@@ -1,26 +1,30 @@
 """What read_result can reach: the results and messages of a turn's own chat, or of the turn alone if it has none."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from json import dumps
 
 from django.db.models import TextField
 from django.db.models.functions import Cast
 
+from agents.runtime.builtins import LOOKUPS
 from agents.runtime.excerpts import EARLIER, handle
 from agents.runtime.model import AnsweredCall, AssistantMessage, Exchange, UserMessage
 from agents.runtime.parts import load_parts
 from agents.runtime.reply import Reply
-from agents.runtime.windows import NO_CUT, Cut, index_of
+from agents.runtime.windows import Window, number_of
 from agents.tools.builtin.reader import Readable
 from chatproject.core.database import query
 from conversations.models import Attachment, Message
 from conversations.turns.history import exchanges_newest_first
 from conversations.turns.job import Job
 
-# A search of earlier messages takes in whole long results, newest first, up to this. Others are named by their handles.
+# A search of the chat takes in whole long results, newest first, up to this. Others are named by their handles.
 MAX_SEARCHED_CHARS = 20_000_000
-NOTHING_EARLIER = "Nothing has been left out: you can see the whole chat."
+_SHORT_CHARS = 1000  # a longer result would bury the messages around it
+
+Section = tuple[str, str]  # a heading and a text
 
 
 class Archive:
@@ -31,11 +35,16 @@ class Archive:
         # Taken here, since the reply grows while the other thread works.
         exchanges = (*self._history[:-1], self._history[-1] + self._job.reply.as_messages())
         if result_id == EARLIER:
-            window = self._job.reply.window
-            return await query(self._earlier, exchanges, window.cut if window else NO_CUT)
+            return await query(self._earlier, exchanges)
         if not (result_id.isascii() and result_id.isalnum()):
             return None
         return await query(self._result, exchanges, result_id)
+
+    def context_tokens(self) -> int | None:
+        """That of the model which is reading. A fallback or a local server may hold less than the config says."""
+        window = self._job.reply.window or Window()
+        sizes = [window.context_tokens or self._job.agent.llm.context_tokens, window.budget_tokens]
+        return min(filter(None, sizes), default=None)
 
     def _result(self, exchanges: tuple[Exchange, ...], call_id: str) -> Readable | None:
         for source in (exchanges, self._replies_naming(call_id)):
@@ -62,44 +71,49 @@ class Archive:
                     return file.read().decode()
         return f"[The middle of this result could not be kept. Only its start and end are here.]\n{call.result}"
 
-    def _earlier(self, exchanges: tuple[Exchange, ...], cut: Cut) -> Readable:
-        """All that the cut leaves out or shortens, oldest first, so that an offset stays true as the chat goes on."""
-        if cut == NO_CUT:
-            return Readable(NOTHING_EARLIER)
-        first = index_of(exchanges, cut.start[0])
-        newest_first = [exchanges[first][: cut.start[1] + 1]] if cut.is_inside_exchange else []
-        if self._job.session_id:
-            stored = exchanges_newest_first(self._job.session_id, cut.start[0], self._job.agent.llm)
-            newest_first += (each.exchange for each in stored)
-        else:
-            newest_first += reversed(exchanges[:first])
-        sections: list[tuple[str, str]] = []
-        chars = 0
-        for exchange in newest_first:
-            for message in reversed(exchange):
-                of_message = list(self._sections(message, takes_whole=chars < MAX_SEARCHED_CHARS))
-                chars += sum(len(text) for _heading, text in of_message)
-                sections += reversed(of_message)
-        return _joined(sections[::-1])
+    def _earlier(self, exchanges: tuple[Exchange, ...]) -> Readable:
+        """The whole chat but the question in hand, since a model cannot tell where a fact was lost from its view.
 
-    def _sections(self, message: UserMessage | AssistantMessage, takes_whole: bool) -> Iterator[tuple[str, str]]:
-        if isinstance(message, UserMessage):
-            yield "the user's message", message.text
-            return
-        if message.text:
-            yield "your reply", message.text
-        for call in message.calls:
-            if call.name != "read_result":  # it only repeats what is here already
-                result = self._whole(call) if takes_whole else call.result
-                arguments = dumps(call.arguments, ensure_ascii=False)
-                yield f"your call of {call.name} ({handle(call.call_id)})", f"{arguments}\n{result}"
+        Long results follow all messages. This turn comes last, so that its calls move no offset.
+        """
+        *past, this_turn = exchanges
+        if self._job.session_id:
+            unread = exchanges_newest_first(self._job.session_id, number_of(exchanges, 0), self._job.agent.llm)
+            past = [*reversed([each.exchange for each in unread]), *past]
+        unsearched, chars = [], 0
+        for call in reversed([call for exchange in (*past, this_turn) for call in _calls(exchange)]):
+            chars += call.whole_chars
+            if call.whole_chars and chars > MAX_SEARCHED_CHARS:
+                unsearched.append(call.call_id)
+        messages = [message for exchange in past for message in exchange]
+        readable = _joined([*self._sections(messages, unsearched), *self._sections(this_turn[1:], unsearched)])
+        return replace(readable, unsearched=tuple(unsearched))
+
+    def _sections(self, messages: Sequence[UserMessage | AssistantMessage], unsearched: list[str]) -> Iterator[Section]:
+        long_results: list[Section] = []
+        for message in messages:
+            if isinstance(message, UserMessage):
+                yield "the user's message", message.text
+                continue
+            if message.text:
+                yield "your reply", message.text
+            for call in message.calls:
+                if call.name in LOOKUPS:  # they only repeat what is here already, or can be found again
+                    continue
+                heading = f"your call of {call.name} ({handle(call.call_id)})"
+                result = call.result if call.call_id in unsearched else self._whole(call)
+                if len(result) > _SHORT_CHARS:
+                    long_results.append((f"the result of {heading}", result))
+                    result = f"[Its {call.size:,} characters follow further on.]"
+                yield heading, f"{dumps(call.arguments, ensure_ascii=False)}\n{result}"
+        yield from long_results
 
 
 def _calls(exchange: Exchange) -> Iterator[AnsweredCall]:
     return (call for message in exchange if isinstance(message, AssistantMessage) for call in message.calls)
 
 
-def _joined(sections: list[tuple[str, str]]) -> Readable:
+def _joined(sections: list[Section]) -> Readable:
     texts, headings, offset = [], [], 0
     for heading, text in sections:
         headings.append((offset, heading))

@@ -24,7 +24,8 @@ async def with_builtins(
     tools = with_finder(tools, job.agent)
     builtins: list[BuiltinTool[Any]] = await document_tools(job, history, long_files)
     if job.agent.max_rounds:
-        builtins.append(reader_tool(Archive(job, history).find, job.agent.llm.context_tokens))
+        archive = Archive(job, history)
+        builtins.append(reader_tool(archive.find, archive.context_tokens))
     if tables and job.agent.max_rounds:
         builtins.append(query_tables(tables, load_rows))
     return WithBuiltins(tools, builtins, job.stand_in) if builtins else tools

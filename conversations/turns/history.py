@@ -11,7 +11,7 @@ from agents.runtime.model import AssistantMessage, Exchange, History
 from agents.runtime.parts import load_parts
 from agents.runtime.reply import Reply
 from agents.runtime.snapshots import LLMSnapshot
-from agents.runtime.windows import Cut, Window, window_for
+from agents.runtime.windows import Window, window_for
 from chatproject.core import prepared
 from conversations.models import Attachment, Message
 from conversations.turns.job import Job
@@ -19,6 +19,7 @@ from conversations.turns.user_messages import user_message
 
 PAGE = 100
 _MOST_CHARS_PER_TOKEN = 7  # so that more is read than fits, and the choice of a cut is left to the adapter
+_REFILL_CHARS_PER_TOKEN = 2.5  # so that messages can fill half of the room, should all results be shortened
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class StoredExchange:
 
 
 def load_history(job: Job) -> History:
-    """The exchanges up to the job's own. Reading stops where the model's window starts, however long the chat is."""
+    """The exchanges up to the job's own. Reading stops at what the model has room for, however long the chat is."""
     assert job.session_id and job.message_id
     llms = _with_fallbacks(job.agent.llm)
     waiting = [llm for llm in llms if llm is llms[0] or not _holds_less(llm, llms[0])]
@@ -43,8 +44,7 @@ def load_history(job: Job) -> History:
             chars += _least_chars(stored.exchange)
         waiting = [llm for llm in waiting if not _has_enough(llm, windows, stored.number, chars)]
         if not waiting and not stored.is_first:
-            windows = [_starting_by(window_for(llm, windows), stored.number) for llm in llms]
-            break
+            return History(tuple(exchanges), tuple(windows), has_unread=True)
     return History(tuple(exchanges), tuple(windows))
 
 
@@ -74,14 +74,10 @@ def _holds_less(fallback: LLMSnapshot, usual: LLMSnapshot) -> bool:
 
 
 def _has_enough(llm: LLMSnapshot, windows: list[Window], oldest: int, chars: int) -> bool:
-    if oldest <= window_for(llm, windows).cut.start[0]:
-        return True
+    window = window_for(llm, windows)
+    if oldest <= window.cut.start[0]:
+        return chars >= (window.budget_tokens or 0) * _REFILL_CHARS_PER_TOKEN
     return llm.context_tokens is not None and chars > llm.context_tokens * _MOST_CHARS_PER_TOKEN
-
-
-def _starting_by(window: Window, oldest: int) -> Window:
-    """So that the model is told of the messages that were not even read."""
-    return window if window.cut.start[0] >= oldest else replace(window, cut=Cut((oldest, 0)))
 
 
 def _least_chars(exchange: Exchange) -> int:

@@ -17,6 +17,7 @@ from agents.runtime.parts import Reasoning, RoundEnded, Text, ToolEnded, ToolReq
 from agents.runtime.reply import Reply
 from agents.runtime.snapshots import LLMSnapshot
 from agents.runtime.tokens import estimate_prompt_tokens
+from agents.runtime.windows import NO_CUT
 from agents.tools.definitions import Definition
 
 READER = ToolSpec("read_result", "Reads.", {"type": "object", "properties": {}})
@@ -80,8 +81,7 @@ def test_a_request_begins_like_the_last_until_the_room_is_full_and_then_gives_up
         elif prompt.window.old_before == before.window.old_before:
             assert estimate_prompt_tokens(fit(whole, None)) > BUDGET
             sizes_after_moves.append(tokens)
-        if prompt.window.cut != before.window.cut:
-            assert tokens >= BUDGET / 2 and prompt.window.cut.start >= before.window.cut.start
+        assert tokens >= BUDGET / 2 or prompt.window.cut == NO_CUT
     assert median(sizes_after_moves) < BUDGET * 0.8
 
 
@@ -115,6 +115,47 @@ def test_a_turn_keeps_its_own_results_and_the_next_turn_the_newest_of_them():
     *old, before_last, last = results_of(job, (UserMessage("And?"),))
     assert before_last == last == "x" * 9000
     assert all(f"result:call{number:05}" in result and len(result) < 400 for number, result in enumerate(old))
+
+
+def talk(turns):
+    return [(UserMessage(f"question {n}", id=n + 1), AssistantMessage(text="sand " * 200)) for n in range(turns)]
+
+
+def fitted_in_turn(*chats, llm=LLM, budget=BUDGET):
+    prompt = Prompt(exchanges=())
+    for exchanges in chats:
+        prompt = fit(for_model(Prompt(exchanges=exchanges, tools=(READER,), windows=(prompt.window,)), llm), budget)
+    return prompt
+
+
+def test_messages_come_back_once_the_results_that_pushed_them_out_are_old():
+    llm, past = replace(LLM, context_tokens=32_000), talk(10)
+    job = (UserMessage("Compare them", id=50), *(look(number, "x" * 23_000) for number in range(4)))
+    during = fitted_in_turn((*past, job), llm=llm, budget=24_000)
+    assert "question 0" not in str(during) and str(during).count("x" * 23_000) == 4
+    after = fitted_in_turn((*past, job), (*past, job, (UserMessage("And?", id=60),)), llm=llm, budget=24_000)
+    assert after.messages[0].text == "question 0"
+
+
+def test_a_result_that_fits_a_small_context_arrives_whole():
+    assert "x" * 12_000 in str(fitted_in_turn((*talk(20), (UserMessage("Count them", id=50), look(0, "x" * 12_000)))))
+
+
+def test_a_result_that_does_not_fit_a_small_context_costs_no_message():
+    prompt = fitted_in_turn((*talk(5), (UserMessage("Count them", id=50), look(0, "潮" * 7000))))
+    assert prompt.messages[0].text == "question 0" and "only a part" in prompt.messages[-1].calls[0].result
+
+
+def test_the_last_turns_result_outlasts_the_oldest_messages():
+    job = (UserMessage("List them", id=50), look(0, "x" * 6000), AssistantMessage(text="Here."))
+    prompt = fitted_in_turn((*talk(20), job, (UserMessage("And the third?", id=60),)))
+    assert "x" * 6000 in str(prompt) and "question 0" not in str(prompt)
+
+
+def test_a_file_that_the_model_wrote_loses_its_middle_rather_than_fail_the_turn():
+    prompt = fitted_in_turn(((UserMessage("Write it"), look(0, "saved", path="a.txt", lines=["tide " * 9000])),))
+    assert BUDGET / 2 < estimate_prompt_tokens(prompt) <= BUDGET
+    assert prompt.messages[-1].calls[0].arguments["path"] == "a.txt"
 
 
 def test_our_own_tools_results_arrive_whole_and_used_definitions_outlast_the_others():

@@ -1,5 +1,7 @@
 from itertools import pairwise
 
+import pytest
+
 from agents.llm import rounds
 from agents.models import LLMConfig
 from conversations.models import Message, Source
@@ -152,3 +154,15 @@ def test_a_server_that_takes_no_tools_refuses_the_search_only_once(chat, provide
     provider.will(lambda request: fails(400, "gemma does not support tools") if "tools" in request else says("ok"))
     (_refused, *taken), _notices = talk(chat, provider, 2)
     assert len(taken) == 2 and not count_moves(taken) and "read_result" not in str(taken)
+
+
+@pytest.mark.usefixtures("workbench")
+def test_messages_that_a_result_pushed_out_are_read_again_in_a_later_turn(chat, provider):
+    seed(chat, 120)
+    LLMConfig.objects.update(context_tokens=8000)
+    recite = ("recite", {"middle": "", "chars": 6000})
+    provider.will(calls(recite, recite, recite), says("sand " * 1000))
+    chat.ask()
+    assert "answer 119" not in str(provider.requests[-1])
+    assert chat.ask().of_type("notice") == []
+    assert "answer 100" in str(provider.requests[-1]) and "Earlier parts" in str(provider.requests[-1])

@@ -4,7 +4,8 @@ import pytest
 
 from agents.models import LLMConfig
 from conversations.models import Attachment, Message
-from tests.support.provider import calls, says, tool_results
+from conversations.turns import archive
+from tests.support.provider import calls, fails, says, tool_results
 
 FACT = "The access code is 4471."
 pytestmark = pytest.mark.usefixtures("workbench")
@@ -66,3 +67,32 @@ def test_without_a_chat_a_long_result_is_in_reach_for_its_turn_and_stored_nowher
     assert FACT in complete() and not Attachment.objects.exists()
     provider.will(calls(("read_result", {"id": handle_in(provider.requests[1])})), says("ok"))
     assert "no result with that id" in complete()
+
+
+def read_earlier(chat, provider, **arguments):
+    provider.will(calls(("read_result", {"id": "earlier", **arguments})), says("ok"))
+    return chat.ask().of_type("tool_end")[0]["result"]
+
+
+def test_a_search_of_the_chat_takes_in_shortened_results_and_names_those_that_it_cannot(chat, provider, monkeypatch):
+    provider.will(recite(200_000), says("That was long."))
+    chat.ask()
+    assert FACT in read_earlier(chat, provider, query="access code")
+    assert "That was long." in read_earlier(chat, provider)
+    monkeypatch.setattr(archive, "MAX_SEARCHED_CHARS", 1000)
+    assert f"Try each id: {handle_in(provider.requests[1])}" in read_earlier(chat, provider, query="access code")
+
+
+def test_pages_fit_a_context_that_only_a_refusal_has_shown(chat, provider):
+    def unless_too_long(round_):
+        too_long = fails(400, "This model's maximum context length is exceeded.")
+        return lambda request: too_long if len(str(request["messages"])) > 12_000 else round_(request)
+
+    def read_on(request):
+        if len(tool_results(request)) > 1:
+            return says("ok")
+        return calls(("read_result", {"id": handle_in(request), "offset": 100}))(request)
+
+    provider.will(recite(20_000), unless_too_long(read_on))
+    page = chat.ask().of_type("tool_end")[-1]["result"]
+    assert page == tool_results(provider.requests[-1])[-1] and "There is more" in page

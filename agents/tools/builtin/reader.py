@@ -35,6 +35,7 @@ class Arguments(BaseModel):
 class Readable:
     text: str
     headings: tuple[tuple[int, str], ...] = ()  # where each message or result in it starts, and what that is
+    unsearched: tuple[str, ...] = ()  # the ids of results of which it holds only the start and the end
 
     def heading_at(self, offset: int) -> str:
         passed = bisect_right(self.headings, offset, key=lambda heading: heading[0])
@@ -42,7 +43,7 @@ class Readable:
 
 
 def reader_tool(
-    find: Callable[[str], Awaitable[Readable | None]], context_tokens: int | None
+    find: Callable[[str], Awaitable[Readable | None]], context_tokens: Callable[[], int | None]
 ) -> BuiltinTool[Arguments]:
     """`find` gives the text behind an id, and decides what is in reach."""
 
@@ -50,7 +51,7 @@ def reader_tool(
         readable = await find(id_in(arguments.id))
         if readable is None:
             return ToolResult(UNKNOWN, "error")
-        return await asyncio.to_thread(read, readable, arguments.query, arguments.offset, context_tokens)
+        return await asyncio.to_thread(read, readable, arguments.query, arguments.offset, context_tokens())
 
     return BuiltinTool("read_result", DESCRIPTION, Arguments, run)
 
@@ -98,6 +99,8 @@ def _search(readable: Readable, query: str, offset: int, chars: int) -> str:
             lines += ["[The best places with similar words:]", *(_quoted(readable, place) for place in similar)]
         elif not places:
             lines.append("[Nor are there similar words. Try others, or leave the query out to read it in order.]")
+    if readable.unsearched:
+        lines.append(f"[These results were too long to search as well. Try each id: {', '.join(readable.unsearched)}]")
     return "\n".join(lines)
 
 

@@ -13,6 +13,7 @@ _AROUND_CHARS = 250  # on each side of an exact match
 _PIECE_CHARS, _OVERLAP_CHARS = 700, 100
 _MOST_RANKED = 1000  # pieces. Ranking takes about a second a megabyte
 _STEM_CHARS = 5
+_ESCAPE = re.compile(r"\\(?:u(?![dD][89a-fA-F])([0-9a-fA-F]{4})|[nrt])")  # but not half of an emoji
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,12 @@ def similar_places(text: str, query: str, offset: int, limit: int) -> list[Span]
     pieces = list(_pieces(text, offset))
     if len(pieces) > _MOST_RANKED:
         pieces = _promising(text, query, pieces)
-    return [pieces[index] for index in rank(query, [text[each.start : each.end] for each in pieces], limit)]
+    return [pieces[index] for index in rank(query, [_words_at(text, each) for each in pieces], limit)]
+
+
+def _words_at(text: str, place: Span) -> str:
+    """JSON may write each letter that is not ASCII as an escape, and its line breaks would join the next word."""
+    return _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", text[place.start : place.end])
 
 
 def _pieces(text: str, start: int) -> Iterator[Span]:
@@ -57,7 +63,7 @@ def _promising(text: str, query: str, pieces: list[Span]) -> list[Span]:
     """Those with the rarest of the query's words, by a plain search for how each begins."""
     stems = {term[:_STEM_CHARS] for term, weight in query_terms(query).items() if weight > WEAK}
     stems |= {word[:_STEM_CHARS] for word in query.casefold().split()[:20]}  # terms have lost their accents
-    texts = [text[each.start : each.end].casefold() for each in pieces]
+    texts = [_words_at(text, each).casefold() for each in pieces]
     scores = [0.0] * len(pieces)
     for stem in sorted(stems):
         holders = [index for index, each in enumerate(texts) if stem in each]
