@@ -31,7 +31,7 @@ def test_text_reads_the_same_however_it_was_saved(text, encoding):
         ("id,temperature\n" + "1,20\n" * 50_000 + "2,20°C\n", "cp1252", "de-CH"),
         ("id,name\n" + "1,Lee\n" * 5000 + "2,张三\n3,王伟\n4,销售部", "gb18030", "en"),
         ("20°C;µm;m²", "cp1252", "de"),
-        ("ｶﾌﾞｼｷｶﾞｲｼｬ,100", "cp932", "ja"),
+        ("x,1\n" * 50 + "id,name\n1,山田", "cp932", "ja"),
         ("Tea,£2.50", "cp1252", "zh-CN"),
         ("1,台北", "big5hkscs", "zh-TW"),
         ("imię;miasto\nPaweł;Łódź", "cp1250", "pl"),
