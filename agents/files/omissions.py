@@ -15,6 +15,8 @@ _WORDS: dict[OmissionKind, Promise] = {
     "charts": _("Charts or drawings were not read: %(detail)s in all."),
     "embedded_files": _("Files inside it were not read: %(detail)s."),
     "formulas": _("Formulas that were saved without their results have no value: %(detail)s."),
+    "comments": _("Comments on cells were not read: %(detail)s in all."),
+    "text_boxes": _("Text boxes were not read: %(detail)s in all."),
     "tables": _("It has too many tables. Some on these sheets were not read: %(detail)s."),
     "characters": _("Some characters could not be read, and are shown as �: %(detail)s in all."),
     "hidden_text": _("Hidden text was left out: %(detail)s characters."),

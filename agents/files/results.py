@@ -75,6 +75,8 @@ OmissionKind = Literal[
     "page_code",
     "guessed_encodings",
     "formulas",
+    "comments",
+    "text_boxes",
     "tables",
     "dynamic_form",
 ]

@@ -15,11 +15,14 @@ FEW_ROWS = 5  # more may be scrolled out of sight
 _CAUTIONS = {
     "odd_values": gettext_lazy("Cells of “%(subject)s” that count as empty, being unlike the rest: %(count)s."),
     "totals": gettext_lazy("Rows of “%(subject)s” that were left out as totals: %(count)s."),
+    "unequal_totals": gettext_lazy("Totals in “%(subject)s” that are not the sum of its other rows: %(count)s."),
     "possible_totals": gettext_lazy("Rows of “%(subject)s” that may be totals, and were not left out: %(count)s."),
     "hidden_rows": gettext_lazy(
         "Rows of “%(subject)s” that are hidden in the sheet, and were not left out: %(count)s."
     ),
     "uneven_rows": gettext_lazy("Rows of “%(subject)s” that are malformed in the file: %(count)s."),
+    "no_header": gettext_lazy("“%(subject)s” seems to have no header, so its first row is counted."),
+    "figure_header": gettext_lazy("The first row of “%(subject)s” was taken for its header, and is not counted."),
 }
 
 

@@ -35,6 +35,15 @@ BODY = "North,Rope,10\nNorth,Sail,20\nSouth,Oar,5\n"
         HEADER + BODY + "Total,,35\nAverage,,11.67\n",
         HEADER + "Total,,35\n" + BODY,
         HEADER + BODY.replace("South", "North Total,,30\nSouth") + "South Total,,5\nGrand Total,,35\n",
+        HEADER + BODY.replace("South", ",,30\nSouth") + ",,5\n,,35\n",
+        HEADER + BODY.replace("South", "* North,,30\nSouth") + "* South,,5\n**,,35\n",
+        HEADER + BODY.replace("South", "Carried forward,,30\n" + HEADER + "Brought forward,,30\nSouth"),
+        HEADER + "Opening balance,,100\n" + BODY + "Closing balance,,135\n",
+        HEADER + BODY + ",Net,35\n,VAT,7\n,Gross,42\n",
+        HEADER + BODY + "Number of records:,,3\n",
+        HEADER + "---,---,---\n" + BODY + "===,===,===\n",
+        "Sales,,Page 1\n" + HEADER + BODY.replace("South", "Sales,,Page 2\n" + HEADER + "South"),
+        "Sales - page 1\n" + HEADER + BODY.replace("South", "\nSales - page 2\n" + HEADER + "South"),
         HEADER + BODY + "Source: our own books\n",
         HEADER + BODY + "Total,,35\nAll prices are net\n",
         HEADER + BODY + "\nAll prices are net\n",
@@ -67,11 +76,47 @@ def test_what_is_left_out_is_quoted():
         ("name,amount\nAda,soon\nBo,2\nCy,4\n", "3", "6"),
         ("name,amount\nAda,1\nBo,2\n\nCy,pending\nDi,4\n", "4", "7"),
         ("name,amount\nAda,1\nBo,1\n,5\n", "3", "7"),
+        ("day,payee,memo,amount\n2026-01-03,Aldi,food,20\n2026-01-04,Total,,45\n2026-01-05,Lidl,food,1\n", "3", "66"),
+        ("payee,memo,amount\nTotal Wine,,45\nAldi,food,20\nLidl,food,1\n", "3", "66"),
+        ("firm,amount\nTotal,900\nShell,100\nBP,50\n", "3", "1050"),
+        ("item,shop,n,amount\nMilk,A,1,2\nJam,A,1,3\nColgate Total,A,2,7\nEggs,B,1,4\n", "4", "16"),
+        ("name,n,amount\nAda,1,10\nBo,1,20\n,2,7\n", "3", "37"),
+        ("name,team,amount\nAda,IT,1\nBo,IT,2\n\nCy,HR,on leave\nDi,HR,4\nEd,HR,8\n", "5", "15"),
+        ("item,n,amount\nCustomer:,Ada,\nRope,1,10\nSail,2,20\n\nCustomer:,Bo,\nOar,1,5\nRope,1,6\n", "6", "41"),
         ("amount\n1,25\n2,50\n", "2", "3.75"),
     ],
 )
 def test_rows_that_only_look_special_are_kept(text, count, total):
     assert Read(text).rows("select count(*), sum(amount) from t") == [[count, total]]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "North,30 Rope,10 Sail,20 South,37 Rope,33 Oar,4 Total,67",  # a pivot table
+        "Jan,10 Feb,20 Q1,30 Apr,33 May,4 Q2,37 Year,67",
+        "North_total,30 A,10 B,20 South_total,37 C,33 D,4",
+        "A,10 Total_North,10 B,20 C,33 D,4 Total_South,57 Total,67",
+        "A,10 B,20 Total_North,31 C,33 D,4 Total_South,36 Total,68",  # each is rounded
+    ],
+)
+def test_groups_are_told_by_their_figures(rows):
+    table = Read("name,amount\n" + rows.replace(" ", "\n").replace("_", " "))
+    assert table.rows("select count(*), sum(amount) from t") == [["4", "67"]]
+
+
+@pytest.mark.parametrize(
+    ("text", "cautions"),
+    [
+        (HEADER + BODY + "Total,,35\n", ["totals"]),
+        (HEADER + BODY + "Total,,99\n", ["totals", "unequal_totals"]),
+        ("firm,amount\nShell,10\nTotal,7\nBP,5\n", ["possible_totals"]),
+        (BODY, ["no_header"]),
+        ("Rent,2000\nFood,300\nCar,150\n", ["figure_header"]),
+    ],
+)
+def test_the_user_is_told_of_each_guess(text, cautions):
+    assert [note.caution for note in Read(text).content.tables[0].notes] == cautions
 
 
 @pytest.mark.parametrize(
@@ -88,6 +133,10 @@ def test_rows_that_only_look_special_are_kept(text, count, total):
             ["id", "n pcs", "day", "year", "sum EUR"],
         ),
         ("region,2026\nNorth,1\nSouth,3\n", ["region", "2026"]),
+        ("unit,202612,202701\nIT,1,2\nHR,3,4\n", ["unit", "202612", "202701"]),
+        ("unit,11,12,1,2\nIT,5,6,7,9\nHR,3,4,0,1\n", ["unit", "11", "12", "1", "2"]),
+        ("unit,2019,2024,2025\nIT,1,2,3\nHR,3,4,5\n", ["unit", "2019", "2024", "2025"]),
+        ("10,50\n5,00\n", ["column_1"]),
         ("North,10\nSouth,20\n", ["column_1", "column_2"]),
         ("Staff list\nname,city\nAda,Oslo\nBo,Rome\n", ["name", "city"]),
         ('"say ""hi""","two\nlines"\nx,1\n', ['say "hi"', "two lines"]),

@@ -1,5 +1,7 @@
 """A column gets a type only if its values can be read in one way."""
 
+from decimal import Decimal
+
 import pytest
 
 from tests.tables.samples import Read
@@ -23,6 +25,7 @@ def column(*values):
         (["12,34,567.00", "1.00"], "1234568.00"),
         (["$1,200.00", "($200.00)", "-$1.50", "$(1.00)", "$ -"], "997.50"),
         (["12,50 €", "−2,00 €", "1,00-"], "9.50"),
+        (["100,-", "20,00+", "5,50 -", "( 1,00 )", "▲2"], "111.50"),
         (["12.5%", "50%", "0"], "0.625"),
         (["１２．５", "－２"], "10.5"),
         (["1.5E+3", "2"], "1502"),
@@ -30,6 +33,8 @@ def column(*values):
 )
 def test_numbers_are_summed_exactly(values, total):
     assert column(*values).value("select sum(v) from t") == total
+    long = column(*values * 300, "n/a", "")  # which takes a short cut
+    assert Decimal(long.value("select sum(v) from t")) == 300 * Decimal(total)
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,16 @@
 """Workbooks: every sheet, with its values as the spreadsheet has them."""
 
+import struct
 import zipfile
 from datetime import date, datetime
 from io import BytesIO
+from pathlib import Path
 
 from agents.files.results import Omission
 from tests.files.samples import cause, read
 from tests.tables.samples import Read, xlsx
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def test_each_sheet_is_a_table_and_a_page():
@@ -80,6 +84,39 @@ def test_a_formula_that_was_never_calculated_is_named_and_is_not_zero():
     assert book.content.omissions == [Omission("formulas", "Sheet1!B3")]
 
 
+def test_comments_and_text_boxes_are_named():
+    def edit(_book, sheet):
+        sheet.write_comment("A2", "Disputed")
+        sheet.insert_textbox("C2", "In thousands")
+
+    assert Read(xlsx(edit, A=[["n"], [1]]), ".xlsx").content.omissions == [
+        Omission("text_boxes", "1"),
+        Omission("comments", "1"),
+    ]
+
+
+def test_dates_that_a_spreadsheet_read_only_half_of_stay_text():
+    book = Read(xlsx(A=[["day", "n"], [date(2026, 5, 1), 1], ["13/01/2026", 2]]), ".xlsx")
+    assert book.types["day"] == "VARCHAR" and "swapped day and month" in book.notes
+
+
+def test_an_xls_keeps_its_formats_and_hidden_rows_and_names_what_is_not_read():
+    book = Read((FIXTURES / "ledger.xls").read_bytes(), ".xls")
+    assert book.rows("select zip, net, rate, hours, is_hidden from t") == [
+        ["00501", "1234.5", "0.125", "07:30:00", "false"],
+        ["90210", "-200.0", "0.500", "25:30:00", "true"],
+    ]
+    assert "net is in €" in book.notes and "percentages" in book.notes
+    assert book.content.omissions == [Omission("comments", "1")]
+
+
+def test_an_xls_formula_that_was_never_calculated_is_named():
+    data = (FIXTURES / "ledger.xls").read_bytes()
+    # As a library that cannot calculate stores the result of the sum: an empty text.
+    unsummed = data.replace(struct.pack("<d", 1034.5), b"\3\0\0\0\0\0\xff\xff")
+    assert Omission("formulas", "Ledger!B4") in Read(unsummed, ".xls").content.omissions
+
+
 def test_a_hidden_sheet_is_marked():
     data = xlsx(lambda book, _: book.worksheets()[1].hide(), A=[["n"], [1]], Old=[["n"], [2]])
     assert "sheet is hidden" in Read(data, ".xlsx").notes and "Old (hidden)" in read(data, ".xlsx").text
@@ -97,9 +134,11 @@ def test_opendocument():
     def number(value):
         return f'<table:table-cell office:value-type="float" office:value="{value}"/>'
 
+    comment = "<office:annotation><text:p>Late</text:p></office:annotation>"
+    hours = f'<table:table-cell office:value-type="time" office:time-value="PT25H30M00S">{comment}</table:table-cell>'
     rows = [
-        ("", text("region") + text("n")),
-        ("", text("North", 'table:number-rows-spanned="2"') + number(1.5)),
+        ("", text("region") + text("n") + text("hours")),
+        ("", text("North", 'table:number-rows-spanned="2"') + number(1.5) + hours),
         ('table:visibility="filter"', "<table:covered-table-cell/>" + number(2)),
         ("", text("South") + '<table:table-cell table:formula="of:=[.B2]"/>'),
         ('table:number-rows-repeated="1048000"', '<table:table-cell table:number-columns-repeated="1024"/>'),
@@ -122,7 +161,8 @@ def test_opendocument():
         ["North", "2.0", "true"],
         ["South", None, "false"],
     ]
-    assert book.content.omissions == [Omission("formulas", "S!B4")]
+    assert book.content.omissions == [Omission("comments", "1"), Omission("formulas", "S!B4")]
+    assert book.value("select hours from t") == "25:30:00"
 
 
 def test_a_web_page_that_is_named_as_a_workbook_is_read_as_text():

@@ -9,6 +9,7 @@ from agents.files.results import Unreadable
 
 MAX_CELLS = 12_000_000  # of one file: a million rows of twelve columns
 MAX_COLUMNS = 2_000
+PART_ROWS = 20_000  # large tables are worked on in parts, which stay in the processor's cache
 NO_VALUE = "#NO_STORED_VALUE"  # stands for a formula that was saved without its result
 
 # An empty cell is "". All the cells of a CSV are text.

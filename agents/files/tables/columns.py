@@ -2,16 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from itertools import takewhile
-from typing import TypeVar
+from itertools import chain, repeat
+from string import ascii_letters
+from typing import TypeVar, cast
 
-from agents.files.tables.cells import NO_VALUE, Cell, Measure, clipped, digits, shown
+from agents.files.tables.cells import NO_VALUE, PART_ROWS, Cell, Measure, clipped, digits, shown
 from agents.files.tables.dates import LAST_SHORT_YEAR, ORDERS, has_short_year, read_date
-from agents.files.tables.numbers import CURRENCY, MARKS, Mark, Number, read_number
+from agents.files.tables.numbers import CURRENCY, MARKS, Mark, Number, is_number, read_number
 
 TEXT = "VARCHAR"
 MAX_WHOLE_DIGITS = 18  # what a BIGINT always holds. Longer numbers are identifiers
@@ -24,7 +25,12 @@ MISSING = re.compile(
     rf"(?:{CURRENCY})?\s*[-–—]+\s*(?:{CURRENCY})?|[.…?:]+|#[A-Z_/0!?ÜÚ¡¿]+|Err:\d+|"
     r"(?i:n\.?/?a\.?|k\. ?a\.|null|nan|none|nil|\\N|tb[acd]|pending|unknown)"
 )
-_PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(?:[.,][0-9]{1,2})?")
+_TO_SHAPES = str.maketrans("23456789", "11111111")
+_TO_DIGITS = {
+    mark: str.maketrans(f"{mark}(−", ".--", f"{other})+'’ \xa0\u202f$€£¥{ascii_letters}/")
+    for mark, other in (MARKS, MARKS[::-1])
+}
+_LAST_MINUS = re.compile(r"^([\d.]+)-$", re.MULTILINE)
 _CODE = re.compile(r"0[0-9]+|\+[0-9 ]{8,}")  # 007 and telephone numbers
 _PROTECTED = re.compile(r'="([^"]*)"')  # how exports keep Excel from dropping zeros
 _DIGIT = re.compile(r"\d")
@@ -41,6 +47,15 @@ class Typing:
     notes: list[str] = field(default_factory=list)
     mark: Mark | None = None  # if the column proves which is its decimal mark
     is_ambiguous: bool = False
+    parts: Sequence[str] = ()  # in place of `values`: those of all cells, one to a line
+
+    def texts(self, cells: Sequence[Cell]) -> Iterable[str]:
+        """The column as SQL reads it. An empty text is NULL."""
+        if self.parts:
+            return _lines(self.parts)
+        if self.type != TEXT:
+            return map(self.values.get, cells, repeat(""))
+        return map(as_text, cells)
 
 
 def typings(columns: Sequence[Sequence[Cell]], delimiter: str) -> list[Typing]:
@@ -62,34 +77,70 @@ def as_text(cell: Cell) -> str:
 
 
 def _typing(column: Sequence[Cell], usual_mark: Mark | None) -> Typing:
-    counts = Counter(column)
-    del counts[""]
     kinds = set(map(type, column))
     if bool in kinds and kinds & {int, float, Measure}:  # True and 1 would be counted as one value
         return Typing()
     units = {cell.unit for cell in column if isinstance(cell, Measure)} if Measure in kinds else set()
     if len(units) > 1:
         return _mixed_units(units)
-    typing = _plain_numbers(counts)
+    typing = _numbers_by_shape(column, kinds, usual_mark)
     if not typing:
+        counts = _counts(column)
         texts = [cell for cell in counts if isinstance(cell, str)]
         typing = _numbers(counts, texts, usual_mark) or _dates(counts, texts) or _others(counts) or Typing()
-    if typing.values:
+    if typing.type != TEXT:
         typing.notes += map(_unit_note, units)
     return typing
 
 
-def _plain_numbers(cells: Collection[Cell]) -> Typing | None:
-    """A short cut for counts and prices, which can be read in only one way. It is five times as fast."""
-    texts = list(takewhile(_PLAIN.fullmatch, map(shown, cells)))
-    joined = "\n".join(texts)
-    marks = [mark for mark in MARKS if mark in joined]
-    if not texts or len(texts) < len(cells) or len(marks) > 1:
+def _counts(cells: Iterable[Cell]) -> Counter[Cell]:
+    counts = Counter(cells)
+    del counts[""]
+    return counts
+
+
+def _numbers_by_shape(column: Sequence[Cell], kinds: set[type], usual_mark: Mark | None) -> Typing | None:
+    """A short cut for long columns. 2.345,60 is read as 1.111,10 is, and a million amounts have few such shapes.
+
+    It is taken if a plain replacement of characters gives each shape its value, since that then does for all cells.
+    """
+    if len(column) < SAMPLE or not kinds <= {str, int, float, Measure}:
         return None
-    values = dict(zip(cells, joined.replace(",", ".").split("\n"), strict=True))
-    if not marks:
-        return Typing(_number_type(0), values)
-    return Typing(_number_type(2 if re.search(r"[.,]\d\d", joined) else 1), values, mark=marks[0])
+    is_written = kinds == {str}
+    if is_written and not any(is_number(shown(cell)) for cell in column[:SAMPLE]):
+        return None
+    if not is_written and any(isinstance(cell, str) and cell for cell in column):
+        return None
+    pieces = (column[start : start + PART_ROWS] for start in range(0, len(column), PART_ROWS))
+    parts = ["\n".join(cast(Sequence[str], piece) if is_written else map(_stored_digits, piece)) for piece in pieces]
+    shapes = _counts(_lines(part.translate(_TO_SHAPES) for part in parts))
+    texts = list(map(str, shapes))
+    typing = (
+        _numbers(shapes, texts, usual_mark)
+        if is_written
+        else _number_typing(shapes, {text: Number(text) for text in texts})
+    )
+    if not typing or typing.type == TEXT or sum(part.count("\n") + 1 for part in parts) > len(column):
+        return None
+    if any(_DIGIT.search(str(shape)) for shape in typing.odd):
+        return None
+    for mark in MARKS:
+        if all(_replaced(text, mark) == typing.values.get(text, "") for text in texts):
+            return replace(typing, values={}, parts=[_replaced(part, mark) for part in parts])
+    return None
+
+
+def _lines(parts: Iterable[str]) -> Iterable[str]:
+    return chain.from_iterable(part.split("\n") for part in parts)
+
+
+def _stored_digits(cell: Cell) -> str:
+    return digits(cell) if isinstance(cell, int | float) else ""
+
+
+def _replaced(lines: str, mark: Mark) -> str:
+    lines = lines.translate(_TO_DIGITS[mark])
+    return _LAST_MINUS.sub(r"-\1", lines) if "-\n" in f"{lines}\n" else lines
 
 
 def _number_type(decimals: int) -> str:
@@ -216,6 +267,9 @@ def _dates(counts: Counter[Cell], texts: list[str]) -> Typing | None:
     if doubtful and len(day_first) == len(month_first):
         note = f"stays text, since {doubtful[0]!r} can have the day or the month first."
         return Typing(notes=[f"{note} Ask the user, or say which you assume when you use strptime."])
+    if _are_half_converted(dates.values(), read):
+        note = "stays text, since a spreadsheet seems to have swapped day and month wherever the day is up to 12."
+        return Typing(notes=[f"{note} Those are shown as 2026-01-02, and the others as written. Tell the user."])
     dates.update(read.items())
     notes = []
     if any(map(has_short_year, read)):
@@ -227,6 +281,12 @@ def _dates(counts: Counter[Cell], texts: list[str]) -> Typing | None:
         notes.append("was converted to UTC.")
     values = {cell: str(value).removesuffix("+00:00") for cell, value in dates.items()}
     return _typed("TIMESTAMP" if moments else "DATE", counts, values, notes)
+
+
+def _are_half_converted(stored: Collection[date], written: Mapping[str, date]) -> bool:
+    """As when Excel opens a CSV of another country: 01/02 becomes the wrong date, and 13/02 stays text."""
+    could_be_swapped = any(each.day != each.month for each in stored) and all(each.day <= 12 for each in stored)
+    return could_be_swapped and bool(written) and all("/" in text and each.day > 12 for text, each in written.items())
 
 
 def _others(counts: Counter[Cell]) -> Typing | None:

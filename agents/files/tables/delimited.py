@@ -4,11 +4,10 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable
-from itertools import islice
-from sys import intern
+from collections.abc import Iterable, Iterator
+from itertools import islice, zip_longest
 
-from agents.files.tables.cells import Row, Sheet, check_size
+from agents.files.tables.cells import PART_ROWS, Row, Sheet, check_size
 from agents.files.tables.numbers import is_number
 
 # In the order that settles a tie. The comma is last, being also a part of numbers and of prose.
@@ -34,20 +33,28 @@ def read_delimited(text: str) -> Sheet:
     else:
         delimiter = _delimiter(text)
     check_size(text.count(delimiter) // 2, 0)  # before the work. Some of them may be inside of cells
-    # Most values recur, and one copy of each takes a third of the memory.
-    rows: list[Row] = [tuple(map(intern, map(str.strip, row))) for row in _rows(text, delimiter)]
-    width = max(map(len, rows), default=0)
-    check_size(len(rows) * width, width)
-    for number, row in enumerate(rows):
-        if len(row) < width:
-            rows[number] = (*row, *[""] * (width - len(row)))
+    rows: list[Row] = []
+    width, lines = 0, _rows(text, delimiter)
+    while part := list(islice(lines, PART_ROWS)):
+        width = max(width, *map(len, part), 1)
+        check_size((len(rows) + len(part)) * width, width)
+        part.append([""] * width)  # so that each row gets that length
+        rows += islice(zip(*map(_stripped, zip_longest(*part, fillvalue="")), strict=True), len(part) - 1)
+    if rows and len(rows[0]) < width:
+        rows = [(*row, *[""] * (width - len(row))) for row in rows]
     sheet = Sheet("", rows, delimiter)
     if text.count("\n") > len(rows) and width > 1:
         sheet.swallowing_row = _swallowing_row(rows, delimiter)
     return sheet
 
 
-def _rows(text: str, delimiter: str) -> Iterable[list[str]]:
+def _stripped(column: Iterable[str]) -> Iterable[str]:
+    """Most values recur, and one copy of each takes a third of the memory."""
+    texts = list(map(str.strip, column))
+    return map(dict[str, str]().setdefault, texts, texts)
+
+
+def _rows(text: str, delimiter: str) -> Iterator[list[str]]:
     # A StringIO would hold four bytes for each character.
     lines = io.TextIOWrapper(io.BytesIO(text.encode(errors="replace")), "utf-8", newline="")
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
@@ -64,8 +71,10 @@ def _delimiter(text: str) -> str:
     divided = [row for row in rows if len(row) > 1]
     if not divided:
         return NO_DELIMITER
+    are_numbers = best == "," and all(is_number(",".join(row)) for row in divided)
+    if are_numbers and any(re.fullmatch(r"0\d", row[-1]) for row in divided):  # 5,00 is no pair of numbers
+        return NO_DELIMITER
     if len(rows[0]) == 1:  # a title, or the name of the only column
-        are_numbers = best == "," and all(is_number(",".join(row)) for row in divided)
         are_scattered = len(divided) < len(rows) / 2 and any(
             len(row) == 1 for row in rows[rows.index(divided[0]) :][:2]
         )

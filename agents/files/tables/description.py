@@ -4,7 +4,16 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 # Each can make a result differ from what someone would expect, so the user is told beside the result.
-CautionKind = Literal["odd_values", "totals", "possible_totals", "hidden_rows", "uneven_rows"]
+CautionKind = Literal[
+    "odd_values",
+    "totals",
+    "unequal_totals",
+    "possible_totals",
+    "hidden_rows",
+    "uneven_rows",
+    "no_header",
+    "figure_header",
+]
 
 
 @dataclass(frozen=True)

@@ -3,29 +3,27 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from itertools import groupby, pairwise
 from statistics import median_high
-from typing import Literal
 
-from agents.files.tables.cells import Cell, Measure, Row, Sheet, filled, line_of, one_line, shown
-from agents.files.tables.columns import MISSING
-from agents.files.tables.dates import ORDERS, read_date
-from agents.files.tables.numbers import is_number
-from agents.files.tables.totals import is_summary
+from agents.files.tables.cells import Cell, Row, Sheet, filled, line_of, one_line, shown
+from agents.files.tables.kinds import SAMPLE, column_kinds, kind_of
+from agents.files.tables.labels import is_summary
 
-SAMPLE = 30  # the rows that show what a column holds
 MAX_HEADER_ROWS = 4
 MAX_PREAMBLE_ROWS = 15
 MAX_HEADING_CHARS = 20
 _YEAR = re.compile(r"(19|20)\d\d")
+_MONTH = re.compile(r"(?:20\d\d[./]?)(0[1-9]|1[0-2])|(0[1-9]|1[0-2])[./]?20\d\d")
+_PAGE = re.compile(
+    r"\b(?:page|seite|blatt|p[aá]gina|strona|strana|sida|side|стр\w*)\W+\d|第\W*\d+\W*[页頁]", re.IGNORECASE
+)
+_RULE = re.compile(r"[-=_+| ]*[-=_]{3}[-=_+| ]*")
 _FOOTNOTE = re.compile(
     r"[*†‡#※©]|\(?\d\)|\[\d\]|(notes?|sources?|quelle|hinweis|fuente|fonte|nota|remarque|备注|注|说明|来源|数据来源|出典)\s?\d?[:：]"
     r"|(generated|exported|printed|created) (on|by|at)\b|end of (the )?report",
     re.IGNORECASE,
 )
-
-Kind = Literal["empty", "label", "number", "date"]
 
 
 @dataclass
@@ -44,10 +42,11 @@ class Region:
 
 
 def regions(sheet: Sheet) -> Iterator[Region]:
-    """Every cell is in one, apart from headers that are repeated. A region of mere text has no body."""
-    for left, rows in _side_by_side(sheet.rows):
+    """Every cell is in one, apart from ruled lines and repeated headers. A region of mere text has no body."""
+    for left, rows in _side_by_side(_without_page_breaks(sheet.rows)):
         for region in _stacked(rows, left):
             _drop_repeated_headers(region)
+            _drop_rules(region)
             _move_footnotes(region)
             yield region
 
@@ -68,37 +67,18 @@ def column_names(region: Region, sheet: Sheet) -> list[str]:
     return [" ".join(each) for each in parts]
 
 
-@lru_cache(100_000, typed=True)
-def _kind(cell: Cell) -> Kind:
-    if isinstance(cell, Measure):
-        return "number"
-    text = shown(cell)
-    if not text or MISSING.fullmatch(text):
-        return "empty"
-    if is_number(text):
-        return "number"
-    return "date" if any(read_date(text, order) for order in ORDERS) else "label"
-
-
-def _column_kinds(rows: Sequence[Row]) -> dict[int, Kind]:
-    """What most of each column's cells are, unless all are empty."""
-    kinds: dict[int, Kind] = {}
-    for place, cells in enumerate(zip(*rows[:SAMPLE], strict=True)):
-        found: list[Kind] = [kind for kind in map(_kind, cells) if kind != "empty"]
-        if found:
-            kinds[place] = max(sorted(set(found)), key=found.count)
-    return kinds
-
-
 def _are_periods(cells: Sequence[Cell]) -> bool:
-    """Whether these numbers can be the names of columns: years, or the months or days from 1 on."""
+    """Whether these numbers can be the names of columns: years, months, or days or weeks from 1 on."""
     texts = [shown(cell) for cell in cells]
-    if len(texts) > 3 and texts == [str(number + 1) for number in range(len(texts))]:
-        return True
-    if not all(map(_YEAR.fullmatch, texts)):
-        return False
-    steps = {int(after) - int(before) for before, after in pairwise(texts)}
-    return len(steps) <= 1 and steps <= {1, -1, 2, 5, 10}
+    if all(map(_YEAR.fullmatch, texts)):
+        steps = {int(after) - int(before) for before, after in pairwise(texts)}
+        is_even = len(steps) <= 1 and steps <= {1, -1, 2, 5, 10}
+        return is_even or (len(texts) > 2 and (min(steps) > 0 or max(steps) < 0))
+    months = [int(found[1] or found[2]) for found in map(_MONTH.fullmatch, texts) if found]
+    if len(texts) > 3 and all(text.isdecimal() and len(text) < 3 for text in texts):
+        months = list(map(int, texts))
+    is_in_order = all(after == before + 1 or (before, after) == (12, 1) for before, after in pairwise(months))
+    return len(months) == len(texts) > 1 and is_in_order and min(months) <= 12
 
 
 def _heads(row: Row, below: Sequence[Row], least_periods: int = 2) -> bool:
@@ -106,12 +86,12 @@ def _heads(row: Row, below: Sequence[Row], least_periods: int = 2) -> bool:
 
     A lone 2000 is more likely an amount than a year, except where a header is expected.
     """
-    figures = {place: kind for place, kind in _column_kinds(below).items() if kind != "label"}
-    alike = [place for place, kind in figures.items() if _kind(row[place]) == kind]
+    figures = {place: kind for place, kind in column_kinds(below).items() if kind != "label"}
+    alike = [place for place, kind in figures.items() if kind_of(row[place]) == kind]
     if alike:
         are_years_below = all(_YEAR.fullmatch(shown(each[alike[0]])) for each in below[:SAMPLE] if each[alike[0]] != "")
         return len(alike) >= least_periods and _are_periods([row[place] for place in alike]) and not are_years_below
-    named = [place for place in figures if _kind(row[place]) != "empty"]
+    named = [place for place in figures if kind_of(row[place]) != "empty"]
     recurs = any(
         row[place] == each[place] != row[0] != each[0] for place in named for each in below[:SAMPLE]
     )  # as "pending" does
@@ -119,7 +99,34 @@ def _heads(row: Row, below: Sequence[Row], least_periods: int = 2) -> bool:
 
 
 def _is_all_labels(row: Row) -> bool:
-    return all(_kind(cell) in {"label", "empty"} for cell in row)
+    return all(kind_of(cell) in {"label", "empty"} for cell in row)
+
+
+def _without_page_breaks(rows: list[Row]) -> list[Row]:
+    """A printed report repeats its titles on each page. They are made blank, so that its pages are one table."""
+    top = rows[:MAX_PREAMBLE_ROWS]
+    first = next((number for number, row in enumerate(top) if _has_page_number(row)), None)
+    if first is None:
+        return rows
+    header = next((number for number in range(first + 1, len(top)) if _heads(top[number], rows[number + 1 :])), None)
+    if header is None:
+        return rows
+    titles = [_without_digits(row) for row in top[:header]]
+    rows = rows.copy()
+    for number in range(2 * header, len(rows)):
+        if rows[number] == top[header]:
+            for place in range(number - header, number):
+                if _without_digits(rows[place]) in titles:
+                    rows[place] = [""] * len(rows[place])
+    return rows
+
+
+def _has_page_number(row: Row) -> bool:
+    return bool(_PAGE.search(line_of(row)))
+
+
+def _without_digits(row: Row) -> str:
+    return re.sub(r"\d+", "0", line_of(row))
 
 
 def _side_by_side(rows: list[Row]) -> Iterator[tuple[int, list[Row]]]:
@@ -131,7 +138,7 @@ def _side_by_side(rows: list[Row]) -> Iterator[tuple[int, list[Row]]]:
     for run in runs[1:]:
         before = [row[starts[-1] : run[0]] for row in rows]
         after = [row[run[0] : run[-1] + 1] for row in rows]
-        has_labels = _column_kinds([row for row in after if any(row)]).get(0) == "label"
+        has_labels = column_kinds([row for row in after if any(row)]).get(0) == "label"
         extents = {_extent(before), _extent(after)}
         if has_labels and len(extents) == 2 and None not in extents:
             starts.append(run[0])
@@ -212,6 +219,8 @@ def _starts_table(current: Region, row: Row, following: list[Row], has_caption: 
         return has_caption and (_is_all_labels(row) or _heads(row, following))
     if _is_preamble(current, row) and _is_all_labels(row):
         return True
+    if _goes_on(start, row, following):
+        return False
     if _heads(row, following):
         return True
     if not following or not _is_all_labels(row):
@@ -221,6 +230,17 @@ def _starts_table(current: Region, row: Row, following: list[Row], has_caption: 
     if not used >= set(filled(row)):
         return True
     return len(start) > 1 and (has_caption or _heads(row, start[1:]))
+
+
+def _goes_on(start: list[Row], row: Row, following: list[Row]) -> bool:
+    """Whether a row of text between like rows of figures is a group's heading, or an item without its figure."""
+    kinds = column_kinds(following)
+    figures = {place for place, kind in kinds.items() if kind != "label"}
+    if not figures or kinds != column_kinds(start[1:]):
+        return False
+    is_item = any(row[place] == each[place] != "" for each in following for place in kinds.keys() - figures)
+    is_heading = any(_is_all_labels(each) and filled(each) == filled(row) != filled(start[0]) for each in start[1:])
+    return is_item or (is_heading and not figures <= set(filled(row)))
 
 
 def _is_preamble(region: Region, next_header: Row) -> bool:
@@ -272,6 +292,8 @@ def _is_title(row: Row, header: Row) -> bool:
     places = filled(row)
     if len(places) == 1 or shown(row[places[0]]).endswith((":", "：")):
         return True
+    if _has_page_number(row) and _is_all_labels(header):
+        return True
     is_pair = places == [filled(header)[0], filled(header)[0] + 1]
     return is_pair and len(filled(header)) > 2 and row[places[0]] != header[places[0]]
 
@@ -280,9 +302,9 @@ def _continues_header(header: list[Row], rest: list[Row]) -> bool:
     if len(rest) < 2:
         return False
     upper, lower = filled(header[-1]), filled(rest[0])
-    kinds = _column_kinds(rest[1:])
+    kinds = column_kinds(rest[1:])
     is_over_figures = len(lower) > 1 and all(kinds.get(place) == "number" for place in lower)
-    if is_over_figures and _is_all_labels(rest[0]) and any(_kind(cell) == "label" for cell in rest[0]):
+    if is_over_figures and _is_all_labels(rest[0]) and any(kind_of(cell) == "label" for cell in rest[0]):
         return True  # units
     if not _heads(rest[0], rest[1:]):
         return False
@@ -293,8 +315,8 @@ def _is_data(row: Row, below: list[Row]) -> bool:
     """Whether a table begins without a header."""
     if _is_all_labels(row) or _heads(row, below, least_periods=1):
         return False
-    kinds = _column_kinds(below)
-    return not any(_kind(row[place]) == "label" for place, kind in kinds.items() if kind != "label")
+    kinds = column_kinds(below)
+    return not any(kind_of(row[place]) == "label" for place, kind in kinds.items() if kind != "label")
 
 
 def _drop_repeated_headers(region: Region) -> None:
@@ -304,6 +326,16 @@ def _drop_repeated_headers(region: Region) -> None:
         region.body = [number for number in region.body if tuple(region.rows[number]) not in headers]
 
 
+def _drop_rules(region: Region) -> None:
+    """Lines of dashes. A report that has any has one near an end, so other tables are spared the search."""
+
+    def is_rule(number: int) -> bool:
+        return all(isinstance(cell, str) and (not cell or _RULE.fullmatch(cell)) for cell in region.rows[number])
+
+    if any(map(is_rule, region.body[:SAMPLE] + region.body[-SAMPLE:])):
+        region.body = [number for number in region.body if not is_rule(number)]
+
+
 def _move_footnotes(region: Region) -> None:
     """Lines of one cell at the end are notes, unless they can be rows whose other cells are empty."""
     body, rows = region.body, region.rows
@@ -311,7 +343,7 @@ def _move_footnotes(region: Region) -> None:
     while end > 1 and len(filled(rows[body[end - 1]])) == 1 and _is_all_labels(rows[body[end - 1]]):
         end -= 1
     sample = region.at(body[:end][:SAMPLE])
-    kinds = _column_kinds(sample)
+    kinds = column_kinds(sample)
     if len(filled(rows[body[0]]) if body else []) < 2 and len(kinds) < 2:
         return
     for place in range(end, len(body)):

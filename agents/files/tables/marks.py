@@ -1,21 +1,23 @@
 """What calamine does not tell of a workbook: hidden rows, formulas without a value, and formats that carry meaning."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import cache, partial
-from io import BytesIO
 from posixpath import join, normpath
 from typing import NamedTuple
 from zipfile import ZipFile
 
 from lxml import etree
 
-from agents.files.results import Omission
-from agents.files.tables.cells import MAX_COLUMNS
+from agents.files.results import OmissionKind
+from agents.files.tables.cells import MAX_COLUMNS, Cell
 from agents.files.tables.numbers import CURRENCY
 
 Place = tuple[int, int]
+Unread = Counter[OmissionKind]
 
 
 class Look(NamedTuple):
@@ -23,14 +25,20 @@ class Look(NamedTuple):
 
     unit: str = ""  # a currency, or "%"
     width: int = 0  # of a code that is filled up with zeros
-    error: str = ""
+    value: Cell | None = None  # where calamine does not give it
 
 
-_PERCENT_FORMATS = {"9": "0%", "10": "0.00%"}  # built into Excel
+PERCENT_FORMATS = {"9": "0%", "10": "0.00%"}  # built into Excel
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
 _CALC = "{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}"
-_PARTS = {"pictures": r"xl/media/.|Pictures/.", "charts": r"xl/charts/chart\w*\.xml|Object \d+/content\.xml"}
+_DRAW = "{urn:oasis:names:tc:opendocument:xmlns:drawing:1.0}"
+_PARTS: dict[OmissionKind, str] = {
+    "pictures": r"xl/media/.|Pictures/.",
+    "charts": r"xl/charts/chart\w*\.xml|Object \d+/content\.xml",
+}
+_BINARY_COMMENT = b"\xfb\x04\x24"  # how the record BrtBeginComment starts
+_DURATION = re.compile(r"(-?)PT(\d+)H(\d+)M([\d.]+)S")
 
 
 @dataclass
@@ -41,21 +49,22 @@ class Marks:
     merges: list[tuple[Place, Place]] | None = None  # None where calamine has them
 
 
-def read_marks(data: bytes) -> tuple[dict[str, Marks], list[Omission]]:
-    """The marks by the name of their sheet. The binary formats give none."""
-    if not data.startswith(b"PK"):
-        return {}, []
-    archive = ZipFile(BytesIO(data))
+def read_marks(archive: ZipFile) -> tuple[dict[str, Marks], Unread]:
+    """The marks by the name of their sheet. An XLSB gives none."""
     names = archive.namelist()
-    pictures, charts = (sum(bool(re.match(part, name)) for name in names) for part in _PARTS.values())
-    omissions = [Omission("pictures", str(pictures))] if pictures else []
-    if charts:
-        omissions.append(Omission("charts", str(charts)))
+    unread = Unread({kind: sum(bool(re.match(part, name)) for name in names) for kind, part in _PARTS.items()})
+    for name in names:
+        if re.fullmatch(r"xl/comments[^.]*\.xml", name):  # a thread of replies is also stored as one of these
+            unread["comments"] += sum(1 for _ in _elements(archive, name, "{*}comment"))
+        elif re.fullmatch(r"xl/comments[^.]*\.bin", name):
+            unread["comments"] += archive.read(name).count(_BINARY_COMMENT)
+        elif re.fullmatch(r"xl/drawings/[^./]*\.xml", name):
+            unread["text_boxes"] += sum(bool(box.findtext(".//{*}t")) for box in _elements(archive, name, "{*}txBody"))
     if "xl/workbook.xml" in names:
-        return _xlsx(archive), omissions
+        return _xlsx(archive), unread
     if "content.xml" in names:
-        return _ods(archive), omissions
-    return {}, omissions
+        return _ods(archive, unread), unread
+    return {}, unread
 
 
 def _elements(archive: ZipFile, part: str, *tags: str) -> Iterator[etree._Element]:
@@ -86,17 +95,17 @@ def _xlsx(archive: ZipFile) -> dict[str, Marks]:
 
 def _xlsx_looks(archive: ZipFile) -> dict[str, Look]:
     """By the number of a cell's style."""
-    formats = dict(_PERCENT_FORMATS)
+    formats = dict(PERCENT_FORMATS)
     looks: dict[str, Look] = {}
     for group in _elements(archive, "xl/styles.xml", "{*}numFmts", "{*}cellXfs"):
         formats |= {each.get("numFmtId"): each.get("formatCode", "") for each in group.iter("{*}numFmt")}
         for number, style in enumerate(group.iter("{*}xf")):
-            if look := _look_of(formats.get(style.get("numFmtId"), "")):
+            if look := look_of(formats.get(style.get("numFmtId"), "")):
                 looks[str(number)] = look
     return looks
 
 
-def _look_of(code: str) -> Look | None:
+def look_of(code: str) -> Look | None:
     if re.fullmatch("00+", code):
         return Look(width=len(code))
     if "%" in re.sub(r'"[^"]*"|\\.|_.', "", code):
@@ -159,12 +168,16 @@ def _column_number(letters: str) -> int:
     return number - 1
 
 
-def _ods(archive: ZipFile) -> dict[str, Marks]:
+def _ods(archive: ZipFile, unread: Unread) -> dict[str, Marks]:
     sheets, marks, number = {}, Marks(merges=[]), 0
-    for element in _elements(archive, "content.xml", f"{_TABLE}table", f"{_TABLE}table-row"):
+    for element in _elements(archive, "content.xml", f"{_TABLE}table", f"{_TABLE}table-row", f"{_TABLE}shapes"):
+        shapes = element.iter(f"{_DRAW}text-box", f"{_DRAW}custom-shape")
+        unread["text_boxes"] += sum(any(text.strip() for text in shape.itertext()) for shape in shapes)
         if element.tag == f"{_TABLE}table":
             sheets[element.get(f"{_TABLE}name")], marks, number = marks, Marks(merges=[]), 0
+        if element.tag != f"{_TABLE}table-row":
             continue
+        unread["comments"] += sum(1 for _ in element.iter(f"{_OFFICE}annotation"))
         repeats = int(element.get(f"{_TABLE}number-rows-repeated", 1))
         numbers = range(number, number + repeats)
         if element.get(f"{_TABLE}visibility") in {"collapse", "filter"} and any(
@@ -185,7 +198,11 @@ def _mark_ods_cell(marks: Marks, cell: etree._Element, rows: range, columns: ran
     kind = cell.get(f"{_OFFICE}value-type")
     look = None
     if cell.get(f"{_CALC}value-type") == "error":
-        look = Look(error="".join(cell.itertext()))
+        look = Look(value="".join(cell[-1].itertext()) if len(cell) else "#VALUE!")
+    elif kind == "time" and (parts := _DURATION.fullmatch(cell.get(f"{_OFFICE}time-value", ""))):
+        duration = timedelta(hours=int(parts[2]), minutes=int(parts[3]), seconds=float(parts[4]))
+        if parts[1] or duration.days:  # calamine reads only times of day
+            look = Look(value=-duration if parts[1] else duration)
     elif kind == "percentage":
         look = Look("%")
     elif kind == "currency" and cell.get(f"{_OFFICE}currency"):

@@ -1,4 +1,4 @@
-"""Numbers as people write them: 1,234.50 and 1.234,50 €, (12) and 12%."""
+"""Numbers as people write them: 1,234.50 and 1.234,50 €, (12), 12,- and 12%."""
 
 import re
 from typing import Literal, NamedTuple
@@ -9,9 +9,9 @@ MARKS: tuple[Mark, Mark] = (".", ",")
 _CODES = "USD|EUR|GBP|CHF|JPY|CNY|RMB|CAD|AUD|NZD|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HUF|RUB|TRY|ZAR|HKD|SGD|KRW|TWD"
 CURRENCY = rf"[A-Z]{{0,2}}\$|[€£¥￥₹₩₽₺₪₫฿₴₦₱元円원]|{_CODES}|kr\.?|zł|Kč|Ft|S?Fr\.|Rs\.?|Rp|lei|руб\.?|р\.|грн\.?"
 _WRITTEN = re.compile(
-    rf"(?P<open>\()?(?P<sign>[-+−–])?\s?(?P<before>{CURRENCY})?\s*(?P<inner>[-−–(])?"
+    rf"(?P<open>\()?(?P<sign>[-+−–▲△])?\s?(?P<before>{CURRENCY})?\s*(?P<inner>[-−–(])?"
     r"(?P<body>[.,]?[0-9](?:[0-9.,'’\s]*[0-9])?)(?P<exponent>[eE][-+][0-2]?[0-9]{1,2}|(?<=[.,][0-9])[eE][0-9]{1,2})?"
-    rf"(?P<shut>\))?\s?(?P<after>%|{CURRENCY})?(?P<end>[-)])?"
+    rf"(?:[.,][-–]{{1,2}})?\s?(?P<shut>[-+−)])?\s?(?P<after>%|{CURRENCY})?\s?(?P<end>[-)])?"
 )
 # Groups of three digits, or India's groups of two before the last.
 _BODIES = {
@@ -39,7 +39,7 @@ def read_number(text: str, mark: Mark) -> Number | None:
     if not written or not body or (written["before"] and written["after"]):
         return None
     signs = "".join(written[name] or "" for name in ("open", "sign", "inner", "shut", "end"))
-    if signs not in {"", "+", "-", "−", "–", "()"}:
+    if signs not in {"", "+", "-", "−", "–", "▲", "△", "()"}:
         return None
     digits = "" if signs in {"", "+"} else "-"
     digits += body["whole"].replace(body["gap"] or " ", "") or "0"

@@ -40,7 +40,8 @@ def read_csv(data: bytes, options: Options) -> Content:
     if not options.wants_tables:
         return replace(content, text=_joined(line for region in found for line in _passages(sheet, region)))
     whole = content.text if len(content.text) <= WHOLE_CHARS else ""
-    return _with_tables(replace(content, media_type="text/csv", text=whole), [(sheet, found)])
+    content = replace(content, media_type="text/csv", text=whole)  # which frees a long text
+    return _with_tables(content, [(sheet, found)])
 
 
 @_without_collection()

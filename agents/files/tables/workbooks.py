@@ -9,8 +9,9 @@ from python_calamine import CalamineSheet, CalamineWorkbook, CellError, Password
 
 from agents.files.results import Omission, Unreadable
 from agents.files.tables.cells import NO_VALUE, Cell, Measure, Row, Sheet, address, check_size, digits, shown
-from agents.files.tables.marks import Marks, read_marks
+from agents.files.tables.marks import Marks, Unread, read_marks
 from agents.files.tables.numbers import is_number
+from agents.files.tables.old_marks import read_old_marks
 
 _NOT_WORKSHEETS = (SheetTypeEnum.ChartSheet, SheetTypeEnum.DialogSheet, SheetTypeEnum.Vba)
 
@@ -37,7 +38,7 @@ def _format(data: bytes) -> str:
 
 
 def _sheets(workbook: CalamineWorkbook, data: bytes) -> tuple[list[Sheet], list[Omission]]:
-    marks, omissions = read_marks(data)
+    marks, unread = _marks(workbook.sheet_names, data)
     sheets, cells = [], 0
     for index, about in enumerate(workbook.sheets_metadata):
         own = marks.get(about.name, Marks())
@@ -58,7 +59,14 @@ def _sheets(workbook: CalamineWorkbook, data: bytes) -> tuple[list[Sheet], list[
                 _fill_down(rows[top : bottom + 1], left)
         sheet.uncomputed = [address(*place) for place in own.uncomputed]
         sheet.rows = list[Row](rows)
-    return sheets, omissions
+    return sheets, [Omission(kind, str(count)) for kind, count in unread.items() if count]
+
+
+def _marks(names: list[str], data: bytes) -> tuple[dict[str, Marks], Unread]:
+    if data.startswith(b"PK"):
+        return read_marks(ZipFile(BytesIO(data)))
+    marks, unread = read_old_marks(data)
+    return dict(zip(names, marks, strict=False)), unread
 
 
 def _values(stored: CalamineSheet, height: int, width: int) -> list[list[Cell]]:
@@ -85,8 +93,8 @@ def _apply(marks: Marks, rows: list[list[Cell]]) -> None:
         if row >= len(rows) or column >= len(rows[row]):
             continue
         cell = rows[row][column]
-        if look.error:
-            rows[row][column] = look.error
+        if look.value is not None:
+            rows[row][column] = look.value
         elif isinstance(cell, int | float) and not isinstance(cell, bool):
             rows[row][column] = Measure.of(cell, look.unit) if look.unit else digits(cell).zfill(look.width)
     for row, column in marks.uncomputed:
