@@ -61,8 +61,9 @@ async def _meaning(embedder: Embedder, query: str) -> Meaning | None:
     except TimeoutError:  # the local embedder is starting, and will be there for the next search
         return None
     except vectors.EmbedderError as error:
-        if not error.is_about_the_text:
-            with suppress(*OUTAGES):
-                await transact(report_problem, embedder, str(error))
+        with suppress(*OUTAGES):
+            await transact(report_problem, embedder, str(error))
+        return None
+    if vector is None:
         return None
     return Meaning(embedder.space, vector, embedder.unrelated_similarity, embedder.related_similarity)

@@ -47,8 +47,15 @@ class Connection:
         vectors = await self._in_parts(texts)
         return calibration(vectors[0], *np.split(vectors[1:], 2))
 
-    async def query(self, text: str) -> np.ndarray:
-        return (await self._of_known_model([self._as_query(text)]))[0]
+    async def query(self, text: str) -> np.ndarray | None:
+        """None if this text is refused, as a long one may be."""
+        try:
+            return (await self._of_known_model([self._as_query(text)]))[0]
+        except EmbedderError as error:
+            if not error.is_about_the_text:
+                raise
+        await self._harmless_request()
+        return None
 
     async def passages(self, texts: list[str]) -> np.ndarray:
         """What is refused is asked again in halves. A text that is refused at any length gets a row of zeros."""
@@ -62,8 +69,11 @@ class Connection:
             return np.concatenate([await self.passages(texts[:half]), await self.passages(texts[half:])])
         if len(texts[0]) > MIN_PASSAGE_CHARS:
             return await self.passages([texts[0][: len(texts[0]) // 2]])
-        # This raises if the server refuses whatever it is sent, which is no reason to pass a text over.
-        return np.zeros_like(await self._of_known_model([self._as_passage(LANDMARK)]))
+        return np.zeros_like(await self._harmless_request())
+
+    async def _harmless_request(self) -> np.ndarray:
+        """It raises if the server refuses whatever it is sent. That is an outage, and no fault of a text."""
+        return await self._of_known_model([self._as_passage(LANDMARK)])
 
     async def _in_parts(self, texts: list[str]) -> np.ndarray:
         if len(texts) <= self._embedder.batch_size:

@@ -87,6 +87,7 @@ def test_prefixes_go_before_queries_and_passages(titles, catch_up, provider):
     "outage",
     [
         fails(401, f"Bad key {SECRET}"),
+        fails(403, "This project has no access to the model."),
         [threading.Event()],
         [Response(200, "<html>Log in</html>")],
         [Response(200, {"data": [{"embedding": [1, 0]}]})],
