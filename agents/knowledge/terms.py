@@ -40,6 +40,9 @@ _CLUSTER = regex.compile(r"\X")
 # Accents, Hebrew and Arabic vowel signs, and what only guides the layout. Other scripts' marks are letters.
 _OPTIONAL_MARKS = regex.compile(r"[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0640]")
 _INVISIBLE = regex.compile("[\u00ad\u200c\u200d\u2060\ufeff]")
+_OTHER_DIGIT = regex.compile(r"(?V1)[\d--0-9]")
+_SPELLED_UMLAUT = regex.compile("(?<=[aou])e")
+_HEBREW_PREFIXES = "בהוכלמש"  # in, the, and, as, to, from, that: each is written as a part of the next word
 _PLAIN_LETTERS = str.maketrans({"ı": "i", "ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe"})
 _STEMMERS = {
     "LATIN": "english",
@@ -61,8 +64,10 @@ def terms(text: str) -> list[str]:
 
 
 def _chunk_terms(chunk: str) -> tuple[str, ...]:
+    chunk = unicodedata.normalize("NFKC", _INVISIBLE.sub("", chunk))
+    chunk = _OTHER_DIGIT.sub(lambda digit: str(unicodedata.digit(digit[0], 0)), chunk)
     found: list[str] = []
-    for token in _TOKEN.findall(unicodedata.normalize("NFKC", _INVISIBLE.sub("", chunk))):
+    for token in _TOKEN.findall(chunk):
         if _IS_SYLLABIC(token):
             found += token
             found += map("".join, pairwise(token))
@@ -124,6 +129,14 @@ def _is_weak(term: str) -> bool:
     return term in _common_terms()
 
 
+def _spellings(term: str) -> set[str]:
+    """The term itself, Munchen for Muenchen, and a Hebrew word with other prefixes."""
+    if not "א" <= term[0] <= "ת":
+        return {term, _SPELLED_UMLAUT.sub("", term)}
+    bare = {term[at:] for at in range(3) if not term[:at].strip(_HEBREW_PREFIXES) and len(term) - at >= 3}
+    return bare | {prefix + word for prefix in _HEBREW_PREFIXES for word in bare}
+
+
 class Vocabulary(Sequence[str]):
     """Sorted terms, kept in one string, which takes a tenth of a list's memory and is quick to search."""
 
@@ -141,7 +154,9 @@ class Vocabulary(Sequence[str]):
         """The numbers of the terms that stand for this term of a query, and how much each counts."""
         found: dict[int, float] = {}
         if weight > WEAK and len(term) >= 4 and term.isalpha() and not _IS_UNSPACED(term):
-            relatives = {*self._other_endings(term), *self._compounds_with(term), *self._parts_of(term)}
+            relatives = {*self._compounds_with(term)}
+            for spelling in _spellings(term):
+                relatives.update(self._other_endings(spelling), self._parts_of(spelling))
             closest = sorted(relatives, key=lambda number: (abs(len(self[number]) - len(term)), number))
             found = dict.fromkeys(closest[:MAX_RELATIVES], RELATIVE)
         return found | dict.fromkeys(self._exactly([term]), 1.0)
