@@ -82,13 +82,28 @@ async def timed(base, queries):
     return seconds
 
 
+async def first_search(base, query):
+    """It loads the base. A stall is how long the event loop, and so every stream, had to wait meanwhile."""
+    cpu, stalls = time.process_time(), []
+    searching = asyncio.ensure_future(timed(base, [query]))
+    while not searching.done():
+        began = time.monotonic()
+        await asyncio.sleep(0.001)
+        stalls.append(time.monotonic() - began)
+    return {
+        "first_search_ms": milliseconds(searching.result()),
+        "first_own_cpu_ms": round((time.process_time() - cpu) * 1000),
+        "first_worst_stall_ms": round(max(stalls) * 1000),
+    }
+
+
 async def report(by, base, queries):
-    first = await timed(base, queries[:1])
+    first = await first_search(base, queries[0])
     cpu = time.process_time()
     seconds = await timed(base, queries)
     figures = {
         "by": by,
-        "first_search_ms": milliseconds(first),
+        **first,
         "search_ms_p50": milliseconds(seconds),
         "search_ms_worst": round(max(seconds) * 1000),
         "own_cpu_ms_mean": round((time.process_time() - cpu) / len(queries) * 1000),
