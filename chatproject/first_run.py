@@ -118,9 +118,10 @@ def _create_manual(llm: LLMConfig) -> None:
         slug="manual",
         name="Manual",
         description="Answers questions about Agent Chat from its manual, with sources that you can open.",
+        # Told less plainly, the starter model begins with read_document, or writes until its context is full.
         system_prompt=(
-            "You are a helpful assistant. Use the search_documents tool once to look up the user's question in the "
-            "manual. Then answer briefly with what the passages say."
+            "You answer questions about Agent Chat. Always call search_documents first, with the user's question as "
+            "the query. Then answer in one or two sentences from the passages."
         ),
         suggested_prompts=[
             "How do I keep a knowledge base in sync with a folder?",

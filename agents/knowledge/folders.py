@@ -1,10 +1,12 @@
 """Makes a knowledge base match a folder. Only files whose bytes have changed are queued."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import quote
 
 from django.conf import settings
 from django.core.files import File
@@ -18,6 +20,7 @@ from chatproject.core.refusals import Conflict, TooLarge
 from chatproject.core.text import storable
 
 FEW_FILES = 10  # so few can leave the usual folder without a question, even if they are most of the base
+_NOT_DECODED = re.compile("[\udc80-\udcff]+")  # how Python keeps the bytes of a name that is not UTF-8
 
 Advance = Callable[[], object]  # is called for each file, to move a progress bar
 
@@ -39,7 +42,9 @@ class Listing:
         self.unopened.add(title)
 
     def title(self, path: Path) -> str:
-        return title_of(str(path.relative_to(self.folder)))
+        """A name in an older encoding keeps its bytes, as %E9, or all Chinese names of one length would be one."""
+        name = str(path.relative_to(self.folder))
+        return title_of(_NOT_DECODED.sub(lambda found: quote(os.fsencode(found[0])), name))
 
     def may_hold(self, title: str) -> bool:
         return title in self.paths or any(f"{title}/".startswith(f"{each}/") for each in self.unopened)

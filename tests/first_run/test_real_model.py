@@ -23,15 +23,21 @@ def test_after_start_the_demo_agent_answers_with_its_calculator(starter_model, s
     assert "391" in chat.stdout
 
 
-def test_after_start_an_agent_answers_from_the_manual_with_a_source_that_opens(starter_model, start, client):
+def test_after_start_an_agent_answers_from_the_manual_with_a_source_that_opens(
+    starter_model, start, client, settings, tmp_path
+):
+    """A manual of one line, since the model takes its time over each word, and the real one's words change."""
     start()
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs/limits.md").write_text("# Limits\n\nA team can have at most 417 agents.")
+    settings.BASE_DIR = tmp_path
     update_manual()  # as a server does
     read_all()
 
-    chat = manage("chat", "--agent", "manual", "How do I keep a knowledge base in sync with a folder?", LOCAL_MODEL="")
+    chat = manage("chat", "--agent", "manual", "How many agents can a team have?", LOCAL_MODEL="")
 
     assert chat.returncode == 0, chat.stderr
-    assert "sync_knowledge" in chat.stdout
+    assert "417" in chat.stdout
     client.force_login(User.objects.get(username="admin"))
-    source = re.search(r"knowledge\.md .*?(/sources/[^#]+)", chat.stdout + chat.stderr)[1]
+    source = re.search(r"limits\.md .*?(/sources/[^#]+)", chat.stdout + chat.stderr)[1]
     assert "<mark" in client.get(source).text

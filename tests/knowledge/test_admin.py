@@ -174,6 +174,11 @@ def test_reading_and_changing_take_their_permissions(staff_with, staff, handbook
     assert {staff.client.post(button).status_code for button in buttons} == {403}
 
 
+def test_a_button_that_was_pressed_after_the_login_expired_leads_back_to_the_files(staff, handbook):
+    page = staff.client.get(address(handbook, "upload"), follow=True)
+    assert "It has no files yet" in page.text and 'class="warning"' in page.text
+
+
 def test_the_list_takes_the_same_queries_however_many_files(staff, handbook, django_assert_max_num_queries):
     Document.objects.bulk_create(Document(base=handbook, title=f"{number:04}.md") for number in range(250))
     with django_assert_max_num_queries(14):

@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -123,6 +124,13 @@ def test_junk_links_and_our_own_keys_are_left_out(handbook, folder, tmp_path, se
     said = sync(folder)
     assert states(handbook) == before
     assert all(f"Left out: {name}:" in said for name in ("file.md", "elsewhere", "pipe", "data"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems take only Unicode names")
+def test_names_in_an_older_encoding_stay_apart(handbook, folder):
+    for name in ("差旅", "人事"):
+        (folder / os.fsdecode(f"{name}.txt".encode("gbk"))).write_text(name)
+    assert "2 added" in sync(folder) and titles("人事", handbook) == ["%C8%CB%CA%C2.txt"]
 
 
 def test_a_sync_spares_what_a_later_one_has_added(handbook, folder, monkeypatch):

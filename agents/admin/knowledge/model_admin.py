@@ -10,9 +10,10 @@ from django.urls import path
 from django.utils.html import format_html, format_html_join
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_safe
 
 from agents import dependencies
+from agents.admin.agent.buttons import NOT_PRESSED
 from agents.admin.knowledge import buttons, pages
 from agents.models import Document, KnowledgeBase
 from chatproject.admin.deletion import DeletesInBatches
@@ -32,30 +33,33 @@ class KnowledgeBaseAdmin(GuardsEdits, DeletesInBatches):
     readonly_fields = ["used_by"]
 
     def get_urls(self) -> list[Any]:
-        views: dict[str, tuple[str, Callable[..., HttpResponse]]] = {
-            "files": ("files/", require_safe(pages.files)),
-            "search": ("search/", require_safe(pages.trial_search)),
-            "document": ("files/<int:document_id>/", require_safe(pages.document)),
-            "upload": ("files/upload/", require_POST(buttons.upload)),
-            "retry": ("files/retry/", require_POST(buttons.retry)),
-            "remove": ("files/delete/", require_POST(buttons.remove)),
-            "encoding": ("files/<int:document_id>/encoding/", require_POST(buttons.choose_encoding)),
+        views = {
+            "files": ("files/", self._guarded(pages.files)),
+            "search": ("search/", self._guarded(pages.trial_search)),
+            "document": ("files/<int:document_id>/", self._guarded(pages.document)),
+            "upload": ("files/upload/", self._guarded(buttons.upload, is_button=True)),
+            "retry": ("files/retry/", self._guarded(buttons.retry, is_button=True)),
+            "remove": ("files/delete/", self._guarded(buttons.remove, is_button=True)),
+            "encoding": ("files/<int:document_id>/encoding/", self._guarded(buttons.choose_encoding, is_button=True)),
         }
         own = [
-            path(f"<int:base_id>/{route}", self._guarded(view), name=f"agents_knowledgebase_{name}")
+            path(f"<int:base_id>/{route}", view, name=f"agents_knowledgebase_{name}")
             for name, (route, view) in views.items()
         ]
         return [*own, *super().get_urls()]
 
-    def _guarded(self, view: Callable[..., HttpResponse]) -> Any:
+    def _guarded(self, view: Callable[..., HttpResponse], is_button: bool = False) -> Any:
         def guarded(request: HttpRequest, base_id: int, **arguments: Any) -> HttpResponse:
             if not self.has_view_permission(request):
                 raise PermissionDenied
             base = get_object_or_404(KnowledgeBase, pk=base_id)
             # The next start would undo a change to the manual.
             may_change = self.has_change_permission(request) and not base.is_manual
-            if request.method == "POST" and not may_change:
+            if is_button and not may_change:
                 raise PermissionDenied
+            if is_button and request.method != "POST":  # where the login page leads after an expired one
+                messages.warning(request, NOT_PRESSED)
+                return pages.to_files(base)
             try:
                 response = view(request, base, **arguments)
             except Refusal as refusal:
@@ -66,7 +70,7 @@ class KnowledgeBaseAdmin(GuardsEdits, DeletesInBatches):
                 response.context_data = self.admin_site.each_context(request) | shared | (response.context_data or {})
             return response
 
-        return self.admin_site.admin_view(guarded)
+        return self.admin_site.admin_view(guarded if is_button else require_safe(guarded))
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return self.readonly_fields if obj else []

@@ -1,5 +1,6 @@
 import signal
 import time
+from argparse import ArgumentTypeError
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -122,7 +123,7 @@ def _require_match(base: KnowledgeBase, plan: folders.Plan) -> None:
 
 def _folder(text: str) -> Path:
     if not text:  # as from a variable that is not set. It would mean the current folder
-        raise ValueError
+        raise ArgumentTypeError("it is empty")
     return Path(text).expanduser()
 
 
