@@ -15,7 +15,7 @@ _LEAST_SCALE, _MOST_SCALE = 0.64, 4
 _LEAST_TELLING_TOKENS = 500  # in a shorter prompt, the server's own template weighs too much
 _LEAST_RATIO = 0.35  # no tokenizer that was measured needs fewer tokens for each estimated one
 _MOST_CHARS_PER_TOKEN = 5  # some gateways count four, in any language
-_RUN = re.compile(r"(.)\1{3,}")  # of padding or a rule, which may be a single token
+_RUN = re.compile(r"([\W_])\1{3,}")  # of padding or a rule, which may be a single token
 _USUAL_CONTEXTS = [2**power for power in range(11, 16)]  # what servers default to
 
 

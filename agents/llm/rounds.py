@@ -195,7 +195,8 @@ class Retries:
         """Reasoning that came to nothing does no harm, and nor do a few words before a call."""
         if failure.cause is Cause.BAD_CALL:
             return True
-        return not self._has_answered and (failure.cause is Cause.RATE_LIMITED or isinstance(failure, _Outdated))
+        is_busy = failure.cause in (Cause.RATE_LIMITED, Cause.OVERLOADED)
+        return not self._has_answered and (is_busy or isinstance(failure, _Outdated))
 
     @property
     def _context_tokens(self) -> int | None:

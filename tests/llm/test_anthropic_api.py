@@ -113,6 +113,15 @@ async def test_a_cut_round_keeps_its_text_and_runs_no_call(provider, llm, reason
     assert (answer.text, answer.end.cut_by, answer.end.calls) == ("So far", cut_by, ())
 
 
+async def test_overload_in_the_middle_of_thinking_is_retried(provider, llm):
+    overload = event("error", error={"type": "overloaded_error", "message": "Overloaded"})
+    provider.will(lambda request: [*claude(thinks("Hm."))(request)[:4], overload], claude(thinks("So."), uses("add")))
+    first = await ask(llm)
+    provider.will(claude("2"))
+    await ask(llm, replace(HELLO, exchanges=first.answered().exchanges))
+    assert [block.get("thinking") for block in provider.requests[-1]["messages"][1]["content"]] == ["So.", None]
+
+
 async def test_a_stream_without_a_stop_reason_fails(provider, llm):
     provider.will(lambda request: [*claude("Half", uses("add", a=1))(request)[:-2], event("message_stop")])
     error = await failure(llm)

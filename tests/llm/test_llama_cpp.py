@@ -6,6 +6,7 @@ import pytest
 
 from agents.llm.local import files, process
 from agents.llm.probe import probe
+from agents.llm.registry import WIRES
 from agents.runtime.model import AssistantMessage, Prompt, UserMessage
 from agents.runtime.parts import Notice
 from agents.runtime.snapshots import LLMSnapshot
@@ -23,13 +24,14 @@ def server():
         process._running.stop()
 
 
-@pytest.fixture(params=["chat", "responses", "anthropic"])
+@pytest.fixture(params=["chat", "responses"])
 def llm(request, monkeypatch):
     monkeypatch.setenv("HTTP_PROXY", f"http://127.0.0.1:{free_port()}")  # the starter model must bypass it
     parameters = {"temperature": 0, "max_tokens": 60}
     return LLMSnapshot(name="local", model="m", base_url="", provider="local", api=request.param, parameters=parameters)
 
 
+@pytest.mark.parametrize("llm", WIRES, indirect=True)
 async def test_the_model_streams_calls_a_tool_and_takes_its_result(llm):
     steps = await probe(llm)
     assert [step.ok for step in steps] == [True] * 3, steps
