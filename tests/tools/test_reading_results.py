@@ -26,9 +26,10 @@ def told(text, query="", offset=0, context_tokens=None):
         (ONE_LINE, 'the "blue" parcel', "ORD-12345"),
         (ONE_LINE, "which parcels had damage?", "rainwater"),
         (LOG, '"job=4321"', "job=4321\n"),
+        (rf"{LOG}cannot open C:\temp\reports", "reports in temp", "cannot open"),
         (CHINESE, "保险柜密码是多少", "七三九一"),
     ],
-    ids=["id", "escaped", "escaped words", "quotes", "words", "quoted", "chinese"],
+    ids=["id", "escaped", "escaped words", "quotes", "words", "quoted", "path", "chinese"],
 )
 def test_a_search_finds_exact_text_and_words_in_any_shape_of_result(text, query, wanted):
     found = told(text, query)

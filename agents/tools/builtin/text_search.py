@@ -48,7 +48,9 @@ def similar_places(text: str, query: str, offset: int, limit: int) -> list[Span]
 
 def _words_at(text: str, place: Span) -> str:
     """JSON may write each letter that is not ASCII as an escape, and its line breaks would join the next word."""
-    return _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", text[place.start : place.end])
+    piece = text[place.start : place.end]
+    plain = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", piece)
+    return piece if plain == piece else f"{plain} {piece}"  # it may not be JSON, but a path of Windows
 
 
 def _pieces(text: str, start: int) -> Iterator[Span]:
