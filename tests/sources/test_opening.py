@@ -5,10 +5,11 @@ import pytest
 from django.core.files.base import ContentFile
 
 from agents.knowledge.links import passage_url
-from agents.models import Document, KnowledgeBase
+from agents.models import Agent, Document, KnowledgeBase
 from tests.knowledge.shelf import shelve
 from tests.sources.steps import searches
-from tests.support.provider import says
+from tests.support.provider import calls, says
+from tests.support.waiting import eventually
 
 FILLER = "Nothing of note here. 😀\n\n" * 300
 TEXT = f"{FILLER}<b>Zebras</b> cross at noon.\n\n{FILLER}"
@@ -78,3 +79,14 @@ def test_a_place_outside_the_text_is_not_found(document, handbook, api):
     for start, end in ((5, 5), (9, 2), (len(TEXT) - 1, len(TEXT) + 1), (999_999_990, 999_999_999)):
         assert api.get(passage_url(handbook.pk, document.pk, start, end)).status_code == 404
     assert api.get(passage_url(handbook.pk, 10**30, 0, 5)).status_code == 410
+
+
+def test_a_running_turn_loses_the_base_with_its_user(handbook, agent, chat, provider, gate):
+    wanted = [("search_documents", {"query": "hotel"}), ("read_document", {"document": "travel.md"})]
+    provider.will(calls(*wanted, after=[gate]), says("Sorry."))
+    turn = chat.send()
+    eventually(lambda: provider.requests)
+    Agent.objects.filter(pk=agent.pk).update(everyone=False)
+    gate.set()
+    results = [end["result"] for end in turn.finish().of_type("tool_end")]
+    assert len(results) == 2 and all("no longer" in result and "120" not in result for result in results)

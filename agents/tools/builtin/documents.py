@@ -41,10 +41,13 @@ NOTHING_FOUND = (
 STILL_INDEXING = "Indexing is still under way, so {} of the documents could not be searched yet. Tell the user so."
 UNREADABLE = "{} of the files could not be read, so the answer may be in one of those."
 REPEATED = "You have just searched for this, and the result is above. Answer the user now, or try other words."
+WITHDRAWN = "The user may no longer read these documents. Tell them so."
 _OWN_TAGS = re.compile(r"<(?=\s*/?\s*(?:passage|attachment)\b)", re.IGNORECASE)
 
 # Makes a chat's long files searchable, and returns the ids of their documents, each with that of its attachment.
 OpenAttachments = Callable[[], Awaitable[dict[int, uuid.UUID]]]
+# The ids of those of the agent's bases that the user may still read. A turn can outlast their access.
+OpenBases = Callable[[], Awaitable[list[int]]]
 
 
 class SearchArguments(BaseModel):
@@ -125,8 +128,11 @@ class Shelf:
 
 
 class DocumentTools:
-    def __init__(self, agent: AgentSnapshot, sources: Sources, open_attachments: OpenAttachments | None) -> None:
-        self._bases, self._sources, self._open_attachments = agent.knowledge, sources, open_attachments
+    def __init__(
+        self, agent: AgentSnapshot, sources: Sources, open_bases: OpenBases, open_attachments: OpenAttachments | None
+    ) -> None:
+        self._bases, self._sources = agent.knowledge, sources
+        self._open_bases, self._open_attachments = open_bases, open_attachments
         self._room = int(assured_prompt_budget(agent.llm) * SHARE_OF_PROMPT)
         self._last_found: tuple[str, list[Source]] | None = None  # the query and sources of the call before
 
@@ -144,12 +150,14 @@ class DocumentTools:
             BuiltinTool("read_document", reading, ReadArguments, self._read),
         ]
 
-    async def _shelf(self) -> Shelf:
+    async def _shelf(self) -> Shelf | None:
         attachments = await self._open_attachments() if self._open_attachments else {}
-        return Shelf([base.id for base in self._bases], attachments)
+        base_ids = await self._open_bases()
+        return Shelf(base_ids, attachments) if base_ids or attachments else None
 
     async def _search(self, arguments: SearchArguments) -> ToolResult:
-        shelf = await self._shelf()
+        if not (shelf := await self._shelf()):
+            return ToolResult(WITHDRAWN, "error")
         # First, so that a document which becomes ready meanwhile is either searched or counted.
         unindexed = await query(shelf.count, Document.Status.WAITING, Document.Status.READING)
         hits = await search(arguments.query, shelf.base_ids, list(shelf.attachments), MAX_HITS)
@@ -170,7 +178,8 @@ class DocumentTools:
 
     async def _read(self, arguments: ReadArguments) -> ToolResult:
         self._last_found = None
-        shelf = await self._shelf()
+        if not (shelf := await self._shelf()):
+            return ToolResult(WITHDRAWN, "error")
         try:
             document, ahead = await query(self._ahead, shelf, arguments)
         except Unanswerable as problem:
