@@ -16,3 +16,12 @@ def safe_name(name: str, default: str = "file") -> str:
     path = PurePosixPath(" ".join(_UNSAFE.sub(" ", unicodedata.normalize("NFC", name)).split()).rstrip(". ") or default)
     stem, suffix = (path.stem, path.suffix) if len(path.suffix) <= MAX_SUFFIX_CHARS else (path.name, "")
     return stem.encode()[:MAX_STEM_BYTES].decode(errors="ignore") + suffix
+
+
+def unlike(name: str, taken: set[str]) -> str:
+    """The name, numbered if it is taken, since a model asks for a file by its name."""
+    path, number = PurePosixPath(name), 1
+    while name in taken:
+        number += 1
+        name = f"{path.stem} ({number}){path.suffix}"
+    return name

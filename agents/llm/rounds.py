@@ -96,7 +96,8 @@ async def stream_round(llm: LLMSnapshot, prompt: Prompt) -> AsyncGenerator[Model
             yield Sending(llm)
         yield failure.as_event()
         if started or failure.cause in NO_FALLBACK or llm.fallback is None:
-            raise LLMError(failure.message, " Then ".join(failed.detail for failed in failures))
+            detail = " Then ".join(failed.detail for failed in failures)
+            raise LLMError(failure.message, detail, is_too_long=failure.cause == Cause.TOO_LONG)
         logger.warning("Falling back from %s to %s: %s", llm.name, llm.fallback.name, failure.cause.name.lower())
         llm = llm.fallback
 

@@ -167,7 +167,8 @@ AskModel = Callable[[LLMSnapshot, Prompt], AsyncGenerator[ModelEvent, None]]
 class LLMError(Exception):
     """A round failed. `message` tells the user what to do, `detail` tells staff what happened; neither has secrets."""
 
-    def __init__(self, message: str, detail: str = "") -> None:
+    def __init__(self, message: str, detail: str = "", is_too_long: bool = False) -> None:
         super().__init__(message)
         self.message = message
         self.detail = detail
+        self.is_too_long = is_too_long

@@ -51,6 +51,15 @@ def long_among(attachments: Sequence[Attachment], llm: LLMSnapshot) -> dict[uuid
     return {each: min(max(left, 0) // 2 // len(long), MAX_OUTLINE_TOKENS) for each in long}
 
 
+def count_as_long(attachments: Sequence[Attachment], llm: LLMSnapshot) -> bool:
+    """From now on, since the model refused their message: its context is smaller than we thought. False if none is."""
+    long = long_among(attachments, llm)
+    whole = [each for each in attachments if each.pk not in long and (each.tokens or 0) > MAX_OUTLINE_TOKENS]
+    for attachment in whole:
+        attachment.tokens = MAX_WHOLE_TOKENS + 1
+    return bool(Attachment.objects.bulk_update(whole, ["tokens"]))
+
+
 def in_short(attachment: Attachment, outline_tokens: int) -> tuple[str, str]:
     """More attributes for its tag, and what stands for its text. A small model would search for a note in the text."""
     size = f"{attachment.chars:,} characters"

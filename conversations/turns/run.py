@@ -39,7 +39,7 @@ from conversations.turns.elicitation import wait_for_answer
 from conversations.turns.history import load_history
 from conversations.turns.images import TurnImages
 from conversations.turns.job import Ending, Feed, Job
-from conversations.turns.long_files import files_by_message, measure_files
+from conversations.turns.long_files import count_as_long, files_by_message, measure_files
 from conversations.turns.outages import Outages
 from conversations.turns.recovery import interrupted, local_owners
 from conversations.turns.remote import Relay
@@ -128,6 +128,15 @@ class RunningTurn:
     async def _generate(self) -> Ending:
         job = self.job
         files = await query(files_by_message, job) if job.has_files else []
+        try:
+            return await self._generate_with(files)
+        except LLMError as error:
+            if not (error.is_too_long and files and await query(count_as_long, files[-1], job.agent.llm)):
+                raise
+        return await self._generate_with(files)
+
+    async def _generate_with(self, files: list[list[Attachment]]) -> Ending:
+        job = self.job
         long_files, tables = await measure_files(job, files), await open_tables(job, files)
         history = History(job.history) if job.history else await query(load_history, job)
         with closing(await job.open_tools(job.agent.services, job.caller)) as tools:

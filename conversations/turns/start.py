@@ -13,6 +13,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from agents.files.causes import refusal
+from agents.files.names import unlike
 from agents.files.results import Unreadable
 from agents.models import Agent, AgentVersion
 from agents.runtime.approvals import ASK_OWNER, ApprovalPolicy
@@ -190,8 +191,9 @@ def _attachments(request: TurnRequest, edited: Message | None, agent: AgentSnaps
 
 def _attach(message: Message, attachments: list[Attachment]) -> None:
     for position, attachment in enumerate(attachments):
+        attachment.name = unlike(attachment.name, {each.name for each in attachments[:position]})
         attachment.session_id, attachment.position = message.session_id, position
-    Attachment.objects.bulk_update(attachments, ["session", "position"])
+    Attachment.objects.bulk_update(attachments, ["session", "position", "name"])
     message.attachments.add(*attachments)
 
 

@@ -82,6 +82,23 @@ def test_a_fallbacks_smaller_context_decides_and_no_context_has_a_limit_too(api,
     assert not is_sent_whole(LEASE)
 
 
+def test_a_file_that_the_model_refuses_as_too_long_is_searched_from_then_on(chat, provider, attach, llm):
+    llm.context_tokens = None
+    llm.save()
+    too_long = fails(400, "This model's maximum context length is exceeded.")
+    provider.will(too_long, searches("deposit"), says("4,471 [1]."), says("Two"))
+    assert chat.ask(attachments=[attach("lease.md", LEASE), attach("note.txt", "A short note.")]).text == "4,471 [1]."
+    assert "4,471" in last_result(provider)
+    assert chat.ask().text == "Two"
+    assert "4,471" not in first_message(provider) and "A short note." in first_message(provider)
+
+
+def test_two_files_of_one_name_can_each_be_read(chat, provider, attach):
+    provider.will(reads(document="scan.txt"), says("ok"))
+    chat.ask(attachments=[attach("scan.txt", f"First. {LEASE}"), attach("scan.txt", f"Second. {LEASE}")])
+    assert 'name="scan (2).txt"' in first_message(provider) and "First." in last_result(provider)
+
+
 def test_a_file_stays_in_reach_after_its_message_has_left_the_context(chat, provider, attach):
     provider.will(searches("deposit"), says("Noted."), says("ok"), says("ok"), says("ok"))
     chat.ask(attachments=[attach("lease.md", LEASE)])
