@@ -2,8 +2,8 @@
 
     python -m benchmarks.tool_search TOOLS.json [REQUESTS.txt]
 
-TOOLS.json maps each server's name to its `tools/list`. No service has a description, and requests are searched for
-as a user wrote them, where a model would reword them.
+TOOLS.json maps each server's name to its `tools/list`. No service has a description. REQUESTS.txt has a `[group]`
+line, and then lines of `request | tool tool`.
 """
 
 import argparse
@@ -14,6 +14,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from benchmarks.installation import installation
+
+HELD_OUT = "tool_requests_held_out.txt"
 
 
 def requests_in(path):
@@ -53,7 +55,7 @@ def tools_in(path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tools", type=Path)
-    parser.add_argument("requests", type=Path, nargs="?", default=Path(__file__).with_name("tool_requests.txt"))
+    parser.add_argument("requests", type=Path, nargs="?", default=Path(__file__).with_name(HELD_OUT))
     parser.add_argument("--misses", action="store_true", help="print each request that fails, and what it found")
     options = parser.parse_args()
     with installation():

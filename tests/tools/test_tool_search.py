@@ -18,6 +18,7 @@ TOOLS = [
     tool("makeDirectory", "Creates a directory.", "disk"),
     tool("search", "Looks for flights.", "travel"),
     tool("yupiao", "查询火车余票信息。", "travel"),
+    tool("kotel", "Проверяет котлы.", "дом"),
     tool("status", "Gives the state.", "zeta", {"part": {"type": "string", "enum": ["boiler", "lift"]}}),
 ]
 
@@ -31,12 +32,25 @@ TOOLS = [
         ("明天还有火车票吗", "yupiao"),
         ("is the boiler on", "status"),
         ("heating", "status"),
+        ("проверить котлы", "kotel"),
         ("search the sales invoices", "sales_search_invoice"),
         ("use sales_get_order to list suppliers", "sales_get_order"),
     ],
 )
 def test_a_tool_is_found_by_ordinary_words(query, name):
     assert best_tools(query, TOOLS, {"zeta": "Heating and lifts"}, 5)[0].name == name
+
+
+def test_a_name_in_words_wins_even_if_its_description_starts_with_something_else():
+    others = [tool(f"{verb}Invoice", "Takes an invoice that was created.") for verb in ("get", "update", "delete")]
+    wanted = tool("createInvoice", "Starting a new project? We advise you to try orders instead. " * 9)
+    assert best_tools("create an invoice", [*TOOLS[-4:], *others, wanted], {}, 5)[0] == wanted
+
+
+def test_a_word_with_many_meanings_does_not_drown_the_others():
+    noisy = tool("check", "Check, view, fetch or validate.")
+    wanted = tool("report", "Check the state of the sauna.")
+    assert best_tools("check sauna", [*TOOLS, noisy, wanted], {}, 5)[0] == wanted
 
 
 def test_names_alone_bring_only_those_tools_and_nonsense_brings_none():

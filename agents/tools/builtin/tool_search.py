@@ -1,12 +1,14 @@
 """Which tools fit a request in ordinary words."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from importlib.resources import files
+from itertools import islice
 
-from agents.knowledge.terms import Ranker, terms
+import regex
+
+from agents.knowledge.terms import MAX_QUERY_TERMS, WEAK, Ranker, query_terms, terms
 from agents.runtime.addresses import texts_in
 from agents.runtime.tools import OfferedTool
 
@@ -14,14 +16,17 @@ from agents.runtime.tools import OfferedTool
 _WEIGHTS = (0.5, 1.0, 0.7)
 _OPENING_CHARS = 200
 _MAX_CHARS = 4000  # of a query, or of all that a tool says
-_UNIT = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[一-鿿]")
+_DAMPING = 0.7  # so that fitting several of a query's words beats fitting one very well
+_WORD = regex.compile(r"\p{Lu}?\p{Ll}[\p{Ll}\p{M}]*|\p{Lu}+(?!\p{Ll})")
+_UNIT = regex.compile(rf"{_WORD.pattern}|\p{{Han}}")
 _LONGEST_PHRASE = 5
 _FIRST_MEANING = 10**11  # meanings are searched for as numbers, which no language stems
 
 
 def best_tools(query: str, tools: Sequence[OfferedTool], purposes: Mapping[str, str], limit: int) -> list[OfferedTool]:
     """Tools that the query names come first. If it holds nothing else, they are all that is given."""
-    words = query[:_MAX_CHARS].replace(",", " ").split()
+    query = query[:_MAX_CHARS]
+    words = query.replace(",", " ").split()
     # A name that is an ordinary word, such as `search`, may not be meant as one.
     named = [
         index
@@ -30,13 +35,38 @@ def best_tools(query: str, tools: Sequence[OfferedTool], purposes: Mapping[str, 
     ]
     if len(named) >= len(words):
         return [tools[index] for index in named[:limit]]
+    rankers = _rankers(tuple(_texts(tool, purposes.get(tool.service, "")) for tool in tools))
     scores: Counter[int] = Counter()
-    wanted = _with_meanings(query[:_MAX_CHARS])
-    texts = tuple(_texts(tool, purposes.get(tool.service, "")) for tool in tools)
-    for weight, ranker in zip(_WEIGHTS, _rankers(texts), strict=True):
-        scores.update({ranked.index: weight * ranked.score for ranked in ranker.rank(wanted)})
+    for ways in islice(_ideas(query), MAX_QUERY_TERMS):
+        best_way: Counter[int] = Counter()
+        for way in ways:
+            best_way |= _fits(way, rankers)
+        scores.update({index: fit**_DAMPING for index, fit in best_way.items()})
+    said = set(_key(query))
+    for index in scores:
+        name = set(_key(tools[index].name))
+        if len(name) > 1 and name <= said:  # "create an invoice" all but names createInvoice
+            scores[index] *= 2
     best = dict.fromkeys([*named, *(index for index, _score in scores.most_common(limit))])
     return [tools[index] for index in best][:limit]
+
+
+def _ideas(query: str) -> Iterator[list[str]]:
+    """Each thing that a query says, as the ways of saying it. It counts once, however many of them a tool has."""
+    yield [_WORD.sub(" ", query)]  # numbers, and scripts such as Chinese, whose words only the ranker can guess at
+    common = {(term,) for term, weight in query_terms(query).items() if weight == WEAK}
+    for phrase, meanings in dict(_phrases(query)).items():
+        if not _WORD.match(phrase):
+            yield meanings
+        elif meanings or _key(phrase) not in common:
+            yield [phrase, *meanings]
+
+
+def _fits(text: str, rankers: Sequence[Ranker]) -> Counter[int]:
+    fits: Counter[int] = Counter()
+    for weight, ranker in zip(_WEIGHTS, rankers, strict=True):
+        fits.update({ranked.index: weight * ranked.score for ranked in ranker.rank(text)})
+    return fits
 
 
 def _texts(tool: OfferedTool, purpose: str) -> tuple[str, str, str]:
@@ -53,28 +83,31 @@ def _rankers(texts: tuple[tuple[str, ...], ...]) -> list[Ranker]:
 
 
 def _with_meanings(text: str) -> str:
-    """So a word counts twice where a tool has that very word, and once where it has another of the same meaning."""
-    units, thesaurus = _units(text), _thesaurus()
-    meanings: list[int] = []
+    return " ".join([*(meaning for _phrase, meanings in _phrases(text) for meaning in meanings), text])
+
+
+def _phrases(text: str) -> Iterator[tuple[str, list[str]]]:
+    """A text's words and phrases, with their meanings. The longest phrase wins: 文件夹 is a folder, and no file."""
+    units, thesaurus = _UNIT.findall(text), _thesaurus()
+    stems = ["".join(terms(unit)) for unit in units]
     at = 0
-    while at < len(units):  # the longest phrase wins: 文件夹 is a folder, and no file
-        phrases = (units[at : at + size] for size in range(_LONGEST_PHRASE, 0, -1))
-        phrase = next((phrase for phrase in phrases if phrase in thesaurus), ())
-        meanings += thesaurus.get(phrase, ())
-        at += len(phrase) or 1
-    return " ".join([*map(str, meanings), text])
+    while at < len(units):
+        sizes = range(min(_LONGEST_PHRASE, len(units) - at), 1, -1)
+        end = at + next((size for size in sizes if tuple(stems[at : at + size]) in thesaurus), 1)
+        yield " ".join(units[at:end]), thesaurus.get(tuple(stems[at:end]), [])
+        at = end
 
 
-def _units(text: str) -> tuple[str, ...]:
+def _key(phrase: str) -> tuple[str, ...]:
     """Stems of words, and single Chinese characters, in their order."""
-    return tuple(terms(" ".join(_UNIT.findall(text))))
+    return tuple(terms(" ".join(_UNIT.findall(phrase))))
 
 
 @cache
-def _thesaurus() -> dict[tuple[str, ...], list[int]]:
+def _thesaurus() -> dict[tuple[str, ...], list[str]]:
     meanings = defaultdict(list)
     lines = files(__package__).joinpath("thesaurus.txt").read_text(encoding="utf-8").splitlines()
     for meaning, line in enumerate(lines, _FIRST_MEANING):
-        for phrase in {_units(word) for word in line.partition("#")[0].split()}:
-            meanings[phrase].append(meaning)
+        for key in {_key(phrase) for phrase in line.partition("#")[0].split()}:
+            meanings[key].append(str(meaning))
     return dict(meanings)
