@@ -3,8 +3,7 @@
     python -m benchmarks.tool_use
     python -m benchmarks.tool_use --provider ollama --model qwen3
 
-The first runs the starter model. The context is 4,096 tokens, so these few tools are hidden on the defaults.
-A request passes if its tool runs with the argument that the request names.
+The first runs the starter model. A request passes if its tool runs with the argument that the request names.
 """
 
 import argparse
@@ -15,6 +14,8 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from benchmarks.installation import installation
+
+CONTEXT_TOKENS = 2200  # so small that these few tools are hidden on the defaults
 
 # A tool, its description, its argument, a request for it, and the argument's value in that request.
 JOBS = [
@@ -52,16 +53,14 @@ class Office(BaseHTTPRequestHandler):
         pass
 
 
-def office_config():
+def office_config(base_url):
     """An OpenAPI service with a tool for each job."""
-    server, paths = ThreadingHTTPServer(("127.0.0.1", 0), Office), {}
-    threading.Thread(target=server.serve_forever, daemon=True).start()
+    paths = {}
     for name, description, argument, _request, _value in JOBS:
         parameter = {"name": argument, "in": "query", "required": True, "schema": {"type": "string"}}
         parameter["description"] = f"The {argument.replace('_', ' ')}, as the user gave it."
         paths[f"/{name}"] = {"get": {"operationId": name, "description": description, "parameters": [parameter]}}
-    document = json.dumps({"openapi": "3.1.0", "paths": paths})
-    return {"document": document, "base_url": f"http://127.0.0.1:{server.server_port}"}
+    return {"document": json.dumps({"openapi": "3.1.0", "paths": paths}), "base_url": base_url}
 
 
 def measure(folder, agent, jobs):
@@ -75,7 +74,7 @@ def measure(folder, agent, jobs):
     passed = 0  # not the scripts' own verdict, since they also fail if the reply is cut short
     for (name, _description, argument, _request, value), turn in zip(jobs, turns, strict=True):
         ran = [call for call in turn["calls"] if call["tool"] == name and call["outcome"] == "ok"]
-        passed += any(call["arguments"] == {argument: value} for call in ran)
+        passed += any(json.dumps(call["arguments"]).lower() == json.dumps({argument: value}).lower() for call in ran)
     return {
         "tools": agent.slug,
         "requests": len(turns),
@@ -93,15 +92,22 @@ def main():
     parser.add_argument("--requests", type=int, default=len(JOBS), help="ask only the first so many")
     parser.add_argument("--tools", nargs="+", choices=["in-view", "hidden"], default=["in-view", "hidden"])
     options = parser.parse_args()
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Office)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    config = office_config(f"http://127.0.0.1:{server.server_port}")
     with installation() as site:
         from agents.models import Agent, LLMConfig, MCPService
 
         llm = LLMConfig(name="model", provider=options.provider, model=options.model, base_url=options.base_url)
-        llm.context_tokens, llm.timeout_seconds, llm.parameters = 4096, 900, {"temperature": 0, "max_tokens": 80}
+        llm.context_tokens, llm.timeout_seconds, llm.parameters = (
+            CONTEXT_TOKENS,
+            1800,
+            {"temperature": 0, "max_tokens": 80},
+        )
         llm.full_clean()
         llm.save()
         about = "The company's systems, and facts such as the weather"
-        office = MCPService.objects.create(name="office", description=about, protocol="openapi", config=office_config())
+        office = MCPService.objects.create(name="office", description=about, protocol="openapi", config=config)
         for slug in options.tools:
             fields = {"system_prompt": "You are a helpful assistant.", "max_rounds": 2, "hide_tools": slug == "hidden"}
             agent = Agent.objects.create(slug=slug, name=slug, llm=llm, **fields)

@@ -49,18 +49,19 @@ def real_call(call: RequestedCall, tools: Sequence[OfferedTool]) -> RequestedCal
 
 
 def _arguments_in(given: dict[str, Any], tool: OfferedTool) -> Any:
-    """Small models put them beside the name, or copy the form of a definition, with `service` and `parameters`."""
+    """Small models put them beside the name, wrap them twice, or copy a definition's `service` and `parameters`."""
     declared = tool.parameters.get("properties", {})
     arguments = given.pop("arguments", None)
     if given.get("service") == tool.service and "service" not in declared:
         del given["service"]
-    if arguments not in (None, "", {}):
-        return None if given else arguments
-    if len(given) == 1:
-        ((key, value),) = given.items()
-        if declared and key not in declared and isinstance(value, dict):
-            return value
-    return given
+    if arguments in (None, "", {}):
+        arguments = given
+    elif given:
+        return None
+    for wrapper in ("arguments", "parameters"):
+        if isinstance(arguments, dict) and arguments.keys() == {wrapper} and wrapper not in declared:
+            arguments = arguments[wrapper]
+    return arguments
 
 
 def is_about_definitions(call: AnsweredCall) -> bool:

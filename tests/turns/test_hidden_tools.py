@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from agents.models import Agent, MCPService
+from agents.models import Agent, LLMConfig, MCPService
 from agents.tools.builtin import finder
-from benchmarks import catalogue
+from benchmarks import catalogue, tool_use
 from conversations.models import ToolRun
 from tests.support.provider import calls, says, tool_results
 
@@ -58,6 +58,15 @@ def test_a_small_agent_is_sent_its_tools(chat, provider, workbench):
     assert "add" in offered(provider.requests[0]) and "find_tools" not in offered(provider.requests[0])
 
 
+@pytest.mark.parametrize(("context_tokens", "is_hidden"), [(4096, False), (2200, True)])
+def test_a_small_context_hides_tools_only_past_half_of_it(chat, provider, agent, context_tokens, is_hidden):
+    LLMConfig.objects.update(context_tokens=context_tokens)
+    agent.mcp_services.create(name="office", protocol="openapi", config=tool_use.office_config(provider.url))
+    provider.will(says("Hello."))
+    chat.ask()
+    assert ("find_tools" in offered(provider.requests[0])) == is_hidden
+
+
 def test_tools_in_view_count_towards_the_most_that_a_request_may_have(chat, provider, workbench, monkeypatch):
     monkeypatch.setattr(finder, "HIDDEN_PAST_COUNT", 5)
     workbench.tools.filter(name__in=["add", "book"]).update(in_view=True)
@@ -87,10 +96,11 @@ def test_the_ways_in_which_models_write_a_call_all_work(chat, provider, hidden):
     as_text, beside = {"name": "add", "arguments": '{"a": 1, "b": 2}'}, {"name": "add", "a": 2, "b": 2}
     like_its_definition = {"name": "add", "service": "workbench", "parameters": {"a": 3, "b": 2}}
     beside_nothing = {"name": "add", "arguments": {}, "a": 4, "b": 2}
-    used = [("use_tool", each) for each in (as_text, beside, like_its_definition, beside_nothing)]
-    provider.will(calls(*used, ("add", {"a": 5, "b": 2})), says("Done."))
+    wrapped_twice = {"name": "add", "arguments": {"arguments": {"a": 5, "b": 2}}}
+    used = [("use_tool", each) for each in (as_text, beside, like_its_definition, beside_nothing, wrapped_twice)]
+    provider.will(calls(*used, ("add", {"a": 6, "b": 2})), says("Done."))
     assert {each["name"] for each in chat.ask().of_type("tool_start")} == {"add"}
-    assert tool_results(provider.requests[-1]) == ["3", "4", "5", "6", "7"]
+    assert tool_results(provider.requests[-1]) == ["3", "4", "5", "6", "7", "8"]
 
 
 def test_a_miss_runs_nothing_and_returns_the_definition(chat, provider, hidden, ledger):

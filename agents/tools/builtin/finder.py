@@ -9,7 +9,7 @@ from itertools import accumulate, islice
 from typing import Any
 
 from jsonschema import Draft202012Validator, ValidationError
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from agents.runtime.builtins import BuiltinTool
 from agents.runtime.calls import Tools
@@ -26,7 +26,7 @@ from chatproject.core.late_imports import imported
 HIDDEN_PAST_TOKENS = 12_000
 HIDDEN_PAST_COUNT = 100  # OpenAI and others refuse a request with more than 128 tools
 _NEVER_HIDDEN_TOKENS = 1000  # the two tools, the directory and one search cost as much
-_SHARE_OF_CONTEXT = 1 / 4
+_SHARE_OF_CONTEXT = 1 / 2  # no less, since a small context often means a small model, which is bad at searching
 MAX_FOUND = 5
 
 
@@ -35,8 +35,11 @@ class Search(BaseModel):
 
 
 class Use(BaseModel):
+    # Small models leave out whatever is optional. A call without arguments is understood all the same.
+    model_config = ConfigDict(json_schema_extra={"required": ["name", "arguments"]})
+
     name: str = Field(description="The tool's name")
-    arguments: Any = Field({}, description="Its arguments", json_schema_extra={"type": "object"})
+    arguments: Any = Field(None, description="Its arguments", json_schema_extra={"type": "object"})
 
 
 def with_finder(tools: Tools, agent: AgentSnapshot) -> Tools:
