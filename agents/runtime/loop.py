@@ -33,6 +33,7 @@ from agents.runtime.model import (
     Image,
     Prompt,
     Sending,
+    ToolSpec,
     UserMessage,
 )
 from agents.runtime.parts import (
@@ -63,6 +64,7 @@ CONTINUE = UserMessage(
 
 _CALL_CHARS_PER_TOKEN = 4
 _LOOKUPS_PER_ROUND = 2  # a round of work may need one to find its tool, and one to read its result
+_LEAST_LOOKUPS = 6  # enough to find a tool and read 100,000 characters of its result
 
 
 @dataclass(frozen=True)
@@ -127,11 +129,16 @@ def _prompt(agent: AgentSnapshot, history: History, reply: Reply, tools: Tools) 
         system="\n\n".join(filter(None, [agent.system_prompt, tools.instructions])),
         exchanges=(*history.exchanges[:-1], history.exchanges[-1] + so_far + nudge),
         tools=tuple(spec for spec in specs if spec not in spare),
-        spare_tools=spare,
+        spare_tools=tuple(map(_with_required_query, spare)),
         tools_serve_files=not agent.services and not agent.knowledge,
         has_unread=history.has_unread,
         windows=(*reply.windows, *history.windows),
     )
+
+
+def _with_required_query(reader: ToolSpec) -> ToolSpec:
+    """Without one, a small model gets the start of the chat, and answers a question from there."""
+    return replace(reader, parameters=reader.parameters | {"required": ["id", "query"]})
 
 
 async def _with_images(prompt: Prompt, llm: LLMSnapshot, hooks: Hooks) -> Prompt:
@@ -236,7 +243,7 @@ class _Round:
     def _is_past_last_round(self, calls: Sequence[ToolRequested]) -> bool:
         reply, most = self.reply, self.agent.max_rounds
         if all(call.offered_name in LOOKUPS for call in calls):
-            return reply.tool_rounds - len(reply.working_rounds) >= most * _LOOKUPS_PER_ROUND
+            return reply.tool_rounds - len(reply.working_rounds) >= max(most * _LOOKUPS_PER_ROUND, _LEAST_LOOKUPS)
         return len(reply.working_rounds) >= most
 
 

@@ -87,7 +87,7 @@ class Archive:
                 unsearched.append(call.call_id)
         messages = [message for exchange in past for message in exchange]
         readable = _joined([*self._sections(messages, unsearched), *self._sections(this_turn[1:], unsearched)])
-        return replace(readable, unsearched=tuple(unsearched))
+        return replace(readable, is_chat=True, unsearched=tuple(unsearched))
 
     def _sections(self, messages: Sequence[UserMessage | AssistantMessage], unsearched: list[str]) -> Iterator[Section]:
         long_results: list[Section] = []

@@ -165,10 +165,10 @@ def test_a_tool_that_is_off_is_neither_found_nor_called(chat, provider, hidden, 
 def test_searches_use_up_no_rounds_but_cannot_go_on_for_ever(chat, provider, hidden):
     Agent.objects.update(max_rounds=1)
     provider.will(find("add"), use("add", a=1, b=2), says("3."), find("a"), find("b"), find("c"))
-    assert (chat.ask().ending, chat.ask().ending, len(provider.requests)) == ("complete", "truncated", 6)
+    assert (chat.ask().ending, chat.ask().ending, len(provider.requests)) == ("complete", "truncated", 10)
 
 
 def test_nor_can_searches_through_use_tool(chat, provider, hidden):
     Agent.objects.update(max_rounds=1)
-    provider.will(*[use("find_tools", query="add")] * 4, says("Never."))
-    assert (chat.ask().ending, len(provider.requests)) == ("truncated", 3)
+    provider.will(*[use("find_tools", query="add")] * 8, says("Never."))
+    assert (chat.ask().ending, len(provider.requests)) == ("truncated", 7)

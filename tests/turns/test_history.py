@@ -146,6 +146,9 @@ def test_an_agent_without_tools_can_search_what_was_left_out(chat, provider):
     first, asked, answered = provider.requests
     assert "tools" not in first and "4471" not in str(asked) and "result:earlier" in texts(asked)[0]
     assert "the user's message]" in tool_results(answered)[0] and "4471" in tool_results(answered)[0]
+    assert asked["tools"][0]["function"]["parameters"]["required"] == ["id", "query"]
+    provider.will(calls(("read_result", {"id": "earlier", "query": "capital France"})), says("Paris."))
+    assert "own knowledge" in chat.ask("What is the capital of France?").of_type("tool_end")[0]["result"]
 
 
 def test_a_server_that_takes_no_tools_refuses_the_search_only_once(chat, provider):

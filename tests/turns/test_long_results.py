@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from agents.models import LLMConfig
+from agents.models import Agent, LLMConfig
 from conversations.models import Attachment, Message
 from conversations.turns import archive
 from tests.support.provider import calls, fails, says, tool_results
@@ -67,6 +67,18 @@ def test_without_a_chat_a_long_result_is_in_reach_for_its_turn_and_stored_nowher
     assert FACT in complete() and not Attachment.objects.exists()
     provider.will(calls(("read_result", {"id": handle_in(provider.requests[1])})), says("ok"))
     assert "no result with that id" in complete()
+
+
+def test_an_agent_with_one_round_can_read_a_long_result_through(chat, provider):
+    def read_on(request):
+        if "This is the end" in (last := tool_results(request)[-1]):
+            return says("ok")
+        first = re.search(r"result:(\w+)", tool_results(request)[0])[1]
+        return calls(("read_result", {"id": first, "offset": int(re.search(r"offset (\d+)", last)[1])}))(request)
+
+    Agent.objects.update(max_rounds=1)
+    provider.will(recite(95_000), read_on)
+    assert chat.ask().ending == "complete" and FACT in str(provider.requests[-1])
 
 
 def read_earlier(chat, provider, **arguments):

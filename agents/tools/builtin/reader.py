@@ -23,6 +23,8 @@ DESCRIPTION = (
     "Give a query to search it, or an offset to read on from there."
 )
 UNKNOWN = "There is no result with that id in this chat. Use the id from the note on a shortened result."
+# Alone, since a small model that searched for no reason would take any other words for the answer.
+NEVER_SAID = "[These words were not used earlier in the chat. Answer from your own knowledge, if you can.]"
 
 
 class Arguments(BaseModel):
@@ -35,6 +37,7 @@ class Arguments(BaseModel):
 class Readable:
     text: str
     headings: tuple[tuple[int, str], ...] = ()  # where each message or result in it starts, and what that is
+    is_chat: bool = False
     unsearched: tuple[str, ...] = ()  # the ids of results of which it holds only the start and the end
 
     def heading_at(self, offset: int) -> str:
@@ -97,6 +100,8 @@ def _search(readable: Readable, query: str, offset: int, chars: int) -> str:
                 chars -= place.end - place.start
         if similar:
             lines += ["[The best places with similar words:]", *(_quoted(readable, place) for place in similar)]
+        elif not places and readable.is_chat and not (offset or readable.unsearched):
+            return NEVER_SAID
         elif not places:
             lines.append("[Nor are there similar words. Try others, or leave the query out to read it in order.]")
     if readable.unsearched:
