@@ -91,7 +91,7 @@ async def embed(base, options):
     seconds = round(time.monotonic() - began, 1)
     base.embedder.refresh_from_db()
     assert not base.embedder.problem, base.embedder.problem
-    await trial(base.embedder)  # starts the local model, which no query would wait for
+    await trial(base.embedder)  # starts the local model, so that no query is timed with that
     return seconds
 
 

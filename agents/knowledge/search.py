@@ -58,7 +58,7 @@ async def _meaning(embedder: Embedder, query: str) -> Meaning | None:
     vectors = await imported("agents.knowledge.vectors")
     try:
         vector = await vectors.for_queries(embedder).query(query)
-    except TimeoutError:  # the local embedder is starting, and will be there for the next search
+    except TimeoutError:  # the local embedder is still starting, and will be there for the next search
         return None
     except vectors.EmbedderError as error:
         with suppress(*OUTAGES):

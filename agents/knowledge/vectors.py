@@ -18,6 +18,7 @@ from agents.models import Embedder
 from chatproject.core.text import storable
 
 QUERY_SECONDS = 3  # somebody is waiting, and keywords can answer
+LOCAL_START_SECONDS = 15  # or the first question after a restart would be told that nothing was found
 TRIAL_SECONDS = 45
 REQUEST_SECONDS = 120
 LOCAL_REQUEST_SECONDS = 1800  # it gets only the processor time that is left over
@@ -107,7 +108,7 @@ class Connection:
         if not self._embedder.is_local:
             return Endpoint(self._embedder.base_url, self._embedder.api_key)
         try:
-            return await asyncio.wait_for(self._keeper.endpoint(), self._timeout_seconds)
+            return await asyncio.wait_for(self._keeper.endpoint(), max(self._timeout_seconds, LOCAL_START_SECONDS))
         except LocalModelError as error:
             raise EmbedderError(str(error)) from None
 

@@ -9,6 +9,7 @@ from agents.admin.embedders import status_of
 from agents.dependencies import all_problems
 from agents.knowledge import embedding, vectors
 from agents.knowledge.search import search
+from agents.llm.config import Endpoint
 from agents.llm.local import embedder as local
 from agents.models import Embedder, KnowledgeBase, VectorBatch
 from tests.admin.pages import SECRET, fresh
@@ -169,6 +170,18 @@ def test_a_server_takes_up_what_a_dead_process_had_claimed(base, embedder, start
     Embedder.objects.update(busy_until=timezone.now() + timedelta(seconds=1))
     start_server()
     eventually(lambda: embedding.progress(fresh(embedder)).embedded == 2)
+
+
+def test_a_search_waits_for_the_local_embedder_to_start(titles, catch_up, provider, monkeypatch):
+    async def starting():
+        await asyncio.sleep(1.1)
+        return Endpoint(provider.url, "")
+
+    catch_up()
+    Embedder.objects.update(provider="local")
+    monkeypatch.setattr(vectors, "QUERY_SECONDS", 1)
+    monkeypatch.setattr(local.for_queries, "endpoint", starting)
+    assert titles("puppy") == ["b.md"]
 
 
 @pytest.mark.local_model
