@@ -123,9 +123,9 @@ def test_a_table_with_few_figures_keeps_each_under_its_header():
 
 @pytest.mark.parametrize("gap", [1.3, 2.5, 6])
 def test_figures_that_nearly_touch_stay_in_their_columns(gap):
-    row = [(50, "Red rope"), (150, "19"), (161.12 + gap, "742")]
+    row = [(50, "Rope 5"), (150, "19"), (161.12 + gap, "742")]
     drawn = [at(x, y, text) for y in (100, 112, 124) for x, text in row]
-    assert text_of(*drawn).endswith("| Red rope | 19 | 742 |")
+    assert text_of(*drawn).endswith("| Rope 5 | 19 | 742 |")
 
 
 def test_figures_whose_columns_are_in_doubt_keep_their_places():

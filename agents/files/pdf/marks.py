@@ -226,8 +226,8 @@ class _Ruler:
 
     def types_spaces(self, text: str) -> bool:
         """Most programs store a space between words. TeX only leaves room, for which PDFium makes one up."""
-        spaces = [match.start() for match in islice(re.finditer(r"(?<=[^\W\d]) (?=[^\W\d])", text), 200)]
-        return sum(not raw.FPDFText_IsGenerated(self._text_page, index) for index in spaces) > len(spaces) / 5
+        spaces = islice(re.finditer(" ", text), 500)
+        return not all(raw.FPDFText_IsGenerated(self._text_page, space.start()) for space in spaces)
 
     def is_more_than_space(self, index: int, gap: float, size: float) -> bool:
         """Whether a gap is wider than the space at this index, which on a typewriter is as wide as a letter."""
