@@ -145,7 +145,10 @@ def test_a_table_keeps_its_header_and_its_empty_column_on_the_next_page(lines):
 
 def test_another_table_on_the_next_page_gets_no_header_from_the_first():
     other = [at(x, y, "7") for y in (100, 112) for x in (80, 200, 400)]
-    assert read(pdf(b"".join(cells(ROWS)), b"".join(other))).text.count("Item") == 1
+    by_year = cells([["Region", "2023", "2024"], ["North", "1", "2"]])
+    titled = [at(50, 80, "Returns", 16), *cells(ROWS[1:])]
+    for drawn in (other, by_year, titled):
+        assert read(pdf(b"".join(cells(ROWS)), b"".join(drawn))).text.count("Item") == 1
 
 
 def test_names_beside_a_grid_of_figures_join_their_rows():

@@ -1,5 +1,6 @@
 """Tables without lines, found by the gaps between their columns, and tables that go on from an earlier page."""
 
+import re
 from bisect import bisect, insort
 from collections.abc import Iterable, Sequence
 from heapq import heappop, heappush
@@ -10,6 +11,8 @@ from agents.files.pdf.phrases import Phrase, by_line, joined, parts_of, reads_fr
 from agents.files.pdf.tables import Cell, Row, Table
 
 MAX_LINE_CHARS = 400  # of text that is set out with spaces
+
+_YEAR = re.compile(r"(?:19|20)\d\d")
 
 Span = tuple[float, float]  # a column's left and right
 
@@ -197,7 +200,8 @@ def carry_on(earlier: Table, table: Table) -> None:
 
 
 def _has_figure(row: Row) -> bool:
-    return any(phrase.is_figure for cell in row for phrase in cell)
+    """Years head columns as words do."""
+    return any(phrase.is_figure and not _YEAR.fullmatch(phrase.text) for cell in row for phrase in cell)
 
 
 def _fitted(phrase: Phrase, columns: list[list[Phrase]]) -> list[Phrase]:

@@ -102,8 +102,13 @@ def _read_page(document: pdfium.PdfDocument, index: int, open_table: Table | Non
 
 
 def _first_table(found: list[Paragraph | Table]) -> Table | None:
-    """Unless more than a page's header or footer comes before it."""
-    return next((block for block in found[: MARGIN_BLOCKS + 1] if isinstance(block, Table)), None)
+    """Unless a title, or more than a page's header or footer, comes before it."""
+    largest = 0.0
+    for block in found[: MARGIN_BLOCKS + 1]:
+        if isinstance(block, Table):
+            return block if largest <= 1.15 * max(phrase.size for phrase in block.phrases) else None
+        largest = max(largest, block.size)
+    return None
 
 
 def _as_paragraph(block: Paragraph | Table) -> Paragraph:
