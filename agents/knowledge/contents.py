@@ -66,6 +66,9 @@ def add_files(base: KnowledgeBase, files: Iterable[NewFile], language: str = "")
     except Exception:
         _delete_files(batch)
         raise
+    except KeyboardInterrupt:  # which can also come just after a commit
+        _delete_files([document for document in batch if not document.pk])
+        raise
     return outcomes
 
 

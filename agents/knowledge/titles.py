@@ -28,12 +28,13 @@ def ending_of(title: str) -> str:
     return PurePosixPath(title).suffix.lower()
 
 
-def namesakes(new: Iterable[str], earlier: Iterable[str]) -> dict[str, str]:
+def namesakes(new: list[str], earlier: Iterable[str]) -> dict[str, str]:
     """Each new title with an earlier one that differs only by case, or by the folders that one of them starts with.
 
     Such a file replaces nothing, so if it is a new version, the old one would go on answering.
     """
-    by_whole = {title.casefold(): title for title in earlier}
+    names = {_tails(title)[-1] for title in new}
+    by_whole = {title.casefold(): title for title in earlier if title.rpartition("/")[2].casefold() in names}
     by_tail = {tail: title for title in by_whole.values() for tail in _tails(title)}
     found = {}
     for title in new:

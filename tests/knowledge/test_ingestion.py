@@ -176,6 +176,16 @@ def test_a_file_that_changes_while_it_is_copied_is_not_taken_for_the_whole(handb
         assert found("leave", handbook) == NEW
 
 
+def test_a_stop_while_files_are_copied_leaves_none_behind(handbook, settings):
+    def files():
+        yield NewFile("leave.md", ContentFile(OLD))
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        contents.add_files(handbook, files())
+    assert not stored_files(settings)
+
+
 def test_a_chosen_encoding_holds_for_later_versions_that_are_not_unicode(handbook):
     add(handbook, urlop="Urlop trwa pół roku.".encode("cp1250"))
     contents.read_again(Document.objects.get(), "cp1250")
@@ -193,6 +203,7 @@ def test_only_the_writes_of_indexing_skip_the_wait_for_the_disk(handbook, monkey
 
     modes = []
     monkeypatch.setitem(connection.settings_dict["OPTIONS"], "init_command", "PRAGMA synchronous=FULL")
+    connection.close()
     add(handbook, leave=OLD)
     while_reading(monkeypatch, note)
     read_all()

@@ -62,7 +62,7 @@ def _new_files(request: HttpRequest, language: str, problems: list[str]) -> Iter
     uploads: list[UploadedFile] = request.FILES.getlist("files")
     for file, given_path in zip_longest(uploads, request.POST.getlist("paths")[: len(uploads)]):
         try:
-            yield from _files_in(file, given_path or file.name, language)
+            yield from _files_in(file, given_path or file.name or "", language)
         except Refusal as refusal:
             problems.append(str(refusal))
 
