@@ -58,3 +58,8 @@ def test_finding_nothing_and_bad_arguments_are_said_plainly():
     assert "Nor are there similar words" in told(LOG, "zebra (.*")
     assert "past the end" in told(LOG, offset=10**9)
     assert "too long" in told(LOG, "x" * 501)
+
+
+def test_a_match_goes_under_the_heading_of_its_own_message():
+    chat = Readable("Shall I order 12? No, order 7.", ((0, "your reply"), (18, "the user's message")))
+    assert read(chat, "order 7", 0).text.splitlines()[1:3] == ["[At offset 18, in the user's message]", "No, order 7."]

@@ -40,9 +40,14 @@ class Readable:
     is_chat: bool = False
     unsearched: tuple[str, ...] = ()  # the ids of results of which it holds only the start and the end
 
-    def heading_at(self, offset: int) -> str:
+    def heading_at(self, offset: int) -> tuple[int, str]:
         passed = bisect_right(self.headings, offset, key=lambda heading: heading[0])
-        return self.headings[passed - 1][1] if passed else ""
+        return self.headings[passed - 1] if passed else (0, "")
+
+    def around(self, match: Span) -> Span:
+        """Nothing of the message before, or the place would go under that one's heading."""
+        place, (start, _heading) = surroundings(self.text, match), self.heading_at(match.start)
+        return Span(max(place.start, start), place.end)
 
 
 def reader_tool(
@@ -84,7 +89,7 @@ def _page_chars(sample: str, context_tokens: int | None) -> int:
 def _search(readable: Readable, query: str, offset: int, chars: int) -> str:
     text = readable.text
     phrase = query[1:-1] if len(query) > 2 and query[0] == query[-1] == '"' and query not in text else query
-    places, total, next_offset = _exact_places(text, exact_matches(text, phrase, offset), chars)
+    places, total, next_offset = _exact_places(readable, exact_matches(text, phrase, offset), chars)
     scope = f"from offset {offset} on" if offset else f"in all {len(text)} characters"
     lines = [f"[Matches of this exact text, in any case, {scope}: {total}]"]
     lines += [_quoted(readable, place) for place in places]
@@ -109,7 +114,7 @@ def _search(readable: Readable, query: str, offset: int, chars: int) -> str:
     return "\n".join(lines)
 
 
-def _exact_places(text: str, matches: Iterable[Span], chars: int) -> tuple[list[Span], int, int]:
+def _exact_places(readable: Readable, matches: Iterable[Span], chars: int) -> tuple[list[Span], int, int]:
     """The places that fit, the number of all matches, and where the first that is not shown starts, or 0."""
     places: list[Span] = []
     total = next_offset = 0
@@ -117,7 +122,7 @@ def _exact_places(text: str, matches: Iterable[Span], chars: int) -> tuple[list[
         total += 1
         if next_offset or (places and match.end <= places[-1].end):
             continue
-        place = surroundings(text, match)
+        place = readable.around(match)
         joins = bool(places) and place.start <= places[-1].end
         chars -= place.end - (places[-1].end if joins else place.start)
         if chars < 0 and places:
@@ -130,6 +135,6 @@ def _exact_places(text: str, matches: Iterable[Span], chars: int) -> tuple[list[
 
 
 def _quoted(readable: Readable, place: Span) -> str:
-    heading = readable.heading_at(place.start)
+    _start, heading = readable.heading_at(place.start)
     source = f", in {heading}" if heading else ""
     return f"[At offset {place.start}{source}]\n{readable.text[place.start : place.end].strip()}"
