@@ -9,6 +9,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -151,21 +152,29 @@ def _content(result: dict[str, Any]) -> Content:
     return Content(**fields)
 
 
-def run_isolated(module: str, data: bytes, *arguments: str) -> bytes:
-    """What the module prints when it is run with `data` as its input. Raises Unreadable."""
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            launch = _launch(folder, module, *arguments)
-            done = subprocess.run(**launch, input=data, capture_output=True, timeout=RUN_SECONDS)
-    except subprocess.TimeoutExpired:
-        raise Unreadable("too_complex") from None
-    if done.returncode:  # out of processor time, or native code was denied memory
-        logger.warning("%s ended with %s: %r", module, done.returncode, done.stderr[-500:])
+def run_isolated(module: str, data: bytes, stop: Future[None] | None = None) -> bytes:
+    """What the module prints when it is run with `data` as its input. Raises Unreadable.
+
+    Another thread ends the process by cancelling `stop`.
+    """
+    pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with tempfile.TemporaryDirectory() as folder, subprocess.Popen(**_launch(folder, module), **pipes) as process:
+        if stop:
+            stop.add_done_callback(lambda _: process.kill())
+        try:
+            output, errors = process.communicate(data, RUN_SECONDS)
+        except subprocess.TimeoutExpired:
+            raise Unreadable("too_complex") from None
+        finally:
+            process.kill()
+    if process.returncode:  # out of processor time, or native code was denied memory
+        if not (stop and stop.cancelled()):
+            logger.warning("%s ended with %s: %r", module, process.returncode, errors[-500:])
         raise Unreadable("too_complex")
-    return done.stdout
+    return output
 
 
-def _launch(folder: str, module: str, *arguments: str) -> dict[str, Any]:
+def _launch(folder: str, module: str) -> dict[str, Any]:
     environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     environment["TMPDIR"] = folder  # ours to remove, since a process that is killed cannot
-    return {"args": [sys.executable, "-m", module, *arguments], "cwd": settings.IMPORT_ROOT, "env": environment}
+    return {"args": [sys.executable, "-m", module], "cwd": settings.IMPORT_ROOT, "env": environment}

@@ -6,7 +6,7 @@ import sys
 from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import IO, Any
 
 import duckdb
 
@@ -110,8 +110,12 @@ def _kind(sql_type: str) -> ColumnKind:
     return "date" if sql_type in _DATES else "text"
 
 
+def respond(source: IO[bytes]) -> str:
+    request = json.loads(source.readline())
+    tables = [(name, columns, source.read(size)) for name, columns, size in request["tables"]]
+    return json.dumps(answer(request["sql"], tables))
+
+
 if __name__ == "__main__":
     limit_this_process(QUERY_SECONDS, memory_bytes=2 * MEMORY_MEGABYTES * 2**20)
-    request = json.loads(sys.stdin.buffer.readline())
-    tables = [(name, columns, sys.stdin.buffer.read(size)) for name, columns, size in request["tables"]]
-    json.dump(answer(request["sql"], tables), sys.stdout)
+    sys.stdout.write(respond(sys.stdin.buffer))

@@ -3,6 +3,7 @@
 import base64
 import json
 from collections.abc import Sequence
+from concurrent.futures import Future
 from dataclasses import replace
 
 from pydantic import TypeAdapter
@@ -28,7 +29,13 @@ def tables_for(sql: str, tables: Sequence[NamedTable]) -> Sequence[NamedTable]:
     return [each for each in tables if mentions(sql, each.name)] or tables
 
 
-def run_query(sql: str, chart: ChartKind | None, tables: Sequence[NamedTable], parquets: Sequence[bytes]) -> ToolResult:
+def run_query(
+    sql: str,
+    chart: ChartKind | None,
+    tables: Sequence[NamedTable],
+    parquets: Sequence[bytes],
+    stop: Future[None] | None = None,
+) -> ToolResult:
     """`parquets` has the rows of `tables_for`. This takes up to a minute, so call it off the event loop."""
     used = tables_for(sql, tables)
     listed = [
@@ -37,9 +44,10 @@ def run_query(sql: str, chart: ChartKind | None, tables: Sequence[NamedTable], p
     ]
     request = json.dumps({"sql": sql, "tables": listed}).encode()
     try:
-        answer = storable_json(json.loads(run_isolated("agents.tables.engine", b"".join([request, b"\n", *parquets]))))
+        output = run_isolated("agents.tables.engine", b"".join([request, b"\n", *parquets]), stop)
     except Unreadable:
         return ToolResult(TOO_HEAVY, "error")
+    answer = storable_json(json.loads(output))
     notes = [(each.name, note) for each in used if mentions(sql, each.name) for note in notes_for(sql, each.table)]
     notes = sorted(notes, key=lambda pair: not pair[1].caution)[:MAX_NOTES]
     remarks = [f"Note on {identifier(name)}: {note_text(note)}" for name, note in notes]

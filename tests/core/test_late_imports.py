@@ -6,7 +6,8 @@ import asyncio, sys, django
 django.setup()
 import chatproject.asgi, chatproject.urls
 from chatproject.core.late_imports import imported
-assert "mcp" not in sys.modules
+assert "agents.tables.queries" in sys.modules
+assert not {"mcp", "duckdb", "python_calamine", "xlsxwriter"} & sys.modules.keys()
 async def main():
     names = "agents.tools.mcp.oauth.sign_in", "agents.tools.mcp.source", "conversations.api.mcp.server"
     await asyncio.gather(*map(imported, names))

@@ -1,8 +1,19 @@
+from io import BytesIO
+
 import pytest
 
+from agents.tables import engine, queries
 from tests.files.conftest import stored_files, upload  # noqa: F401
+from tests.knowledge.files import without_reader_process
 from tests.pages.conftest import visit, visitor  # noqa: F401
 from tests.support.provider import calls, says
+
+
+@pytest.fixture
+def no_processes(monkeypatch):
+    """Runs the code of the reader and of a query without starting their processes."""
+    without_reader_process(monkeypatch)
+    monkeypatch.setattr(queries, "run_isolated", lambda _module, data, _stop: engine.respond(BytesIO(data)))
 
 
 @pytest.fixture

@@ -1,12 +1,18 @@
 """Tables as files, and SQL on them without a process in between."""
 
+from functools import cache
 from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from xlsxwriter import Workbook
 
+from agents.files.tables.sql import connect, identifier
 from agents.tables import engine
 from agents.tables.catalog import named_tables
 from tests.files.samples import read
+
+_database = cache(connect)
 
 
 class Read:
@@ -26,9 +32,14 @@ class Read:
         return engine.answer(sql, stored)
 
     def rows(self, sql="from t"):
-        answer = self.answer(sql)
-        assert "error" not in answer, answer
-        return [list(row) for row in answer["table"]["rows"]]
+        """As text. A database of its own, such as `answer` opens, would take longer than all the rest."""
+        with TemporaryDirectory() as folder, _database().cursor() as database:
+            for each, parquet in zip(self.tables, self.content.parquets, strict=True):
+                path = Path(folder, f"{each.key}.parquet")
+                path.write_bytes(parquet)
+                names = ", ".join(identifier(column.name) for column in each.table.columns)
+                database.execute(f"create temp view {identifier(each.name)} ({names}) as from '{path}'")
+            return [list(row) for row in engine._run(database, sql).rows]
 
     def value(self, sql):
         return self.rows(sql)[0][0]

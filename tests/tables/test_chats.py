@@ -1,13 +1,19 @@
 """Tables in a chat: what the model is told, whose tables it reaches, and what the user gets."""
 
 import json
+import signal
+import subprocess
+
+import pytest
 
 from conversations.models import AttachedTable, Attachment, Message
 from tests.support.api import API
 from tests.support.provider import calls, says, tool_results
+from tests.support.waiting import eventually
 from tests.tables.samples import xlsx
 
 SALES = "region,amount\nNorth,10.10\n<b>South</b>,0.20\nWest,n/a\nTotal,10.30\n"
+in_process = pytest.mark.usefixtures("no_processes")
 
 
 def first_message(provider):
@@ -38,6 +44,7 @@ def test_the_user_gets_the_query_its_table_a_chart_and_the_files(ask, attach, ch
     assert not AttachedTable.objects.exists()
 
 
+@in_process
 def test_a_large_table_is_described_and_a_small_one_is_also_sent_whole(chat, provider, attach):
     large = "n,code\n" + "".join(f"{number},0{number}\n" for number in range(3000))
     provider.will(says("ok"))
@@ -50,6 +57,7 @@ def test_a_large_table_is_described_and_a_small_one_is_also_sent_whole(chat, pro
     assert last["messages"][: len(first["messages"])] == first["messages"] and last["tools"] == first["tools"]
 
 
+@in_process
 def test_a_second_file_of_one_name_gets_a_number_and_goes_with_its_branch(ask, attach, chat, provider, visitor):
     provider.will(says("ok"))
     chat.ask(attachments=[attach("sales.csv", "n\n1\n")])
@@ -63,6 +71,7 @@ def test_a_second_file_of_one_name_gets_a_number_and_goes_with_its_branch(ask, a
     assert "sales_2 does not exist" in result and 'The tables are: "sales".' in result
 
 
+@in_process
 def test_another_chat_has_no_tables(chat, api, agent, provider, attach):
     provider.will(says("ok"))
     chat.ask(attachments=[attach("sales.csv", SALES)])
@@ -70,11 +79,30 @@ def test_another_chat_has_no_tables(chat, api, agent, provider, attach):
     assert ["query_tables" in json.dumps(request) for request in provider.requests] == [True, False]
 
 
+def test_stop_ends_the_query(chat, provider, attach, monkeypatch):
+    file, started = attach("sales.csv", SALES), []
+
+    class Noted(subprocess.Popen):
+        def communicate(self, *arguments):
+            started.append(self)
+            return super().communicate(*arguments)
+
+    monkeypatch.setattr(subprocess, "Popen", Noted)
+    provider.will(calls(("query_tables", {"sql": "select sum(range) from range(1000000000000)"})))
+    events = chat.send(attachments=[file])
+    eventually(lambda: started)
+    chat.stop()
+    events.finish()
+    assert started[0].wait(10) == -signal.SIGKILL
+
+
+@in_process
 def test_a_csv_that_the_last_release_stored_becomes_a_table(ask, owner):
     old = Attachment.objects.create(user=owner, name="sales.csv", media_type="text/plain", text=SALES)
     assert "| 10.30 |" in ask("select sum(amount) from sales", str(old.pk))["result"]
 
 
+@in_process
 def test_the_table_follows_another_encoding(ask, attach, chat, provider, api):
     file = attach("towns.csv", "Город;n\nТверь;1\n".encode("cp1251"))
     provider.will(says("ok"))
@@ -85,6 +113,7 @@ def test_the_table_follows_another_encoding(ask, attach, chat, provider, api):
     assert '"Город" VARCHAR' in first_message(provider)
 
 
+@in_process
 def test_a_wide_workbook_and_a_large_result_fit_a_small_context(chat, provider, attach, llm):
     llm.context_tokens = 4096
     llm.save()

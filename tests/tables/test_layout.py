@@ -144,7 +144,7 @@ def test_the_user_is_told_of_each_guess(text, cautions):
 )
 def test_names_of_columns(text, names):
     table = Read(text)
-    assert list(table.types) == names == list(table.answer("from t")["table"]["columns"])
+    assert list(table.types) == names == [row[0] for row in table.rows("describe t")]
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,6 @@
 """What SQL may do, and what comes of it."""
 
 import base64
-import subprocess
-import sys
 from io import BytesIO
 from xml.etree.ElementTree import fromstring
 
@@ -58,7 +56,16 @@ def test_nothing_but_reading_the_tables_is_allowed(table, tmp_path, sql):
     ],
 )
 def test_queries(table, sql, first):
-    assert table.rows(sql)[0] == first
+    assert list(table.answer(sql)["table"]["rows"][0]) == first
+
+
+def test_columns_keep_their_names():
+    assert Read('"say ""hi""",2026,a,A\nx,1,2,3\n').answer("from t")["table"]["columns"] == (
+        'say "hi"',
+        "2026",
+        "a",
+        "A_2",
+    )
 
 
 def test_a_result_stops_at_the_limit_of_rows_and_says_so(table, monkeypatch):
@@ -73,12 +80,12 @@ def test_a_query_stops_at_the_limit_of_memory(table, monkeypatch):
 
 
 def test_a_query_stops_at_the_limit_of_time(table, monkeypatch):
-    monkeypatch.setattr("agents.files.isolation.RUN_SECONDS", 0.5)
+    monkeypatch.setattr("agents.files.isolation.RUN_SECONDS", 0.1)
     result = run_query("select sum(range) from range(1000000000000)", None, table.tables, table.content.parquets)
     assert result.outcome == "error" and "Make it simpler" in result.text
 
 
-def test_a_mistake_comes_back_with_what_is_needed_to_mend_it():
+def test_a_mistake_comes_back_with_what_is_needed_to_mend_it(no_processes):
     table = Read("name;weight\nRope;1.250\n")
     result = run_query("select sum(weight) from t", None, table.tables, table.content.parquets)
     assert result.outcome == "error" and '"weight" VARCHAR' in result.text and "can mean 1.250 or 1250" in result.text
@@ -89,12 +96,6 @@ def test_text_stays_text_in_a_spreadsheet(table):
     assert saved["result.csv"].decode("utf-8-sig").split() == ["'@a,b,c,d", "'=1+1,-5,007,110101199003074517"]
     sheet = CalamineWorkbook.from_filelike(BytesIO(saved["result.xlsx"])).get_sheet_by_index(0, load_merged_cells=False)
     assert sheet.to_python()[1] == ["=1+1", -5, "007", "110101199003074517"]
-
-
-def test_the_server_does_not_load_the_libraries():
-    code = "import django, sys; django.setup(); import chatproject.urls; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert "agents.tables.queries" in loaded and not {"duckdb", "python_calamine", "xlsxwriter"} & set(loaded)
 
 
 def result(chart, kind, *rows):

@@ -94,6 +94,12 @@ def test_dates(values, first):
     assert table.rows("select first(v), count(v) from t") == [[first, str(len(values))]]
 
 
+def test_the_model_is_told_how_to_sum_hours():
+    table = Read("who,v\nAda,7:30\nBo,36:15\nTotal,43:45\n")
+    assert "sum(epoch(…::INTERVAL)) / 3600" in table.notes
+    assert table.value("select sum(epoch(v::INTERVAL)) / 3600 from t") == "43.75"
+
+
 def test_one_odd_value_far_down_is_named_and_kept():
     values = [str(number) for number in range(3000)]
     values[2700] = "27OO"

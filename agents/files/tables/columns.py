@@ -11,7 +11,7 @@ from string import ascii_letters
 from typing import TypeVar, cast
 
 from agents.files.tables.cells import NO_VALUE, PART_ROWS, Cell, Measure, clipped, digits, shown
-from agents.files.tables.dates import LAST_SHORT_YEAR, ORDERS, has_short_year, read_date
+from agents.files.tables.dates import LAST_SHORT_YEAR, ORDERS, has_short_year, read_clock, read_date
 from agents.files.tables.numbers import CURRENCY, MARKS, Mark, Number, is_number, read_number
 
 TEXT = "VARCHAR"
@@ -299,7 +299,11 @@ def _others(counts: Counter[Cell]) -> Typing | None:
         return _typed("BOOLEAN", counts, truths, [])
     times: dict[Cell, str] = {cell: shown(cell) for cell in counts if isinstance(cell, time | timedelta)}
     if _is_mostly(counts, times):
-        return _typed("INTERVAL" if any(isinstance(cell, timedelta) for cell in times) else "TIME", counts, times, [])
+        sql_type = "INTERVAL" if any(isinstance(cell, timedelta) for cell in times) else "TIME"
+        return _typed(sql_type, counts, times, ["is summed as hours by sum(epoch(…)) / 3600."])
+    if counts and all(read_clock(shown(cell)) is not None for cell in counts):
+        note = f"stays text, since {next(iter(counts))!r} can be a time of day or a duration."
+        return Typing(notes=[f"{note} If it starts with hours, sum(epoch(…::INTERVAL)) / 3600 sums them."])
     if counts[NO_VALUE]:
         return Typing(notes=[f"has {counts[NO_VALUE]:,} formulas that were saved without their results."])
     return None

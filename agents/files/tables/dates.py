@@ -1,7 +1,7 @@
 """Dates as people write them, with or without a time of day."""
 
 import re
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 from typing import Literal
 
@@ -13,6 +13,7 @@ MAX_CHARS = 50
 _MONTHS = "january february march april may june july august september october november december"
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.]*(?:Z|[-+]\d\d:?\d\d)?)?")
 _WITH_TIME = re.compile(r"(.+?)(?:,?\s+(\d\d?:\d\d(?::\d\d(?:\.\d+)?)?)\s?([AaPp][Mm])?)?")
+_CLOCK = re.compile(r"(-?)(\d{1,5}):([0-5]\d)(?::([0-5]\d))?")
 _YEAR_FIRST = re.compile(
     r"(?P<year>\d{4})(?:[-/]|\. ?|[年년] ?)(?P<month>\d\d?)(?:[-/]|\. ?|[月월] ?)(?P<day>\d\d?)[.日일]?"
 )
@@ -46,6 +47,15 @@ def read_date(text: str, order: Order) -> date | None:
         return day
     except (ValueError, OverflowError):  # such as the 30th of February
         return None
+
+
+def read_clock(text: str) -> timedelta | None:
+    """Such as 7:30, taken for hours and minutes."""
+    parts = _CLOCK.fullmatch(text)
+    if not parts:
+        return None
+    duration = timedelta(hours=int(parts[2]), minutes=int(parts[3]), seconds=int(parts[4] or 0))
+    return -duration if parts[1] else duration
 
 
 def has_short_year(text: str) -> bool:

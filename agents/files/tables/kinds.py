@@ -7,23 +7,26 @@ from typing import Literal
 
 from agents.files.tables.cells import Cell, Measure, Row, shown
 from agents.files.tables.columns import MISSING
-from agents.files.tables.dates import ORDERS, read_date
+from agents.files.tables.dates import ORDERS, read_clock, read_date
 from agents.files.tables.numbers import is_number
 
 SAMPLE = 30  # the rows that show what a column holds
 
-Kind = Literal["empty", "label", "number", "date"]
+Kind = Literal["empty", "label", "number", "time", "date"]
+FIGURES: set[Kind] = {"number", "time"}  # which can be summed
 
 
 @lru_cache(100_000, typed=True)
 def kind_of(cell: Cell) -> Kind:
-    if isinstance(cell, Measure | time | timedelta):
+    if isinstance(cell, Measure):
         return "number"
     text = shown(cell)
     if not text or MISSING.fullmatch(text):
         return "empty"
     if is_number(text):
         return "number"
+    if isinstance(cell, time | timedelta) or read_clock(text) is not None:
+        return "time"
     return "date" if any(read_date(text, order) for order in ORDERS) else "label"
 
 

@@ -7,6 +7,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from agents.files.tables.cells import Cell, Row, shown
+from agents.files.tables.dates import read_clock
 from agents.files.tables.numbers import MARKS, Mark, is_number, read_number
 
 SAMPLE = 200
@@ -41,7 +42,7 @@ class Amounts:
     def of(self, cell: Cell) -> float:
         if isinstance(cell, str):
             number = cell and (read_number(cell, self._marks[0]) or read_number(cell, self._marks[1]))
-            return float(number.digits) if number else 0
+            return float(number.digits) if number else self.of(read_clock(cell) or 0)
         if isinstance(cell, timedelta):
             return cell.total_seconds()
         if isinstance(cell, time):

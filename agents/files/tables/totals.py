@@ -12,7 +12,7 @@ from operator import itemgetter, not_
 from typing import NamedTuple
 
 from agents.files.tables.cells import PART_ROWS, Row, filled, shown
-from agents.files.tables.kinds import Kind, column_kinds, kind_of
+from agents.files.tables.kinds import FIGURES, Kind, column_kinds, kind_of
 from agents.files.tables.labels import AVERAGE, BALANCE, COUNT, STATISTIC, TOTAL, is_summary, labels_among
 from agents.files.tables.sums import SURE_DIGITS, Amounts, Proof, Tally, group_rows
 
@@ -98,7 +98,7 @@ class _Search:
 
     def _is_name(self, column: int) -> bool:
         """Whether the column tells items apart, unlike a month without sales."""
-        return self._usual[column] != "number" or column == min(self._usual)
+        return self._usual[column] not in FIGURES or column == min(self._usual)
 
     def judge_suspects(self) -> None:
         proofs = self._prove(range(self._end), self._suspects)
@@ -164,7 +164,7 @@ class _Search:
         if sum(proofs[place].digits for place in strong) < 2:
             return
         misses = len(places) - len(proofs)
-        has_one_name = sum(kind != "number" for kind in self._usual.values()) <= 1 and not look.is_dated
+        has_one_name = sum(kind not in FIGURES for kind in self._usual.values()) <= 1 and not look.is_dated
         if not misses or (is_bare and len(proofs) > misses):
             self._certain.update(places)
         elif is_bare or has_one_name:
@@ -253,7 +253,7 @@ class _Search:
 
 def _has_figures(row: Row) -> bool:
     """An error or a formula without a value stands for one."""
-    return any(kind_of(cell) == "number" or shown(cell).startswith("#") for cell in row)
+    return any(kind_of(cell) in FIGURES or shown(cell).startswith("#") for cell in row)
 
 
 def _start_of_statistics(rows: Sequence[Row]) -> int:

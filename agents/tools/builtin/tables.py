@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 
 from pydantic import BaseModel, Field
@@ -40,7 +40,11 @@ def query_tables(tables: Sequence[NamedTable], load_rows: RowLoader) -> BuiltinT
                 return ToolResult(
                     "A file was changed during this reply. Ask the user to send their message again.", "error"
                 )
-            work = _workers.submit(copy_context().run, run_query, query.sql, query.chart, tables, parquets)
-            return await asyncio.wrap_future(work)
+            stop = Future[None]()
+            work = _workers.submit(copy_context().run, run_query, query.sql, query.chart, tables, parquets, stop)
+            try:
+                return await asyncio.wrap_future(work)
+            finally:
+                stop.cancel()  # or a query that the user stopped would keep others waiting
 
     return BuiltinTool("query_tables", DESCRIPTION, Query, run)
