@@ -77,6 +77,10 @@ def test_what_is_left_out_is_quoted():
         ("name,amount\nAda,1\nBo,2\n\nCy,pending\nDi,4\n", "4", "7"),
         ("name,amount\nAda,1\nBo,1\n,5\n", "3", "7"),
         ("day,payee,memo,amount\n2026-01-03,Aldi,food,20\n2026-01-04,Total,,45\n2026-01-05,Lidl,food,1\n", "3", "66"),
+        ("day,text,memo,amount\n2026-01-03,Aldi,a,20\n2026-01-04,Übertrag,,45\n2026-01-05,New Balance,,1\n", "3", "66"),
+        ("day,text,memo,amount\n2026-01-03,Aldi,a,50\n2026-01-04,Lidl,b,50\n2026-01-05,Rent,,100\n", "3", "200"),
+        ("day,ref,amount\n2026-01-03,11,20\n2026-01-04,Total Wine,45\n2026-01-05,12,1\n", "3", "66"),
+        (HEADER + BODY + "Total,,35\nWest,,4\n", "4", "39"),
         ("payee,memo,amount\nTotal Wine,,45\nAldi,food,20\nLidl,food,1\n", "3", "66"),
         ("firm,amount\nTotal,900\nShell,100\nBP,50\n", "3", "1050"),
         ("item,shop,n,amount\nMilk,A,1,2\nJam,A,1,3\nColgate Total,A,2,7\nEggs,B,1,4\n", "4", "16"),
@@ -157,6 +161,10 @@ def test_names_of_columns(text, names):
 )
 def test_two_tables_on_one_sheet(text):
     assert Read(text).rows("select (select sum(n) from t), (select sum(n) from t_2)") == [["3", "120"]]
+
+
+def test_an_empty_cell_is_null_beside_quoted_ones():
+    assert Read('name,n\n"a, ""b""",1\n,5\nc,2\n').rows("select name from t") == [['a, "b"'], [None], ["c"]]
 
 
 def test_many_totals_stay_in_reach():

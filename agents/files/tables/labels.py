@@ -9,13 +9,13 @@ MAX_CHARS = 60
 
 _WORDS = (
     "(?:grand |sub-? ?|sous-|overall )?totals?|total g[ée]n[ée]ral|total geral|(?:total )?result|sum|totale|totaal"
-    "|totalt|summa|suma|soma|somme|(?:gesamt|zwischen|end)?summe|gesamt(?:ergebnis|betrag)?|insgesamt|ergebnis|i alt"
-    '|yhteensä|razem|ogółem|celkem|összesen|toplam|итого|всего|разом|σύνολο|jumlah|tổng cộng|รวม|المجموع|الإجمالي|סה"כ'
+    "|totalt|summa|suma|soma|somme|(?:gesamt|zwischen|end)?summe|gesamt(?:ergebnis|betrag)?|insgesamt|ergebnis|übertrag"
+    '|i alt|yhteensä|razem|ogółem|celkem|összesen|toplam|итого|всего|разом|σύνολο|jumlah|tổng cộng|รวม|المجموع|الإجمالي|סה"כ'
 )
 _UNSPACED = r"[合总總小共累]\s*[计計]|総計|汇总|总和|합계|총계|소계"
 _BALANCES = (
-    "(?:opening|closing|beginning|ending|previous|new) balance|(?:balance )?(?:carried|brought) (?:forward|down)"
-    "|balance [bc]/[df]|(?:anfangs|end|schluss|eröffnungs)saldo|saldovortrag|(?:alter |neuer )?kontostand|übertrag"
+    "(?:opening|closing|beginning|ending|previous) balance|(?:balance )?(?:carried|brought) (?:forward|down)"
+    "|balance [bc]/[df]|(?:anfangs|end|schluss|eröffnungs)saldo|saldovortrag|(?:alter |neuer )?kontostand"
     "|(?:ancien|nouveau) solde|solde (?:initial|final)|à reporter|saldo (?:anterior|inicial|iniziale|finale?)"
     "|期[初末]余额|[承过][前次]页|[前次][期月頁]繰越"
 )

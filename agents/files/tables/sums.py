@@ -73,8 +73,12 @@ class Tally:
     def proof(self, place: int, may_be_rounded: bool = False) -> Proof | None:
         """The best there is that this row sums up the last items. Some of its figures may be rates, or a year."""
         figures = self._amounts.figures(place)
-        starts = [start for start in {0, *self._starts[-MAX_STARTS:]} if start < len(self._items)]
-        proofs = [proof for start in starts if (proof := self._since(start, figures, may_be_rounded))]
+        proofs = []
+        for start in sorted({0, *self._starts[-MAX_STARTS:]} - {len(self._items)}, reverse=True):
+            if proof := self._since(start, figures, may_be_rounded):
+                proofs.append(proof)
+                if proof.rows > 1 and not proof.others and not proof.is_rounded:
+                    break
         return max(proofs, key=lambda proof: (not proof.is_rounded, proof.figures, proof.rows), default=None)
 
     def _since(self, start: int, figures: dict[int, float], may_be_rounded: bool) -> Proof | None:

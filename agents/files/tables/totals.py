@@ -20,7 +20,7 @@ SAMPLE = 50
 MAX_FOOTER_ROWS = 6
 MAX_MISSES = 20  # after so many more misses than hits, rows of one look are no longer checked
 MAX_UNMARKED_ROWS = 10_000  # up to here, totals are also looked for among rows that look like any other
-MAX_SUSPECTS = 100_000
+MAX_SUSPECTS = 100_000  # a column with more gaps than this is merely optional
 
 
 @dataclass
@@ -55,6 +55,8 @@ def find_totals(rows: Sequence[Row]) -> Totals:
 
 
 class _Search:
+    """A suspect is a row with a label or a gap. It ends up as certain, as possible, or as an ordinary item."""
+
     def __init__(self, rows: Sequence[Row], labels: set[str], items: list[Row]) -> None:
         self._rows, self._labels, self._items = rows, labels, items
         self._amounts = Amounts(rows)
@@ -112,7 +114,7 @@ class _Search:
         for look, places in alike.items():
             own = {place: proofs[place] for place in places if place in proofs}
             if look.label is None:
-                self._judge_unlabelled(places, own)
+                self._judge_unlabelled(look, places, own)
             else:
                 self._judge_labelled(look, places, own)
         self._proofs = proofs
@@ -146,11 +148,11 @@ class _Search:
         again = self._prove(range(self._end), suspects)
         return {place: proof for place, proof in self._proofs.items() if place in self._certain} | again
 
-    def _judge_unlabelled(self, places: list[int], proofs: dict[int, Proof]) -> None:
+    def _judge_unlabelled(self, look: Look, places: list[int], proofs: dict[int, Proof]) -> None:
         strong = [place for place, proof in proofs.items() if proof.rows > 1]
         misses, digits = len(places) - len(proofs), sum(proofs[place].digits for place in strong)
         is_grand_total = strong[:1] == places[:1] and proofs[places[0]].is_whole and self._is_footer(places[0] + 1)
-        if is_grand_total and digits > 1:
+        if is_grand_total and digits > 1 and not look.is_dated:
             self._certain.update(places)
         elif digits >= SURE_DIGITS and ((len(places) > 1 and not misses) or len(strong) > max(misses, 2)):
             self._certain.update(proofs)
@@ -191,7 +193,7 @@ class _Search:
             return False
         if BALANCE.fullmatch(self._label(place)):
             return bool(look.gaps)
-        return look.label in look.gaps  # its label stands where items have a date or a number
+        return look.label in look.gaps and not look.is_dated  # its label stands where items have a date or a number
 
     def judge_edges(self) -> None:
         """Totals that are out of date, or are of rows that the file lacks, and the lines below a grand total."""
@@ -209,7 +211,8 @@ class _Search:
                 self._certain.add(place)
         whole = [place for place in footer if place in self._certain and place in self._proofs]
         if whole and self._proofs[whole[0]].is_whole:  # such as the tax and the gross amount of an invoice
-            self._certain.update(place for place in footer if place > whole[0] and self._suspects[place].gaps)
+            later = (place for place in footer if place > whole[0])
+            self._certain.update(place for place in later if min(self._usual) in self._suspects[place].gaps)
 
     def _is_largest(self, place: int) -> bool:
         figures = self._amounts.figures(place)
@@ -232,7 +235,8 @@ class _Search:
         tally = Tally(self._amounts)
         for number, place in enumerate(items):
             proof = tally.proof(place) if number > 1 and (number < SAMPLE or place == items[-1]) else None
-            if proof and (proof.is_telling or proof.figures > 1 or (proof.figures and place == items[-1] > 2)):
+            is_last = place == items[-1] and number > 2
+            if proof and (proof.is_telling or proof.figures > 1 or (proof.figures and is_last)):
                 self._possible.add(place)
             tally.add(place)
 
