@@ -14,6 +14,7 @@ from conversations.usage.numbers import whole
 FEW_ROWS = 5  # more may be scrolled out of sight
 _CAUTIONS = {
     "odd_values": gettext_lazy("Cells of “%(subject)s” that count as empty, being unlike the rest: %(count)s."),
+    "non_numbers": gettext_lazy("Cells of “%(subject)s” that are not numbers, and are in no sum: %(count)s."),
     "totals": gettext_lazy("Rows of “%(subject)s” that were left out as totals: %(count)s."),
     "unequal_totals": gettext_lazy("Totals in “%(subject)s” that are not the sum of its other rows: %(count)s."),
     "possible_totals": gettext_lazy("Rows of “%(subject)s” that may be totals, and were not left out: %(count)s."),

@@ -116,6 +116,7 @@ def test_groups_are_told_by_their_figures(rows):
         (HEADER + BODY + "Total,,99\n", ["totals", "unequal_totals"]),
         ("firm,amount\nShell,10\nTotal,7\nBP,5\n", ["possible_totals"]),
         (BODY, ["no_header"]),
+        (HEADER + BODY + "West,Oar,about 4\n", ["non_numbers"]),
         ("Rent,2000\nFood,300\nCar,150\n", ["figure_header"]),
     ],
 )

@@ -14,7 +14,7 @@ from duckdb import DuckDBPyConnection
 
 from agents.files.tables.cells import PART_ROWS, Cell, Sheet, address, clipped, filled, line_of, one_line, some
 from agents.files.tables.columns import TEXT, Typing, as_text, typings
-from agents.files.tables.description import Column, Note, Table
+from agents.files.tables.description import CautionKind, Column, Note, Table
 from agents.files.tables.kinds import kind_of
 from agents.files.tables.layout import Region, column_names
 from agents.files.tables.sql import connect, identifier, unique
@@ -55,7 +55,8 @@ def _build(sheet: Sheet, region: Region, numbers: list[int]) -> tuple[Table, byt
     extra: dict[Column, Iterable[str]] = {}
     for name, own, typing in zip(names, cells, typings(cells, sheet.delimiter), strict=True):
         columns[Column(name, typing.type)] = typing.texts(own)
-        notes += [Note(text, name) for text in typing.notes]
+        caution: CautionKind | None = "non_numbers" if typing.non_numbers else None
+        notes += [Note(text, name, caution, typing.non_numbers) for text in typing.notes]
         if typing.odd:
             spare = unique(f"{name}_text", taken)
             extra[Column(spare, TEXT)] = _odd_values(own, typing)

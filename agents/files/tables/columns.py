@@ -47,6 +47,7 @@ class Typing:
     notes: list[str] = field(default_factory=list)
     mark: Mark | None = None  # if the column proves which is its decimal mark
     is_ambiguous: bool = False
+    non_numbers: int = 0  # in a column of text that has mostly numbers
     parts: Sequence[str] = ()  # in place of `values`: those of all cells, one to a line
 
     def texts(self, cells: Sequence[Cell]) -> Iterable[str]:
@@ -210,7 +211,9 @@ def _partly_numbers(counts: Counter[Cell], numbers: Collection[Cell], proof: Map
         return None
     example = clipped(next(shown(cell) for cell in counts if cell not in numbers), 40)
     note = f"stays text, since {counts.total() - count:,} of its values are not numbers, such as {example!r}."
-    return Typing(notes=[f"{note} TRY_CAST would skip those, so say so if you use it."])
+    return Typing(
+        notes=[f"{note} TRY_CAST would skip those, so say so if you use it."], non_numbers=counts.total() - count
+    )
 
 
 def _ambiguous_numbers(text: str, point: Number, comma: Number) -> Typing:

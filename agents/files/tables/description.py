@@ -6,6 +6,7 @@ from typing import Any, Literal
 # Each can make a result differ from what someone would expect, so the user is told beside the result.
 CautionKind = Literal[
     "odd_values",
+    "non_numbers",
     "totals",
     "unequal_totals",
     "possible_totals",

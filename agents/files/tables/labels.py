@@ -10,7 +10,8 @@ MAX_CHARS = 60
 _WORDS = (
     "(?:grand |sub-? ?|sous-|overall )?totals?|total g[ée]n[ée]ral|total geral|(?:total )?result|sum|totale|totaal"
     "|totalt|summa|suma|soma|somme|(?:gesamt|zwischen|end)?summe|gesamt(?:ergebnis|betrag)?|insgesamt|ergebnis|übertrag"
-    '|i alt|yhteensä|razem|ogółem|celkem|összesen|toplam|итого|всего|разом|σύνολο|jumlah|tổng cộng|รวม|المجموع|الإجمالي|סה"כ'
+    "|i alt|yhteensä|razem|ogółem|celkem|összesen|toplam|итого|всего|разом|σύνολο"
+    '|jumlah|tổng cộng|รวม|المجموع|الإجمالي|סה"כ'
 )
 _UNSPACED = r"[合总總小共累]\s*[计計]|総計|汇总|总和|합계|총계|소계"
 _BALANCES = (
