@@ -20,7 +20,7 @@ from agents.models import Tool
 from agents.runtime.approvals import Allow
 from agents.runtime.calls import Hooks
 from agents.runtime.loop import Finished, generate_with_tools
-from agents.runtime.model import UserMessage
+from agents.runtime.model import History, UserMessage
 from agents.runtime.parts import FileRef, QuestionAsked, ToolEnded, ToolProgress
 from agents.runtime.reply import Reply
 from agents.runtime.snapshots import AgentSnapshot, LLMSnapshot
@@ -68,7 +68,7 @@ async def run_agent(provider, connected):
     async def run(service, *wanted):
         provider.will(*(calls(one) for one in wanted), says("done"))
         agent = AgentSnapshot(llm=LLMSnapshot(name="main", model="scripted", base_url=provider.url), max_rounds=10)
-        hooks, history = Agreeable(), ((UserMessage("Go"),),)
+        hooks, history = Agreeable(), History(((UserMessage("Go"),),))
         loop = generate_with_tools(agent, history, Reply(), stream_round, await toolbox_of(service), hooks)
         parts = [part async for part in loop]
         assert parts[-1] == Finished("complete")

@@ -51,7 +51,7 @@ def test_our_own_document_is_read_in_a_process_of_its_own():
     data = json.dumps(api.get_openapi_schema()).encode()
     catalogue = read_catalogue(data, {"url": "https://chat.test/api/openapi.json"}, Redactor())
     assert {(entry.problem, entry.origin) for entry in catalogue} == {("", "https://chat.test")}
-    (rename,) = (entry for entry in catalogue if entry.method == "PATCH")
+    (rename,) = (entry for entry in catalogue if entry.method == "PATCH" and "sessions" in entry.path)
     request = request_for(rename.definition, {"session_id": 7, "title": "Plans"})
     assert (request.url.path, json.loads(request.content)) == ("/api/agent-chat-sessions/7", {"title": "Plans"})
 

@@ -88,7 +88,7 @@ def test_the_schema_comes_from_annotations_and_the_docstring():
     properties = definition(book).parameters["properties"]
     assert definition(book).stored["description"] == "Books a trip."
     assert definition(book).parameters["required"] == ["day", "price", "travellers"]
-    assert list(properties) == ["day", "price", "travellers", "stop", "cabin", "seats"]
+    assert list(properties) == ["day", "price", "travellers", "cabin", "seats", "stop"]
     assert properties["day"] == {"type": "string", "description": "When it begins. (format: date)"}
     assert properties["cabin"] == {"type": "string", "enum": ["economy", "first"], "default": "economy"}
     assert properties["seats"] == {"type": "integer", "description": "How many", "default": 1, "minimum": 1}
