@@ -4,6 +4,7 @@ import pytest
 import yaml
 from django.contrib.auth.models import Group
 
+from agents.knowledge.links import passage_url
 from agents.models import Agent, KnowledgeBase
 from agents.models.agent import agent_if_usable
 from agents.models.behaviour import Behaviour
@@ -33,6 +34,19 @@ def test_a_base_is_drafted_published_and_rolled_back(staff, agent, base, owner):
     assert published() == ["handbook"]
     press(staff, agent, "roll_back", numbered(agent)[0])
     assert published() == []
+
+
+def test_a_base_in_a_draft_is_closed_to_the_agents_users_until_it_is_published(staff, agent, base, api):
+    address = passage_url(base.pk, shelve(base, "leave.md", "Leave lasts 26 weeks.").pk, 0, 5)
+
+    def statuses():
+        found = api.post(f"/api/knowledge/{base.name}/search", json={"query": "leave"})
+        return found.status_code, api.get(address).status_code
+
+    staff.save(agent, knowledge=base.pk, _draft="1")
+    assert statuses() == (404, 404)
+    press(staff, agent, "publish", agent.open_draft())
+    assert statuses() == (200, 200)
 
 
 def test_a_change_to_a_base_voids_results_and_one_to_its_files_does_not(agent, base):
