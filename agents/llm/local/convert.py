@@ -31,15 +31,20 @@ def write(writer: gguf.GGUFWriter) -> None:
     writer.close()
 
 
-def _add_dimensions(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+def add_sizes(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+    """Those that every transformer has."""
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     writer.add_vocab_size(config["vocab_size"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_embedding_length(config["hidden_size"])
-    writer.add_feed_forward_length(config["shared_intermediate_size"])
     writer.add_head_count(config["num_attention_heads"])
+
+
+def _add_dimensions(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+    add_sizes(writer, config)
+    writer.add_feed_forward_length(config["shared_intermediate_size"])
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import gguf
 
-from agents.llm.local.convert import add_tensor, add_tokenizer, stored_tensors, write
+from agents.llm.local.convert import add_sizes, add_tensor, add_tokenizer, stored_tensors, write
 
 SOURCE_REVISION = "d0638e6c9b1f30388df3fd3187951b547c422883"
 SOURCE_FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
@@ -14,14 +14,8 @@ SOURCE_FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model
 def convert(source: Path, target: Path) -> None:
     config = json.loads((source / "config.json").read_bytes())
     writer = gguf.GGUFWriter(target, "modern-bert")
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
-    writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
-    writer.add_vocab_size(config["vocab_size"])
-    writer.add_context_length(config["max_position_embeddings"])
-    writer.add_block_count(config["num_hidden_layers"])
-    writer.add_embedding_length(config["hidden_size"])
+    add_sizes(writer, config)
     writer.add_feed_forward_length(config["intermediate_size"])
-    writer.add_head_count(config["num_attention_heads"])
     writer.add_layer_norm_eps(config["norm_eps"])
     writer.add_causal_attention(False)
     writer.add_pooling_type(gguf.PoolingType.CLS)
