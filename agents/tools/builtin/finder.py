@@ -28,6 +28,7 @@ HIDDEN_PAST_COUNT = 100  # OpenAI and others refuse a request with more than 128
 _NEVER_HIDDEN_TOKENS = 1000  # the two tools, the directory and one search cost as much
 _SHARE_OF_CONTEXT = 1 / 2  # no less, since a small context often means a small model, which is bad at searching
 MAX_FOUND = 5
+_FOUND_TOKENS = 2500  # every later round pays for them again, so past this a runner-up is only named
 
 
 class Search(BaseModel):
@@ -92,7 +93,7 @@ class _WithFinder(WithBuiltins):
         lines: list[str] = []
         for tool in best:
             line = _definition(tool)
-            if lines and estimate_tokens("".join([*lines, line])) > self._room_tokens // 2:
+            if lines and estimate_tokens("".join([*lines, line])) > min(self._room_tokens // 2, _FOUND_TOKENS):
                 line = f"{tool.offered_name} may fit too. Search for that name to see it."
             lines.append(line)
         return "\n".join(lines)
