@@ -124,8 +124,9 @@ def _create_manual(llm: LLMConfig) -> None:
             "the query. Then answer in one or two sentences from the passages."
         ),
         suggested_prompts=[
-            "How do I keep a knowledge base in sync with a folder?",
             "How do I make a backup?",
+            "What is the largest file that I can upload?",
+            "Which licence does Agent Chat have?",
         ],
         llm=llm,
         max_rounds=5,
