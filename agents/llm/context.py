@@ -11,7 +11,7 @@ from dataclasses import replace
 from agents.llm.view import Message, View, can_age
 from agents.runtime.excerpts import STUB_CHARS
 from agents.runtime.images import images_in
-from agents.runtime.model import AssistantMessage, Prompt, UserMessage
+from agents.runtime.model import AnsweredCall, AssistantMessage, Prompt, UserMessage
 from agents.runtime.snapshots import LLMSnapshot
 from agents.runtime.tokens import IMAGE_TOKENS, estimate_exchange_tokens, estimate_prompt_tokens
 from agents.runtime.windows import NO_CUT, Cut, Place, Window, number_of, window_for
@@ -87,30 +87,41 @@ def _aged(prompt: Prompt, window: Window) -> Window:
     view = View(prompt, window)
     if not view.has_reader:
         return window
-    newest_first = [
-        (place, message)
-        for index in reversed(view.indexes())
-        if number_of(prompt.exchanges, index) >= window.old_before[0]
-        for place, message in reversed(list(view.messages(index)))
-        if place >= window.old_before
-    ]
-    this_turn = number_of(prompt.exchanges, len(prompt.exchanges) - 1)
-    boundary: Place | None = None
-    result_chars = saved = staying = uncached = 0
-    for place, message in newest_first:
-        calls = message.calls if isinstance(message, AssistantMessage) else ()
-        saving = sum(len(call.result) - STUB_CHARS for call in calls if can_age(call))
-        is_newest = not result_chars
-        result_chars += saving
-        staying += len(message.text) + sum(len(call.result) for call in calls)
-        if saving and not is_newest and result_chars > (TURN_CHARS if place[0] == this_turn else RECENT_CHARS):
-            boundary = boundary or (place[0], place[1] + 1)
-        if boundary and saving:
-            saved, staying = saved + saving, staying - saving
-            uncached = staying
-    if boundary and saved >= max(LEAST_SAVING_CHARS, uncached // 2):
-        return replace(window, old_before=boundary)
-    return window
+    shown = _not_yet_old(view, window.old_before)
+    boundary = _end_of_old(shown, number_of(prompt.exchanges, len(prompt.exchanges) - 1))
+    if not boundary or sum(_chars(message) for place, message in shown if place < boundary) < LEAST_SAVING_CHARS:
+        return window
+    aged = replace(window, old_before=boundary)
+    saved = uncached = 0
+    for (_place, now), (_place, then) in zip(shown, _not_yet_old(View(prompt, aged), window.old_before), strict=True):
+        saved += _chars(now) - _chars(then)
+        if saved:
+            uncached += _chars(then)
+    return aged if saved >= max(LEAST_SAVING_CHARS, uncached // 2) else window
+
+
+def _not_yet_old(view: View, old_before: Place) -> list[tuple[Place, Message]]:
+    indexes = [index for index in view.indexes() if number_of(view.prompt.exchanges, index) >= old_before[0]]
+    return [(place, message) for index in indexes for place, message in view.messages(index) if place >= old_before]
+
+
+def _end_of_old(messages: list[tuple[Place, Message]], this_turn: int) -> Place | None:
+    """The place after the newest round whose results are no longer recent."""
+    newer_chars = 0
+    for (number, position), message in reversed(messages):
+        chars = sum(len(call.result) - STUB_CHARS for call in _calls(message) if can_age(call))
+        if chars and newer_chars and newer_chars + chars > (TURN_CHARS if number == this_turn else RECENT_CHARS):
+            return number, position + 1
+        newer_chars += chars
+    return None
+
+
+def _calls(message: Message) -> tuple[AnsweredCall, ...]:
+    return message.calls if isinstance(message, AssistantMessage) else ()
+
+
+def _chars(message: Message) -> int:
+    return len(message.text) + sum(len(call.result) for call in _calls(message))
 
 
 def _replayed(prompt: Prompt, window: Window, budget_tokens: int) -> Window:

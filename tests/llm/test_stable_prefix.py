@@ -167,6 +167,12 @@ def test_our_own_tools_results_arrive_whole_and_used_definitions_outlast_the_oth
     assert found.split("\n")[0] in later and "idle" not in later
 
 
+def test_definitions_that_were_never_used_count_as_a_saving():
+    found = "\n".join(f'{{"name":"idle{number}","description":"{"d" * 9000}"}}' for number in range(5))
+    job = (UserMessage("Go"), look(0, found, "find_tools"), *(look(number, "x" * 11_000) for number in (1, 2)))
+    assert "idle" not in results_of(job, (UserMessage("And?"),))[0]
+
+
 def test_a_long_turn_gives_up_its_oldest_images_before_its_calls():
     shots = [look(number, "taken", images=(Image("image/png", b"png"),)) for number in range(10)]
     prompt = fit(Prompt(exchanges=((UserMessage("Click through"), *shots),)), BUDGET)
