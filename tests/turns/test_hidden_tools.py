@@ -52,6 +52,14 @@ def test_many_tools_are_found_and_called_under_their_own_names(chat, provider, a
     assert catalogue.code(2) in tool_results(third)[1]
 
 
+def test_past_a_size_the_runners_up_of_a_search_are_only_named(chat, provider, hidden, monkeypatch):
+    monkeypatch.setattr(finder, "_FOUND_TOKENS", 1)
+    provider.will(find("add or book"), says("Hello."))
+    chat.ask()
+    _advice, best, *others = tool_results(provider.requests[-1])[0].splitlines()
+    assert json.loads(best)["parameters"] and others and all("may fit too" in line for line in others)
+
+
 def test_a_small_agent_is_sent_its_tools(chat, provider, workbench):
     provider.will(says("Hello."))
     chat.ask()
@@ -126,8 +134,8 @@ def test_once_the_definition_was_read_the_service_judges_what_is_missing(chat, p
     assert "was not run" not in told and '"required":["a","b"]' in told
 
 
-def test_a_mention_of_a_tool_is_not_its_definition(chat, provider, hidden):
-    provider.will(use("recite", middle="add a and b", chars=20), use("add", a=1, b=2, c=3), says("Sorry."))
+def test_a_longer_name_does_not_count_as_having_seen_a_tool(chat, provider, hidden):
+    provider.will(use("recite", middle="add_up a and b", chars=20), use("add", a=1, b=2, c=3), says("Sorry."))
     chat.ask()
     assert "was not run" in tool_results(provider.requests[-1])[1]
 

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import math
+import re
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, islice
@@ -28,7 +29,7 @@ HIDDEN_PAST_COUNT = 100  # OpenAI and others refuse a request with more than 128
 _NEVER_HIDDEN_TOKENS = 1000  # the two tools, the directory and one search cost as much
 _SHARE_OF_CONTEXT = 1 / 2  # no less, since a small context often means a small model, which is bad at searching
 MAX_FOUND = 5
-_FOUND_TOKENS = 2500  # every later round pays for them again, so past this a runner-up is only named
+_FOUND_TOKENS = 1500  # five usual definitions. What a search finds is sent again with every later round
 
 
 class Search(BaseModel):
@@ -93,7 +94,7 @@ class _WithFinder(WithBuiltins):
         lines: list[str] = []
         for tool in best:
             line = _definition(tool)
-            if lines and estimate_tokens("".join([*lines, line])) > min(self._room_tokens // 2, _FOUND_TOKENS):
+            if lines and estimate_tokens("".join([*lines, line])) > min(_FOUND_TOKENS, self._room_tokens // 2):
                 line = f"{tool.offered_name} may fit too. Search for that name to see it."
             lines.append(line)
         return "\n".join(lines)
@@ -121,9 +122,12 @@ def _objection(tool: OfferedTool, arguments: dict[str, Any], prompt: Prompt) -> 
 
 
 def _was_shown(tool: OfferedTool, prompt: Prompt) -> bool:
-    definition = _definition(tool)
+    """Whether an earlier result gave the model this tool's name and the names of all its arguments."""
+    name = re.compile(rf"(?<![\w-]){re.escape(tool.offered_name)}(?![\w-])")
+    arguments = tool.parameters.get("properties", {})
     rounds = (message for message in prompt.messages if isinstance(message, AssistantMessage))
-    return any(definition in call.result for each in rounds for call in each.calls)
+    results = (call.result for each in rounds for call in each.calls)
+    return any(all(argument in result for argument in arguments) and name.search(result) for result in results)
 
 
 def _misses(tool: OfferedTool, arguments: dict[str, Any]) -> list[ValidationError]:
