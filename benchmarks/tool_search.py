@@ -7,6 +7,7 @@ line, and then lines of `request | tool tool`.
 """
 
 import argparse
+import asyncio
 import json
 import statistics
 import time
@@ -52,22 +53,36 @@ def tools_in(path):
     ]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tools", type=Path)
-    parser.add_argument("requests", type=Path, nargs="?", default=Path(__file__).with_name(HELD_OUT))
-    parser.add_argument("--misses", action="store_true", help="print each request that fails, and what it found")
-    options = parser.parse_args()
-    with installation():
-        from agents.tools.builtin.finder import MAX_FOUND
-        from agents.tools.builtin.tool_search import best_tools
+async def use_local_embedder(tools):
+    """Returns the seconds until every tool has its vector."""
+    from agents.knowledge.embedding import catch_up
+    from agents.models import Embedder
+    from agents.tools.builtin.tool_vectors import closest_tools
 
-        tools, seconds = tools_in(options.tools), []
-        for group, requests in requests_in(options.requests).items():
+    embedder = Embedder.objects.create(name="small", provider="local", searches_tools=True)
+    await catch_up(embedder.pk)
+    embedder.refresh_from_db()
+    assert embedder.is_checked, embedder.problem
+    began = time.monotonic()
+    while not await closest_tools(tools[0].description, tools, embedder):
+        assert time.monotonic() - began < 1800
+    return round(time.monotonic() - began)
+
+
+async def measure(options):
+    from agents.llm import client
+    from agents.tools.builtin.finder import MAX_FOUND
+    from agents.tools.builtin.tool_search import search_tools
+
+    tools, seconds = tools_in(options.tools), []
+    if options.local:
+        print(json.dumps({"embedding_s": await use_local_embedder(tools)}))
+    for path in options.requests:
+        for group, requests in requests_in(path).items():
             first = within = 0
             for request, answers in requests:
                 began = time.perf_counter()
-                found = [tool.name for tool in best_tools(request, tools, {}, MAX_FOUND)]
+                found = [tool.name for tool in await search_tools(request, tools, {}, MAX_FOUND)]
                 seconds.append(time.perf_counter() - began)
                 first += bool(answers.intersection(found[:1]))
                 within += bool(answers.intersection(found))
@@ -76,7 +91,15 @@ def main():
             print(json.dumps({"requests": group, "count": len(requests), "first": first, "first_five": within}))
     times = {"first_search_ms": seconds[0], "search_ms": statistics.median(seconds)}
     print(json.dumps({"tools": len(tools)} | {name: round(value * 1000) for name, value in times.items()}))
+    await client.close()
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tools", type=Path)
+    parser.add_argument("requests", type=Path, nargs="*", default=[Path(__file__).with_name(HELD_OUT)])
+    parser.add_argument("--local", action="store_true", help="search by meaning too, with the local embedder")
+    parser.add_argument("--misses", action="store_true", help="print each request that fails, and what it found")
+    arguments = parser.parse_args()
+    with installation():
+        asyncio.run(measure(arguments))

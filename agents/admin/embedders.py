@@ -43,7 +43,7 @@ class EmbedderAdmin(ConnectionAdmin):
     search_fields = ["name", "model"]
     readonly_fields = ["used_by", "status"]
     advanced_fields = ["query_prefix", "passage_prefix", "batch_size"]
-    summary_fields = [*list_display, *advanced_fields]
+    summary_fields = [*list_display, "searches_tools", *advanced_fields]
 
     def editable_fieldsets(self, request: HttpRequest, obj: Any) -> Any:
         removal = ["remove_api_key"] if obj and obj.api_key else []
@@ -52,7 +52,7 @@ class EmbedderAdmin(ConnectionAdmin):
             "description": _("Leave these empty for the small model, which is downloaded (220 MB) when you save."),
         }
         return [
-            (None, {"fields": ["name", "provider", *(["status", "used_by"] if obj else [])]}),
+            (None, {"fields": ["name", "provider", "searches_tools", *(["status", "used_by"] if obj else [])]}),
             (_("Endpoint"), endpoint),
             (_("Requests"), {"fields": self.advanced_fields}),
         ]

@@ -116,6 +116,7 @@ class EmbedderEntry(BaseModel):
     query_prefix: Text = ""
     passage_prefix: Text = ""
     batch_size: int = 32
+    searches_tools: bool = False
 
 
 class KnowledgeEntry(BaseModel):

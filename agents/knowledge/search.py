@@ -11,7 +11,7 @@ from chatproject.core.database import OUTAGES, DatabaseThreads, transact
 from chatproject.core.late_imports import imported
 from chatproject.core.text import storable
 
-__all__ = ["Hit", "search"]
+__all__ = ["MAX_QUERY_CHARS", "Hit", "meaning_of", "search"]
 
 MAX_HITS = 50
 MAX_QUERY_CHARS = 1000
@@ -33,7 +33,7 @@ async def search(query: str, bases: Collection[int] = (), documents: Collection[
     candidates = await imported("agents.knowledge.candidates")
     excerpts = await imported("agents.knowledge.excerpts")
     embedders = await _threads.query(_working_embedders, bases)
-    found = await asyncio.gather(*(_meaning(embedder, query) for embedder in embedders))
+    found = await asyncio.gather(*(meaning_of(embedder, query) for embedder in embedders))
     meanings = {pk: meaning for base_ids, meaning in zip(embedders.values(), found, strict=True) for pk in base_ids}
 
     def find(may_wait: bool) -> list[Hit]:
@@ -54,7 +54,7 @@ def _working_embedders(base_ids: Collection[int]) -> dict[Embedder, list[int]]:
     return embedders
 
 
-async def _meaning(embedder: Embedder, query: str) -> Meaning | None:
+async def meaning_of(embedder: Embedder, query: str) -> Meaning | None:
     vectors = await imported("agents.knowledge.vectors")
     try:
         vector = await vectors.for_queries(embedder).query(query)

@@ -75,7 +75,7 @@ class Endpoint:
     base_url: str = field(repr=False)
     api_key: str = field(repr=False)
     direct: bool = False  # never through a proxy
-    wire_headers: dict[str, str] = field(default_factory=dict, repr=False)
+    wire_headers: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
     version_path: str = ""
 
     @property

@@ -99,6 +99,14 @@ class Migration(migrations.Migration):
                         verbose_name="batch size",
                     ),
                 ),
+                (
+                    "searches_tools",
+                    models.BooleanField(
+                        default=False,
+                        help_text="For agents with many tools. It is then sent their names and descriptions, and each search.",
+                        verbose_name="search tools with it",
+                    ),
+                ),
                 ("is_checked", models.BooleanField(default=False, editable=False)),
                 ("space", models.CharField(blank=True, editable=False, max_length=32)),
                 ("landmark", models.BinaryField(default=b"")),

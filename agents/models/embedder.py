@@ -33,6 +33,11 @@ class Embedder(models.Model):
         validators=[MinValueValidator(2), MaxValueValidator(512)],
         help_text=_("The most texts in one request."),
     )
+    searches_tools = models.BooleanField(
+        _("search tools with it"),
+        default=False,
+        help_text=_("For agents with many tools. It is then sent their names and descriptions, and each search."),
+    )
 
     # What the model was found to be: see agents/knowledge/calibration.py.
     is_checked = models.BooleanField(default=False, editable=False)

@@ -12,10 +12,12 @@ from agents.knowledge.search import search
 from agents.llm.config import Endpoint
 from agents.llm.local import embedder as local
 from agents.models import Embedder, KnowledgeBase, VectorBatch
+from agents.tools.builtin.tool_search import search_tools
 from tests.admin.pages import SECRET, fresh
 from tests.knowledge.shelf import TOPICS, embeds, shelve
 from tests.support.provider import Response, fails
 from tests.support.waiting import eventually
+from tests.tools.test_tool_search import tool
 
 
 @pytest.fixture
@@ -197,3 +199,18 @@ def test_the_local_embedder_finds_across_languages(server, base, embedder, title
         assert titles("Why do volcanoes erupt?") == []
     finally:
         server.run(local.for_queries.stop())
+
+
+def test_tools_are_found_by_meaning_only_where_staff_chose_that(server, catch_up, provider):
+    tools = [tool("book_room", "Reserves a room."), tool("kennel", "Looks after dogs."), tool("feed", "Feeds a puppy.")]
+
+    def found(query):
+        return [each.name for each in server.run(search_tools(query, tools, {}, 5))]
+
+    catch_up()
+    assert found("puppy") == ["feed"] and not any("kennel" in text for text in sent(provider))
+    Embedder.objects.update(searches_tools=True)
+    assert (found("puppy"), found("lighthouse"), found("kennel")) == (["feed", "kennel"], [], ["kennel"])
+    assert sum("Looks after" in text for text in sent(provider)) == 1
+    provider.will(fails(500, "down"))
+    assert found("puppy") == ["feed"] and not Embedder.objects.get().is_checked

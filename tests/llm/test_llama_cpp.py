@@ -28,7 +28,8 @@ def server():
 def llm(request, monkeypatch):
     monkeypatch.setenv("HTTP_PROXY", f"http://127.0.0.1:{free_port()}")  # the starter model must bypass it
     parameters = {"temperature": 0, "max_tokens": 60}
-    return LLMSnapshot(name="local", model="m", base_url="", provider="local", api=request.param, parameters=parameters)
+    small = {"provider": "local", "local_context_tokens": 1024}  # a full one takes the processor a minute
+    return LLMSnapshot(name="local", model="m", base_url="", api=request.param, parameters=parameters, **small)
 
 
 @pytest.mark.parametrize("llm", WIRES, indirect=True)
@@ -38,11 +39,11 @@ async def test_the_model_streams_calls_a_tool_and_takes_its_result(llm):
 
 
 async def test_a_chat_that_the_server_finds_too_long_is_shortened(llm):
-    long_ago = (UserMessage("tide " * 6000), AssistantMessage(text="Noted."))
+    long_ago = (UserMessage("tide " * 1200), AssistantMessage(text="Noted."))
     lately = (UserMessage("Hi."), AssistantMessage(text="Hello."))
     round_ = await ask(llm, Prompt(exchanges=(long_ago, lately, (UserMessage("Say yes."),))))
     assert round_.notices == [Notice("history_shortened")]
-    assert round_.text and round_.end.usage.prompt_tokens < 6000 and round_.end.usage.completion_tokens
+    assert round_.text and round_.end.usage.prompt_tokens < 1024 and round_.end.usage.completion_tokens
 
 
 async def test_the_output_limit_is_reported(llm):

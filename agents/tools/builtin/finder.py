@@ -90,7 +90,7 @@ class _WithFinder(WithBuiltins):
 
     async def _definitions(self, query: str) -> str:
         search = await imported("agents.tools.builtin.tool_search")
-        best = await asyncio.to_thread(search.best_tools, query, self._all, self._purposes, MAX_FOUND)
+        best = await search.search_tools(query, self._all, self._purposes, MAX_FOUND)
         lines: list[str] = []
         for tool in best:
             line = _definition(tool)

@@ -1,5 +1,6 @@
 """Which tools fit a request in ordinary words."""
 
+import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, lru_cache
@@ -9,21 +10,38 @@ from itertools import islice
 import regex
 
 from agents.knowledge.terms import MAX_QUERY_TERMS, WEAK, Ranker, query_terms, terms
+from agents.models import Embedder
 from agents.runtime.addresses import texts_in
 from agents.runtime.tools import OfferedTool
+from chatproject.core import database
+from chatproject.core.late_imports import imported
 
 # How much each of a tool's texts counts: its name, what it says first, and all that it says.
 _WEIGHTS = (0.5, 1.0, 0.7)
 _OPENING_CHARS = 200
 _MAX_CHARS = 4000  # of a query, or of all that a tool says
 _DAMPING = 0.7  # so that fitting several of a query's words beats fitting one very well
+_PLACE_OFFSET = 5  # of two rankings: a fifth place in both counts as much as a first in one
 _WORD = regex.compile(r"\p{Lu}?\p{Ll}[\p{Ll}\p{M}]*|\p{Lu}+(?!\p{Ll})")
 _UNIT = regex.compile(rf"{_WORD.pattern}|\p{{Han}}")
 _LONGEST_PHRASE = 5
 _FIRST_MEANING = 10**11  # meanings are searched for as numbers, which no language stems
 
 
-def best_tools(query: str, tools: Sequence[OfferedTool], purposes: Mapping[str, str], limit: int) -> list[OfferedTool]:
+async def search_tools(
+    query: str, tools: Sequence[OfferedTool], purposes: Mapping[str, str], limit: int
+) -> list[OfferedTool]:
+    """By keywords, and by meaning too if staff have chosen an embedder for that."""
+    closest: list[int] = []
+    embedders = Embedder.objects.filter(searches_tools=True, is_checked=True)
+    if query.strip() and (embedder := await database.query(embedders.first)):
+        closest = await (await imported("agents.tools.builtin.tool_vectors")).closest_tools(query, tools, embedder)
+    return await asyncio.to_thread(best_tools, query, tools, purposes, limit, closest)
+
+
+def best_tools(
+    query: str, tools: Sequence[OfferedTool], purposes: Mapping[str, str], limit: int, closest: Sequence[int] = ()
+) -> list[OfferedTool]:
     """Tools that the query names come first. If it holds nothing else, they are all that is given."""
     query = query[:_MAX_CHARS]
     words = query.replace(",", " ").split()
@@ -47,7 +65,11 @@ def best_tools(query: str, tools: Sequence[OfferedTool], purposes: Mapping[str, 
         name = set(_key(tools[index].name))
         if len(name) > 1 and name <= said:  # "create an invoice" all but names createInvoice
             scores[index] *= 2
-    best = dict.fromkeys([*named, *(index for index, _score in scores.most_common(limit))])
+    merged: dict[int, float] = defaultdict(float)
+    for ranking in ([index for index, _score in scores.most_common()], closest):
+        for place, index in enumerate(ranking):
+            merged[index] += 1 / (place + _PLACE_OFFSET)
+    best = dict.fromkeys([*named, *sorted(merged, key=merged.__getitem__, reverse=True)[:limit]])
     return [tools[index] for index in best][:limit]
 
 
