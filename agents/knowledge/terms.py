@@ -7,7 +7,7 @@ that changes them must have every document indexed again.
 import math
 import unicodedata
 from array import array
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -23,6 +23,7 @@ from agents.knowledge.common_words import COMMON_CHARACTERS, COMMON_WORDS
 MAX_TERM_CHARS = 40  # longer ones are hashes or encoded data, whose start tells them apart
 MAX_QUERY_TERMS = 64
 MAX_RELATIVES = 40
+_LEAST_HEAD, _LEAST_TAIL = 3, 5  # letters of a compound's two parts
 WEAK = 0.2  # the weight of "the", or of one Chinese character, beside a word's
 RELATIVE = 0.4  # what another form of a word, or a compound with it, counts for
 
@@ -143,6 +144,9 @@ class Vocabulary(Sequence[str]):
     def __init__(self, sorted_terms: Sequence[str]) -> None:
         self._text = "\n".join(["", *sorted_terms, ""])
         self._starts = array("I", accumulate((len(term) + 1 for term in sorted_terms), initial=1))
+        # Where the later part of a compound can be. Each word of a query is looked for in all of this.
+        tails = [f"{term[_LEAST_HEAD:]}\n" if len(term) >= _LEAST_HEAD + _LEAST_TAIL else "" for term in sorted_terms]
+        self._tails, self._tail_ends = "".join(tails), array("I", accumulate(map(len, tails)))
 
     def __len__(self) -> int:
         return len(self._starts) - 1
@@ -178,16 +182,14 @@ class Vocabulary(Sequence[str]):
 
     def _compounds_with(self, term: str) -> Iterator[int]:
         """Urlaubsantrag for Antrag."""
-        if len(term) < 5:
+        if len(term) < _LEAST_TAIL:
             return
-        at = 0
+        at = -1
         for _ in range(500):
-            at = self._text.find(term, at + 1)
+            at = self._tails.find(term, at + 1)
             if at < 0:
                 return
-            number = bisect_left(self._starts, at + 1) - 1
-            if at - self._starts[number] >= 3:
-                yield number
+            yield bisect_right(self._tail_ends, at)
 
     def _parts_of(self, term: str) -> Iterator[int]:
         """Urlaub and Antrag for Urlaubsantrag, and Kind for Kindern."""
