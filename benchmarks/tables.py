@@ -56,7 +56,7 @@ def reader_usage(name, data):
     from agents.files.isolation import read_isolated
 
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    read_isolated(0, ContentFile(data, name), wants_tables=True)
+    read_isolated(0, ContentFile(data, name), for_chat=True)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, after.ru_maxrss / 1024
 

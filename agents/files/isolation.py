@@ -44,15 +44,13 @@ def read_isolated(
     sees_images: bool = False,
     language: str = "",
     encoding: str = "",
-    wants_tables: bool = False,
+    for_chat: bool = False,
 ) -> Content:
     """Read a file that a user is waiting for. Raises Unreadable."""
     with _user_places_lock:
         own_place = _user_places.setdefault(user_id, threading.Semaphore())
     with _holding(own_place), _holding(_places), Reader() as reader:
-        return reader.read(
-            file, sees_images=sees_images, language=language, encoding=encoding, wants_tables=wants_tables
-        )
+        return reader.read(file, sees_images=sees_images, language=language, encoding=encoding, for_chat=for_chat)
 
 
 @contextmanager
@@ -83,11 +81,11 @@ class Reader:
         self.close()
 
     def read(
-        self, file: File, sees_images: bool = False, language: str = "", encoding: str = "", wants_tables: bool = False
+        self, file: File, sees_images: bool = False, language: str = "", encoding: str = "", for_chat: bool = False
     ) -> Content:
         """Raises Unreadable."""
         language = language or settings.FILES_LANGUAGE
-        options = Options(Path(file.name or "").suffix.lower()[:20], sees_images, language, encoding, wants_tables)
+        options = Options(Path(file.name or "").suffix.lower()[:20], sees_images, language, encoding, for_chat)
         result = self._answer(file, options)
         if result.get("cause") == "too_complex":
             self.close()  # it may have kept the memory, which the next file would then lack

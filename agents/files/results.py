@@ -48,7 +48,7 @@ class Options:
     sees_images: bool = False
     language: str = ""  # the user's, such as "pl" or "sr-Latn", which tells the older encoding to expect
     encoding: str = ""  # the user's choice, in place of a guess
-    wants_tables: bool = False  # as a chat does, for SQL. A table's text, or a page's code, is then given if short
+    for_chat: bool = False  # tables are then kept for SQL. A table's text, or a page's code, is then given if short
 
 
 @dataclass(frozen=True)

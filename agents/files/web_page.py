@@ -51,7 +51,7 @@ def read_web_page(data: bytes, options: Options) -> Content:
     if blocks:
         blocks = _title(page, blocks) + blocks
     # In a chat, the question can as well be about the code.
-    may_be_code = options.wants_tables and "htm" in options.suffix
+    may_be_code = options.for_chat and "htm" in options.suffix
     if may_be_code and len(html) <= MAX_CODE_CHARS and not _EXPORTED.search(html):
         blocks += [Block("[The code of the same page]"), Block(decoded.text.strip(), "code")]
         omissions = [each for each in unread.omissions if each.kind not in {"hidden_text", "menus"}]

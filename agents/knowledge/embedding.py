@@ -167,8 +167,12 @@ class _Piece:
     texts: list[str]
 
 
+def texts_at_once(embedder: Embedder) -> int:
+    return LOCAL_BATCH_SIZE if embedder.is_local else embedder.batch_size - 1  # the landmark takes one place
+
+
 def _next_pieces(embedder: Embedder) -> list[_Piece]:
-    room = LOCAL_BATCH_SIZE if embedder.is_local else embedder.batch_size - 1  # the landmark takes one place
+    room = texts_at_once(embedder)
     # Short documents first, so that a new page does not wait for a library.
     waiting = _behind(embedder.pk, embedder.space).order_by("passage_count", "pk")
     pieces = []

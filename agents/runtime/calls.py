@@ -207,11 +207,10 @@ class CallRunner:
         try:
             result = await self.tools.call(tool, call.request.arguments, listener)
             end = ToolEnded(call.id, result.text, result.outcome, round((time.monotonic() - began) * 1000))
-            end = replace(end, table=result.table)
+            end = replace(end, table=result.table, sources=result.sources)
             if is_too_long(result.text, self._result_chars):
                 end = without_middle(end)
             self._result_chars += len(end.result)
-            end = replace(end, sources=result.sources)
             for code, note in listener.declined_for_user.items():  # the tool will say that the user declined
                 end = replace(end, result=f"{end.result}\n{note}")
                 self._news.put_nowait(Notice(code, tool.name))

@@ -27,9 +27,13 @@ class LLMSnapshot:
     is_failing: bool = field(default=False, compare=False)  # staff are being told so
 
     @property
+    def with_fallbacks(self) -> list["LLMSnapshot"]:
+        return [self, *self.fallback.with_fallbacks] if self.fallback else [self]
+
+    @property
     def any_vision(self) -> bool:
         """Whether this model or one of its fallbacks sees images."""
-        return self.vision or bool(self.fallback and self.fallback.any_vision)
+        return any(llm.vision for llm in self.with_fallbacks)
 
     @property
     def has_prices(self) -> bool:

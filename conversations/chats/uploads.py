@@ -55,7 +55,7 @@ def store_upload(
     try:
         _check_size(uploaded_file.size)
         release_connection()
-        content = read_isolated(user.pk, uploaded_file, llm_sees_images, language, encoding, wants_tables=True)
+        content = read_isolated(user.pk, uploaded_file, llm_sees_images, language, encoding, for_chat=True)
         return _keep(user, name, uploaded_file, content)
     except Unreadable as problem:
         raise refusal(name, problem) from None
@@ -87,7 +87,7 @@ def _read_again(user: User, attachment_id: uuid.UUID, encoding: str) -> Attachme
         return attachment
     release_connection()
     try:
-        content = read_isolated(user.pk, original, encoding=encoding, wants_tables=True)
+        content = read_isolated(user.pk, original, encoding=encoding, for_chat=True)
     except Unreadable as problem:
         raise refusal(attachment.name, problem) from None
     fields = _as_read(original, content)

@@ -33,7 +33,7 @@ class StoredExchange:
 def load_history(job: Job) -> History:
     """The exchanges up to the job's own. Reading stops at what the model has room for, however long the chat is."""
     assert job.session_id and job.message_id
-    llms = _with_fallbacks(job.agent.llm)
+    llms = job.agent.llm.with_fallbacks
     waiting = [llm for llm in llms if llm is llms[0] or not _holds_less(llm, llms[0])]
     exchanges: list[Exchange] = []
     windows, chars = job.reply.windows, 0
@@ -62,10 +62,6 @@ def exchanges_newest_first(session_id: int, before: int, llm: LLMSnapshot) -> It
             yield StoredExchange(before, (question, *reply.as_messages()), reply.windows, not parent_id)
         if len(page) < PAGE:
             return
-
-
-def _with_fallbacks(llm: LLMSnapshot) -> list[LLMSnapshot]:
-    return [llm, *_with_fallbacks(llm.fallback)] if llm.fallback else [llm]
 
 
 def _holds_less(fallback: LLMSnapshot, usual: LLMSnapshot) -> bool:

@@ -19,12 +19,8 @@ _CAUSES = {cause.name.lower() for cause in OUTAGES}
 class Outages:
     """Follows one turn's rounds. While its models work, it makes no query."""
 
-    def __init__(self, llm: LLMSnapshot | None) -> None:
-        self._failing: set[str] = set()
-        while llm:
-            if llm.is_failing:
-                self._failing.add(llm.name)
-            llm = llm.fallback
+    def __init__(self, llm: LLMSnapshot) -> None:
+        self._failing = {each.name for each in llm.with_fallbacks if each.is_failing}
 
     async def note(self, end: RoundEnded) -> None:
         with suppress(DatabaseError):  # no reason to lose the reply. The next turn tries again

@@ -62,7 +62,7 @@ async def _find_tables(attachment: Attachment) -> None:
     text = await query(Attachment.objects.values_list("text", flat=True).get, pk=attachment.pk)
     file = ContentFile(text.encode("utf-8-sig"), attachment.name)
     try:
-        content = await asyncio.to_thread(read_isolated, attachment.user_id, file, wants_tables=True)
+        content = await asyncio.to_thread(read_isolated, attachment.user_id, file, for_chat=True)
     except Unreadable as problem:
         if problem.cause == "busy":  # this turn has the text, and the next tries again
             return

@@ -63,7 +63,7 @@ def test_attachments_are_read_or_named():
 def test_an_attached_table_is_read_as_text_however_long():
     message = mail()
     message.add_attachment("Item,Price\n" + "Rope,40\n" * 3000 + "Sails,75\n", subtype="csv", filename="prices.csv")
-    assert "Sails" in lines(bytes(message), ".eml", wants_tables=True)[-1]
+    assert "Sails" in lines(bytes(message), ".eml", for_chat=True)[-1]
 
 
 def test_a_forwarded_mail_is_read_with_its_own_headers():

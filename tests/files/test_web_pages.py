@@ -122,7 +122,7 @@ def test_pages_that_cannot_be_read_are_refused_with_the_cause(monkeypatch):
 
 def test_a_chat_gets_a_short_page_with_its_code_and_is_told_when_it_does_not():
     def in_chat(html):
-        return read(html.encode(), ".html", wants_tables=True)
+        return read(html.encode(), ".html", for_chat=True)
 
     app = "<div id=app></div><script>retrun</script>"
     assert app in in_chat(app).text

@@ -19,7 +19,7 @@ class Read:
     """A file's tables, of which the first is `t`."""
 
     def __init__(self, data, suffix=".csv"):
-        self.content = read(data.encode() if isinstance(data, str) else data, suffix, wants_tables=True)
+        self.content = read(data.encode() if isinstance(data, str) else data, suffix, for_chat=True)
         self.tables = named_tables("", f"t{suffix}", dict(enumerate(self.content.tables)), set())
         self.types = {column.name: column.type for column in self.content.tables[0].columns}
         self.notes = " ".join(f"{note.column} {note.text}" for table in self.content.tables for note in table.notes)

@@ -184,4 +184,4 @@ def test_for_a_knowledge_base_each_row_names_its_columns():
 
 
 def test_prose_with_a_tab_is_not_a_table():
-    assert not read(b"Dear Ada,\n\tthank you.\n", ".txt", wants_tables=True).tables
+    assert not read(b"Dear Ada,\n\tthank you.\n", ".txt", for_chat=True).tables

@@ -167,4 +167,4 @@ def test_opendocument():
 
 def test_a_web_page_that_is_named_as_a_workbook_is_read_as_text():
     page = b"<table><tr><th>Item</th><th>Count</th></tr><tr><td>Rope</td><td>41</td></tr></table>"
-    assert "| Rope | 41 |" in read(page, ".xls", wants_tables=True).text
+    assert "| Rope | 41 |" in read(page, ".xls", for_chat=True).text

@@ -37,7 +37,7 @@ def read_csv(data: bytes, options: Options) -> Content:
     found = list(regions(sheet))
     if not any(region.body for region in found):
         return content
-    if not options.wants_tables:
+    if not options.for_chat:
         return replace(content, text=_joined(line for region in found for line in _passages(sheet, region)))
     whole = content.text if len(content.text) <= WHOLE_CHARS else ""
     content = replace(content, media_type="text/csv", text=whole)  # which frees a long text
@@ -56,7 +56,7 @@ def _workbook(sheets: list[Sheet], omissions: list[Omission], options: Options) 
         more = f" (+{len(uncomputed) - MAX_NAMED_CELLS})" if len(uncomputed) > MAX_NAMED_CELLS else ""
         omissions.append(Omission("formulas", ", ".join(uncomputed[:MAX_NAMED_CELLS]) + more))
     found = [(sheet, list(regions(sheet))) for sheet in sheets]
-    as_tables = options.wants_tables and any(region.body for _, own in found for region in own)
+    as_tables = options.for_chat and any(region.body for _, own in found for region in own)
     paged = PagedText()
     for number, (sheet, own) in enumerate(found, 1):
         if as_tables:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from agents.knowledge import vectors
-from agents.knowledge.embedding import LOCAL_BATCH_SIZE
+from agents.knowledge.embedding import texts_at_once
 from agents.knowledge.search import MAX_QUERY_CHARS, meaning_of
 from agents.llm import client
 from agents.llm.local import embedder as local
@@ -45,7 +45,7 @@ async def _embed(embedder: Embedder, keys: list[tuple[str, str]]) -> None:
     if len(_known) > MAX_KEPT:
         _known.clear()
     missing = [key for key in dict.fromkeys(keys) if key not in _known]
-    size = LOCAL_BATCH_SIZE if embedder.is_local else embedder.batch_size - 1  # the landmark takes one place
+    size = texts_at_once(embedder)
     # The local model for passages runs only while a base catches up.
     connection = vectors.Connection(embedder, client.shared(), local.for_queries, vectors.REQUEST_SECONDS)
     try:
