@@ -1,6 +1,5 @@
 """One-time links that let a person choose a password: invitations and resets."""
 
-import logging
 import secrets
 from collections.abc import Callable
 from datetime import timedelta
@@ -8,7 +7,6 @@ from functools import partial
 
 from allauth.socialaccount.models import SocialAccount
 from django.conf import settings
-from django.core.mail import send_mail
 from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
@@ -19,9 +17,8 @@ from django.utils.translation import gettext_lazy as _
 
 from chatproject.accounts import privileges
 from chatproject.accounts.models import PasswordLink, User, digest_of
+from chatproject.accounts.outbox import send_now
 from chatproject.core.addresses import public_url
-
-logger = logging.getLogger(__name__)
 
 INVITATION_LIFETIME = timedelta(days=7)  # outlasts a short holiday
 RESET_LIFETIME = timedelta(days=1)
@@ -128,12 +125,7 @@ def _is_vouched_for(link: PasswordLink) -> bool:
 def _send(user: User, subject: object, template: str, context: dict[str, object]) -> bool:
     with translation.override(user.language or translation.get_language()):
         subject, body = str(subject), render_to_string(template, context)
-    try:
-        return bool(send_mail(subject, body, None, [user.email]))
-    except (OSError, ValueError) as error:
-        # Only the kind of error: a server's refusal can quote the message, link and all.
-        logger.error("The email to %r was not sent: %s", user.username, type(error).__name__)
-        return False
+    return send_now(user, subject, body)
 
 
 def _credentials(user: User) -> str:

@@ -283,3 +283,20 @@ class OutsideID(models.Model):
 def digest_of(secret: str) -> str:
     # Tokens and links are 256 random bits, so a fast, unsalted hash is enough.
     return hashlib.sha256(secret.encode()).hexdigest()
+
+
+class OutgoingMail(models.Model):
+    """A mail that has yet to be sent: see outbox.py."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="+")
+    subject = models.TextField()
+    body = models.TextField()
+    path = models.TextField()  # of the link that ends it
+    due_at = models.DateTimeField(default=timezone.now, db_index=True)
+    attempts = models.PositiveSmallIntegerField(default=0)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"#{self.pk}"

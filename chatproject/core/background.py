@@ -3,12 +3,17 @@
 import asyncio
 import contextvars
 import functools
-from collections.abc import Callable, Coroutine
+import logging
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from django.utils import translation
+
+from chatproject.core.database import OUTAGES
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -35,6 +40,18 @@ def spawn_in_language(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
             return await work
 
     return spawn(translated())
+
+
+async def keep_doing(work: Callable[[], Awaitable[object]], every_seconds: float) -> None:
+    """For work that nobody watches. Every server runs it, so it must claim its rows. No failure ends the loop."""
+    while True:
+        await asyncio.sleep(every_seconds)
+        try:
+            await work()
+        except OUTAGES:
+            pass  # logged where it happens, and the next time may get through
+        except Exception:
+            logger.exception("Work in the background failed")
 
 
 def per_loop(make: Callable[[], T]) -> Callable[[], T]:

@@ -5,8 +5,11 @@ import socket
 import sys
 import threading
 from argparse import ArgumentParser
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
+from django.conf import settings
 from django.core.management import CommandError
 from django.db import connection
 from django.urls import get_resolver
@@ -15,10 +18,14 @@ from agents.knowledge.embedding import keep_embedding
 from agents.knowledge.manual import update_manual
 from agents.knowledge.supervisor import keep_reading
 from agents.management.base import DatabaseCommand
-from chatproject.core.background import spawn
+from chatproject.accounts.outbox import send_queued_mail
+from chatproject.core.background import keep_doing, spawn
 from conversations.chats.deletion import finish_interrupted_deletions
 
 BACKLOG = 2048  # Daphne's own 50 drops connections when hundreds of clients come back at once
+
+# Work that nobody watches, and the seconds between two looks for it.
+SWEEPS: list[tuple[Callable[[], Awaitable[object]], float]] = []
 
 
 class Command(DatabaseCommand):
@@ -42,18 +49,27 @@ class Command(DatabaseCommand):
             logging.getLogger(name).setLevel(logging.INFO)
         _allow_many_sockets()
         _calm_garbage_collector()
-        server = ChatServer(application, listener, lambda: self._announce(host, listener.getsockname()[1]))
+        address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        server = ChatServer(application, listener, partial(self._announce, address))
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGTERM, signal.SIGINT):
                 signal.signal(number, lambda *_: server.loop.call_soon_threadsafe(server.shut_down))
-        server.loop.call_soon(lambda: spawn(finish_interrupted_deletions()))
-        server.loop.call_soon(lambda: spawn(keep_embedding()))
-        server.loop.call_soon(lambda: spawn(keep_reading()))
+        server.loop.call_soon(_start_background_work, address)
         server.run()
 
-    def _announce(self, host: str, port: int) -> None:
-        self.stdout.write(f"Agent Chat is at http://{f'[{host}]' if ':' in host else host}:{port}/")
+    def _announce(self, address: str) -> None:
+        self.stdout.write(f"Agent Chat is at {address}/")
         self.stdout.flush()
+
+
+def _start_background_work(address: str) -> None:
+    spawn(finish_interrupted_deletions())
+    spawn(keep_embedding())
+    spawn(keep_reading())
+    for work, every_seconds in SWEEPS:
+        spawn(keep_doing(work, every_seconds))
+    if settings.EMAIL_URL:
+        spawn(keep_doing(partial(send_queued_mail, settings.PUBLIC_URL or address), every_seconds=1))
 
 
 def _listen(host: str, port: int) -> socket.socket:
