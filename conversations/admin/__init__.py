@@ -1,3 +1,3 @@
-from conversations.admin import budgets, feedback, readings, sessions, turns
+from conversations.admin import audit, budgets, feedback, sessions, turns
 
-__all__ = ["budgets", "feedback", "readings", "sessions", "turns"]
+__all__ = ["audit", "budgets", "feedback", "sessions", "turns"]

@@ -44,7 +44,7 @@ class FeedbackAdmin(ReadOnly, admin.ModelAdmin):
         return False  # only along with its chat
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> HttpResponse:
-        log_reading(request, context["original"].message.session, Reading.Kind.FEEDBACK)
+        log_reading(request, context["original"].message.session, Reading.FEEDBACK)
         return super().render_change_form(request, context, *args, **kwargs)
 
     @admin.display(description=_("user"))

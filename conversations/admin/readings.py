@@ -1,17 +1,16 @@
-"""The log that every page showing another person's words writes to."""
+"""What every page that shows another person's words calls."""
 
 from typing import Any
 
-from django.contrib import admin
 from django.http import HttpRequest
-from django.utils.translation import gettext_lazy as _
 
 from chatproject.accounts.models import User
-from conversations.admin.base import ReadOnly
+from conversations.audit.records import record
 from conversations.models import Reading, Session, Turn
+from conversations.models.audit import Kind
 
 
-def log_reading(request: HttpRequest, session: Session, kind: str = Reading.Kind.CONVERSATION) -> None:
+def log_reading(request: HttpRequest, session: Session, kind: str = Reading.CONVERSATION) -> None:
     add_reading(request, kind, session.user, session_id=session.pk)
 
 
@@ -19,26 +18,7 @@ def log_turn_reading(request: HttpRequest, turn: Turn, kind: str) -> None:
     add_reading(request, kind, turn.user, session_id=turn.session_id, turn_id=turn.pk)
 
 
-def add_reading(request: Any, kind: str, author: User | None, **ids: int | None) -> None:
-    if author == request.user:
-        return
-    Reading.objects.create(
-        reader_id=request.user.pk,
-        reader_name=request.user.username,
-        kind=kind,
-        author_id=author.pk if author else None,
-        author_name=author.username if author else "",
-        **ids,
-    )
-
-
-@admin.register(Reading)
-class ReadingAdmin(ReadOnly, admin.ModelAdmin):
-    list_display = ["read_at", "reader_name", "kind", "author_name", "session_id", "turn_id", "script_id"]
-    list_filter = ["kind", "read_at", "reader_name"]
-    search_fields = ["reader_name", "author_name", "=session_id"]
-    search_help_text = _("A username, or the number of a session.")
-    show_full_result_count = False
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False  # not even for superusers, whose readings it records too
+def add_reading(request: HttpRequest, kind: str, author: User | None, **fields: Any) -> None:
+    """The author is None where that is not known, as for a script that staff wrote and marked private."""
+    if author != request.user:
+        record(Kind.READING, kind, by=request.user, affected_user=author.username if author else "", **fields)

@@ -48,7 +48,7 @@ def round_page(request: HttpRequest, turn_id: int, number: int) -> HttpResponse:
     if turn.session and turn.message and not turn.session.is_deleted:
         if not may_read(request, turn.session):
             raise PermissionDenied
-        log_turn_reading(request, turn, Reading.Kind.REQUEST)
+        log_turn_reading(request, turn, Reading.REQUEST)
         context["error"] = next((each.error for each in turn.message.reply.rounds if each.number == number), "")
         if stored := turn.message.sent_requests.filter(number=number).first():
             context |= _laid_out(sent.load(turn.session.pk, stored.digest), round_.prompt_tokens)

@@ -14,7 +14,8 @@ from chatproject.admin.deletion import DeletesInBatches
 from conversations.access import may_read
 from conversations.admin.base import ReadOnly
 from conversations.admin.readings import log_reading
-from conversations.models import Message, Reading, Session
+from conversations.models import AuditRecord, Message, Session
+from conversations.models.audit import Kind
 
 MESSAGES_PER_PAGE = 50
 READINGS_PER_PAGE = 100
@@ -45,7 +46,7 @@ class SessionAdmin(ReadOnly, DeletesInBatches):
             raise PermissionDenied
         if not (session := self.get_object(request, object_id)):
             raise Http404
-        readings = Paginator(Reading.objects.filter(session_id=session.pk), READINGS_PER_PAGE)
+        readings = Paginator(AuditRecord.objects.filter(session_id=session.pk, kind=Kind.READING), READINGS_PER_PAGE)
         context = self.admin_site.each_context(request) | {
             "opts": self.opts,
             "title": _("Readings of %(session)s") % {"session": session},

@@ -86,7 +86,7 @@ class TurnAdmin(ReadOnly, admin.ModelAdmin):
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         turn = context["original"]
         if "what_went_wrong" in self.get_readonly_fields(request, turn):
-            log_turn_reading(request, turn, Reading.Kind.ERROR)
+            log_turn_reading(request, turn, Reading.ERROR)
         return super().render_change_form(request, context, *args, **kwargs)
 
     def get_urls(self) -> list[URLPattern]:

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from chatproject.accounts.joining import joining
 from chatproject.accounts.models import User
-from conversations.models import DailyUsage, Reading, Round, Turn
+from conversations.models import DailyUsage, Round, Turn
 
 
 @receiver(joining)
@@ -29,10 +29,3 @@ def _move_usage(kept: User, other: User, **kwargs: Any) -> None:
         DailyUsage.objects.get_or_create(**key, defaults=dict.fromkeys(DailyUsage.COUNTS, 0))
         DailyUsage.objects.filter(**key).update(**added)
         sums.delete()
-
-
-@receiver(joining)
-def _move_readings(kept: User, other: User, **kwargs: Any) -> None:
-    """The log keeps the names as they were."""
-    Reading.objects.filter(reader_id=other.pk).update(reader_id=kept.pk)
-    Reading.objects.filter(author_id=other.pk).update(author_id=kept.pk)

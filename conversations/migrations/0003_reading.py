@@ -9,20 +9,20 @@ CHANGE = 2  # of LogEntry.action_flag
 
 def move_from_admin_history(apps: Any, _schema_editor: Any) -> None:
     """Their wording is in the reader's language. But nobody can edit a session, so every change of one is a reading."""
-    reading, session = apps.get_model("conversations", "Reading"), apps.get_model("conversations", "Session")
+    record, session = apps.get_model("conversations", "AuditRecord"), apps.get_model("conversations", "Session")
     entries = apps.get_model("admin", "LogEntry").objects.filter(
         content_type__app_label="conversations", content_type__model="session", action_flag=CHANGE
     )
     for entry in entries.select_related("user").order_by("pk").iterator():
-        author = session.objects.filter(pk=entry.object_id).values_list("user", "user__username").first()
-        author_id, author_name = author or (None, "")
-        reading.objects.create(
-            read_at=entry.action_time,
-            reader_id=entry.user_id,
-            reader_name=entry.user.username,
-            kind="conversation",
-            author_id=author_id,
-            author_name=author_name,
+        author = session.objects.filter(pk=entry.object_id).values_list("user__username", flat=True).first()
+        record.objects.create(
+            at=entry.action_time,
+            kind="reading",
+            action="conversation",
+            user_id=entry.user_id,
+            user=entry.user.username,
+            via="admin",
+            affected_user=author or "",
             session_id=int(entry.object_id),
         )
     entries.delete()
@@ -38,16 +38,36 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
-            name="Reading",
+            name="AuditRecord",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("read_at", models.DateTimeField(default=django.utils.timezone.now, verbose_name="when")),
-                ("reader_id", models.PositiveBigIntegerField(verbose_name="reader's id")),
-                ("reader_name", models.CharField(max_length=150, verbose_name="reader")),
+                ("at", models.DateTimeField(default=django.utils.timezone.now, verbose_name="when")),
                 (
                     "kind",
                     models.CharField(
                         choices=[
+                            ("call", "Tool call"),
+                            ("configuration", "Configuration"),
+                            ("grant", "Account or grant"),
+                            ("token", "Token"),
+                            ("publication", "Publication"),
+                            ("reading", "Reading"),
+                        ],
+                        max_length=20,
+                        verbose_name="kind",
+                    ),
+                ),
+                (
+                    "action",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("added", "Added"),
+                            ("changed", "Changed"),
+                            ("deleted", "Deleted"),
+                            ("joined", "Joined two accounts"),
+                            ("started", "Started"),
+                            ("exported", "Exported"),
                             ("conversation", "Read the conversation"),
                             ("request", "Read what a model was sent"),
                             ("error", "Read a provider's error"),
@@ -61,17 +81,80 @@ class Migration(migrations.Migration):
                         verbose_name="what",
                     ),
                 ),
-                ("author_id", models.PositiveBigIntegerField(null=True, verbose_name="author's id")),
-                ("author_name", models.CharField(blank=True, max_length=150, verbose_name="whose words")),
-                ("session_id", models.PositiveBigIntegerField(db_index=True, null=True, verbose_name="session")),
+                ("user_id", models.PositiveBigIntegerField(null=True, verbose_name="person's id")),
+                ("user", models.CharField(blank=True, max_length=150, verbose_name="person")),
+                ("via", models.CharField(blank=True, max_length=50, verbose_name="way in")),
+                ("subject_type", models.CharField(blank=True, max_length=100, verbose_name="type")),
+                ("subject_id", models.CharField(blank=True, max_length=64, verbose_name="its id")),
+                ("subject", models.CharField(blank=True, max_length=255, verbose_name="subject")),
+                ("affected_user", models.CharField(blank=True, max_length=150, verbose_name="concerns")),
+                ("changes", models.JSONField(null=True, verbose_name="changes")),
+                ("details", models.JSONField(null=True, verbose_name="details")),
+                ("agent", models.CharField(blank=True, max_length=100, verbose_name="agent")),
+                ("agent_version", models.CharField(blank=True, max_length=20, verbose_name="version")),
+                ("service", models.CharField(blank=True, max_length=100, verbose_name="service")),
+                ("tool", models.CharField(blank=True, max_length=255, verbose_name="tool")),
+                ("arguments", models.JSONField(null=True, verbose_name="arguments")),
+                ("decided_by", models.CharField(blank=True, max_length=500, verbose_name="decided by")),
+                (
+                    "decided_as",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("owner", "The person who asked"),
+                            ("approver", "An approver"),
+                            ("allowance", "An allowance for the chat"),
+                            ("list", "A script's or command's list"),
+                            ("nobody", "Nobody could be asked"),
+                        ],
+                        max_length=20,
+                        verbose_name="decided as",
+                    ),
+                ),
+                ("decided_at", models.DateTimeField(null=True, verbose_name="decided")),
+                (
+                    "outcome",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("waiting", "Waiting"),
+                            ("ok", "Ran"),
+                            ("error", "Failed"),
+                            ("unknown", "Unknown"),
+                            ("denied", "Denied"),
+                            ("withdrawn", "Withdrawn"),
+                            ("expired", "Expired"),
+                            ("abandoned", "Abandoned"),
+                            ("skipped", "Not run"),
+                        ],
+                        max_length=20,
+                        verbose_name="outcome",
+                    ),
+                ),
+                ("session_id", models.PositiveBigIntegerField(null=True, verbose_name="session")),
                 ("turn_id", models.PositiveBigIntegerField(null=True, verbose_name="turn")),
-                ("script_id", models.PositiveBigIntegerField(null=True, verbose_name="script")),
+                ("call_id", models.CharField(max_length=20, null=True, verbose_name="call")),
             ],
             options={
-                "verbose_name": "reading",
-                "verbose_name_plural": "readings",
-                "ordering": ["-pk"],
+                "verbose_name": "audit record",
+                "verbose_name_plural": "audit records",
+                "ordering": ["-at", "-pk"],
                 "default_permissions": ("view",),
+                "indexes": [
+                    models.Index(fields=["at"], name="audit_by_time"),
+                    models.Index(fields=["kind", "at"], name="audit_by_kind"),
+                    models.Index(fields=["user", "at"], name="audit_by_user"),
+                    models.Index(fields=["affected_user", "at"], name="audit_by_affected_user"),
+                    models.Index(fields=["decided_by", "at"], name="audit_by_decided_by"),
+                    models.Index(fields=["agent", "at"], name="audit_by_agent"),
+                    models.Index(fields=["service", "at"], name="audit_by_service"),
+                    models.Index(fields=["tool", "at"], name="audit_by_tool"),
+                    models.Index(fields=["outcome", "at"], name="audit_by_outcome"),
+                    models.Index(fields=["session_id", "at"], name="audit_by_session"),
+                ],
+                "constraints": [
+                    models.UniqueConstraint(fields=("turn_id", "call_id"), name="one_audit_record_per_call")
+                ],
             },
         ),
         migrations.RunPython(move_from_admin_history, migrations.RunPython.noop),

@@ -1,8 +1,8 @@
 from conversations.models.attachment import AttachedTable, Attachment
+from conversations.models.audit import READ_CONVERSATIONS, AuditRecord, Reading
 from conversations.models.budget import Budget
 from conversations.models.feedback import Feedback
 from conversations.models.message import Answer, Checkpoint, Message
-from conversations.models.reading import READ_CONVERSATIONS, Reading
 from conversations.models.sent import SentPiece, SentRequest
 from conversations.models.session import Session
 from conversations.models.turn import Source, Status, ToolRun, Turn
@@ -13,6 +13,7 @@ __all__ = [
     "Answer",
     "AttachedTable",
     "Attachment",
+    "AuditRecord",
     "Budget",
     "Checkpoint",
     "DailyUsage",

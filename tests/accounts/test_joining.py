@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from agents.models import MCPService, OAuthRecord
 from chatproject.accounts.models import APIToken, User
-from conversations.models import Attachment, Budget, DailyUsage, Reading, Round, Source, Turn
+from conversations.models import Attachment, Budget, DailyUsage, Round, Source, Turn
 from conversations.usage import ledger
 from tests.accounts.steps import invite, is_in, link_in, log_in, signed_in_user, use
 from tests.admin.pages import fresh
@@ -39,7 +39,6 @@ def test_the_kept_account_gets_all_that_the_other_had(issuer, clerk, owner, agen
     token = APIToken.objects.issue(other)
     Attachment.objects.create(user=other, name="notes.txt")
     Budget.objects.create(name="hers", user=other, max_tokens=100)
-    Reading.objects.create(reader_id=other.pk, author_id=other.pk)
     spend(owner, agent, 5)
     spend(other, agent, 7)
 
@@ -51,7 +50,6 @@ def test_the_kept_account_gets_all_that_the_other_had(issuer, clerk, owner, agen
     assert (owner.chats.count(), owner.turns.count(), owner.attachments.count()) == (2, 2, 1)
     assert list(DailyUsage.objects.values_list("user_id", "tokens", "turns")) == [(owner.pk, 12, 2)]
     assert Round.objects.filter(user_id=owner.pk).count() == 2 and Budget.objects.get().user == owner
-    assert Reading.objects.filter(reader_id=owner.pk, author_id=owner.pk).exists()
     assert set(owner.groups.all()) == {sales, support} and owner.provider_groups.get() == sales
     assert fresh(owner).has_perm("accounts.view_user") and fresh(owner).email == "ada@example.com"
     assert APIToken.objects.user_for(token) == signed_in_user() == owner and is_in(log_in())

@@ -2,7 +2,7 @@ import pytest
 from django.contrib.auth.models import Permission
 from django.urls import reverse
 
-from conversations.models import Message, Reading, Turn
+from conversations.models import AuditRecord, Message, Turn
 from tests.support.provider import says
 
 
@@ -49,7 +49,10 @@ def test_reading_a_conversation_shows_it_as_text_and_is_logged(private_chat, as_
     page = client.get(reverse("admin:conversations_session_change", args=[private_chat.id])).text
     assert "private question" in page
     assert "&lt;b&gt;private answer" in page
-    assert Reading.objects.values_list("reader_id", "session_id").get() == (stranger.pk, private_chat.id)
+    assert AuditRecord.objects.filter(kind="reading").values_list("user_id", "session_id").get() == (
+        stranger.pk,
+        private_chat.id,
+    )
 
 
 def test_staff_can_delete_a_session(private_chat, as_staff):

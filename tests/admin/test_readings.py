@@ -5,12 +5,12 @@ from django.db.migrations.executor import MigrationExecutor
 from django.urls import reverse
 
 from conversations.evals.models import Outcome, Run, StoredScript
-from conversations.models import Feedback, Reading, Session, Turn
+from conversations.models import AuditRecord, Feedback, Session, Turn
 from tests.admin.pages import url_of
 from tests.support.stored_chats import stored_chat
 from tests.usage.support import spend
 
-READINGS = "/admin/conversations/reading/"
+READINGS = "/admin/conversations/auditrecord/"
 
 
 @pytest.fixture
@@ -24,8 +24,12 @@ def private_script(staff, session):
     return StoredScript.objects.get()
 
 
+def readings():
+    return AuditRecord.objects.filter(kind="reading").order_by("pk")
+
+
 def logged():
-    return list(Reading.objects.order_by("pk").values_list("reader_name", "kind", "author_name", "session_id"))
+    return list(readings().values_list("user", "action", "affected_user", "session_id"))
 
 
 def test_the_log_outlives_the_reader_the_author_and_the_chat(staff, root, owner, session):
@@ -44,7 +48,7 @@ def test_the_log_needs_its_own_permission_and_nobody_can_change_it(staff_with, r
     reader.open(session)
     assert reader.client.get(READINGS).status_code == 403
     for view in ("change", "delete"):
-        assert root.client.post(url_of(Reading.objects.get(), view), {"post": "yes"}).status_code == 403
+        assert root.client.post(url_of(readings().get(), view), {"post": "yes"}).status_code == 403
 
 
 def test_ones_own_words_are_not_logged(staff, agent):
@@ -102,7 +106,7 @@ def test_readings_that_were_kept_in_the_admins_history_are_moved(staff, owner, a
     times = list(LogEntry.objects.order_by("pk").values_list("action_time", flat=True)[:2])
     run_data_migration("conversations", "_reading")
     assert logged() == [("staff", "conversation", "owner", session.pk), ("staff", "conversation", "", gone_id)]
-    assert [each.read_at for each in Reading.objects.order_by("pk")] == times
+    assert [each.at for each in readings()] == times
     assert LogEntry.objects.count() == 2
 
 

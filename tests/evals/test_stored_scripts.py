@@ -10,7 +10,7 @@ from agents.runtime.parts import ApprovalDecided, RoundEnded, Text, ToolEnded, T
 from conversations.chats.feedback import give_feedback
 from conversations.evals.models import Outcome, Run, StoredScript
 from conversations.evals.runs import KEPT_RUNS
-from conversations.models import Reading, Session
+from conversations.models import AuditRecord, Session
 from tests.evals.conftest import address, press
 from tests.evals.scripts.conftest import chat_command
 from tests.support.provider import calls, says, tool_results
@@ -55,9 +55,9 @@ def test_a_session_becomes_a_script_that_replays_its_tool_results(
 ):
     session = stored_chat(owner, agent, 2, BOOKING)
     assert "Turn into a script" in staff.open(session).text
-    Reading.objects.all().delete()
+    AuditRecord.objects.all().delete()
     make_script(staff, "session", session.pk)
-    assert Reading.objects.filter(session_id=session.pk, reader_id=staff.user.pk).exists()
+    assert AuditRecord.objects.filter(session_id=session.pk, user_id=staff.user.pk).exists()
     provider.will(*[calls(("book", ARGUMENTS)), says("ok")] * 2)
     assert chat_command("--scripts-of", "helper")[0] == 0
     assert tool_results(provider.requests[-1]) == [RESULT, RESULT]

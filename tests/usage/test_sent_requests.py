@@ -7,7 +7,7 @@ from agents.llm.presets import Quirks
 from agents.llm.registry import WIRES, describe
 from agents.models import Agent, LLMConfig
 from agents.runtime.model import AnsweredCall, AssistantMessage, Image, Prompt, ToolSpec, UserMessage
-from conversations.models import Message, Reading, SentPiece, SentRequest, Session, Turn
+from conversations.models import AuditRecord, Message, SentPiece, SentRequest, Session, Turn
 from conversations.usage import sent
 from conversations.usage.division import division_of
 from tests.conftest import API_KEY
@@ -87,14 +87,15 @@ def test_reading_a_round_takes_both_permissions_and_is_logged(chat, provider, st
     assert watcher.client.get(round_url()).status_code == 403
     assert "thanks" not in watcher.open(Turn.objects.get()).text
     assert staff_with("read_conversations", "reader").client.get(round_url()).status_code == 403
-    assert not Reading.objects.exists()
+    assert not AuditRecord.objects.filter(kind="reading").exists()
     staff = staff_with("view_turn|read_conversations")
     page = staff.open(Turn.objects.get()).text
     assert round_url() in page and "thanks" in page
     page = staff.client.get(round_url()).text
     assert "&lt;script&gt;private" in page and "Be brief." in page and "no &lt;b&gt;thanks" in page
     assert API_KEY not in page
-    assert sorted(Reading.objects.values_list("kind", "session_id")) == [("error", chat.id), ("request", chat.id)]
+    readings = AuditRecord.objects.filter(kind="reading")
+    assert sorted(readings.values_list("action", "session_id")) == [("error", chat.id), ("request", chat.id)]
     assert staff.client.get(round_url(2)).status_code == 404
 
 

@@ -63,7 +63,7 @@ def run(request: Any, agent: Agent, only: StoredScript | None = None) -> None:
         raise Conflict(_("Nothing was run. %s") % why_unusable(versions[-1].behaviour))
     planned = plan_run(agent, request.user, scripts, usable, form.cleaned_data["repeat"])
     for script in scripts:
-        log_script_reading(request, script, Reading.Kind.RUN)
+        log_script_reading(request, script, Reading.RUN)
     transaction.on_commit(lambda: async_to_sync(start_in_background)(planned))
 
 
@@ -110,9 +110,11 @@ class ScriptsExtension:
 extensions.append(ScriptsExtension())
 
 
-def log_script_reading(request: HttpRequest, script: StoredScript, kind: str = Reading.Kind.SCRIPT) -> None:
+def log_script_reading(request: HttpRequest, script: StoredScript, kind: str = Reading.SCRIPT) -> None:
     if script.is_private:
-        add_reading(request, kind, script.quoted_user, session_id=script.quoted_session_id, script_id=script.pk)
+        add_reading(
+            request, kind, script.quoted_user, session_id=script.quoted_session_id, details={"script": script.pk}
+        )
 
 
 def _require_access(request: Any, agent: Agent) -> None:
@@ -122,11 +124,13 @@ def _require_access(request: Any, agent: Agent) -> None:
 
 def _log_reading(request: HttpRequest, outcome: Outcome) -> None:
     """A result quotes its script, and what real tools answered to the person who ran it."""
-    script, kind = outcome.script, Reading.Kind.RESULT
+    script, kind = outcome.script, Reading.RESULT
     if script.is_private or (outcome.is_private and script.quoted_user):
-        add_reading(request, kind, script.quoted_user, session_id=script.quoted_session_id, script_id=script.pk)
+        add_reading(
+            request, kind, script.quoted_user, session_id=script.quoted_session_id, details={"script": script.pk}
+        )
     elif outcome.is_private:
-        add_reading(request, kind, outcome.run.user, script_id=script.pk)
+        add_reading(request, kind, outcome.run.user, details={"script": script.pk})
 
 
 @dataclass(frozen=True)

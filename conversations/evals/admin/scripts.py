@@ -111,7 +111,7 @@ class StoredScriptAdmin(GuardsEdits):
     def from_session(self, request: HttpRequest, pk: int) -> HttpResponse:
         session = get_object_or_404(Session, pk=pk)
         self._require(request, may_read(request, session))
-        log_reading(request, session, Reading.Kind.COPY)
+        log_reading(request, session, Reading.COPY)
         replies = session.messages.current().filter(role=Message.Role.ASSISTANT).exclude(turn__status=Status.RUNNING)
         made = self._transcribe(request, replies, is_private=session.user_id != request.user.pk)
         return made or redirect("admin:conversations_session_change", pk)
@@ -119,7 +119,7 @@ class StoredScriptAdmin(GuardsEdits):
     def from_feedback(self, request: HttpRequest, pk: int) -> HttpResponse:
         self._require(request, request.user.has_perm("conversations.view_feedback"))
         feedback = get_object_or_404(Feedback, pk=pk)
-        log_reading(request, feedback.message.session, Reading.Kind.COPY)
+        log_reading(request, feedback.message.session, Reading.COPY)
         replies = Message.objects.filter(pk=feedback.message_id)
         return self._transcribe(request, replies) or redirect("admin:conversations_feedback_change", pk)
 
