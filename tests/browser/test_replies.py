@@ -41,7 +41,7 @@ def test_from_login_to_a_streamed_tool_using_answer_that_a_reload_finds_again(
     expect(reply(page)).to_contain_text("The end.")
     page.locator(".call summary").click()
     page.locator(".reasoning summary").click()
-    expect(page.locator(".call pre")).to_have_text(['{ "a": 2, "b": 3 }', "5"])
+    expect(page.locator(".call :is(dt, dd, pre)")).to_have_text(["a", "2", "b", "3", "5"])
     expect(page.locator("#announcer")).to_be_empty()
     axe(page)
     live = blocks_html(page)
@@ -74,7 +74,7 @@ def test_a_reply_is_reloaded_stopped_continued_and_approved(page, chat, provider
     button(page, "Continue").click()
     ended(page, "awaiting_approval")
     page.reload()
-    expect(page.locator(".call pre")).to_contain_text('"entry": "payU+202E01"')
+    expect(page.locator(".call .arguments")).to_contain_text("payU+202E01")
     axe(page)
     assert ledger.read_text() == ""
     button(page, "Approve").press("Enter")

@@ -1,0 +1,86 @@
+"""A call's arguments as people read them. Whoever approves a call must see all that it will be sent."""
+
+import json
+from typing import Any
+
+import regex
+from django import template
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+from django.utils.text import Truncator
+from django.utils.translation import gettext as _
+
+from agents.runtime.key_order import in_key_order
+from conversations.templatetags.chat import as_json, revealed
+
+register = template.Library()
+
+MAX_DEPTH = 4  # further in, a phone has no room to indent, so the rest is shown as JSON
+MAIN_CHARS = 80
+PLAIN_NAME = regex.compile(r"[\w.$@-]+")
+# The last words of the names that tell one call of a tool from the next, most telling first.
+TELLING_WORDS = "command sql query q url uri pattern path file filename title subject name id to".split()  # noqa: SIM905
+LAST_WORD = regex.compile(r"(?:[A-Z]?[a-z]+|[A-Z]+)$")
+# Common in honest text, so these get a quiet sign where other unseen characters get a warning.
+QUIET_SIGNS = {"\t": "⇥", "\r": "␍"}
+
+
+@register.filter
+def as_fields(arguments: Any) -> SafeString:
+    """Text stands in quotation marks and nothing else does, which tells "5" from 5 and "" from null."""
+    if arguments == {}:
+        return _remark(_("No arguments"))
+    return _value(in_key_order(arguments), depth=0)
+
+
+def _value(value: Any, depth: int) -> SafeString:
+    if isinstance(value, str):
+        return _text(value)
+    if not isinstance(value, dict | list):
+        return format_html("<code>{}</code>", json.dumps(value))
+    if not value:
+        return _remark(_("empty list") if isinstance(value, list) else _("no fields"))
+    if depth == MAX_DEPTH:
+        return format_html('<code dir="ltr">{}</code>', revealed(as_json(value)))
+    if isinstance(value, list):
+        return format_html("<ol>{}</ol>", format_html_join("", "<li>{}</li>", ([_value(v, depth + 1)] for v in value)))
+    fields = ((_name(name), _value(item, depth + 1)) for name, item in value.items())
+    return format_html("<dl>{}</dl>", format_html_join("", "<dt>{}</dt><dd>{}</dd>", fields))
+
+
+def _name(name: str) -> SafeString:
+    return revealed(name) if PLAIN_NAME.fullmatch(name) else _text(name)
+
+
+def _text(text: str) -> SafeString:
+    if not text:
+        return format_html("<q></q> {}", _remark(_("empty text")))
+    html = str(revealed(text))
+    for character, sign in QUIET_SIGNS.items():
+        html = html.replace(revealed(character), f'<i title="U+{ord(character):04X}">{sign}</i>')
+    # A box keeps the lines of one value from passing for further fields.
+    return format_html('<q dir="auto"{}>{}</q>', SafeString(' class="lines"' if "\n" in text else ""), SafeString(html))
+
+
+def _remark(text: str) -> SafeString:
+    return format_html("<i>{}</i>", text)
+
+
+@register.filter
+def main_argument(arguments: dict[str, Any]) -> str:
+    """A few words that tell this call from others of its tool."""
+    given = {name: value for name, value in in_key_order(arguments).items() if value not in (None, "", [], {})}
+    if not given:
+        return ""
+    name = min(given, key=lambda name: _rank(name, given[name]))
+    value = given[name]
+    if not isinstance(value, str):  # a bare number says little
+        value = f"{name}: {json.dumps(value, ensure_ascii=False)}"
+    return Truncator(regex.sub(r"[ \t\r\n]+", " ", value).strip()).chars(MAIN_CHARS, truncate="…")
+
+
+def _rank(name: str, value: Any) -> tuple[int, bool, bool]:
+    found = LAST_WORD.search(name)
+    word = found[0].lower() if found else ""
+    place = TELLING_WORDS.index(word) if word in TELLING_WORDS else len(TELLING_WORDS)
+    return place, not isinstance(value, str), isinstance(value, dict | list | bool)
