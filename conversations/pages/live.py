@@ -15,6 +15,7 @@ from conversations.api.sse import KEEP_ALIVE, frame
 from conversations.chats.layout import Block, Layout, Writing
 from conversations.markdown import MarkdownStream
 from conversations.pages.blocks import render_block
+from conversations.pages.folds import Fold, with_folds
 from conversations.turns.follow import Reader
 
 # Text still seems to flow at this pace. The pause grows with the time that a frame took, and so with the load.
@@ -54,14 +55,15 @@ class LiveReply:
     def __init__(self, context: dict[str, Any], language: str | None) -> None:
         self._context, self._language = context, language
         self._layout = Layout()
-        self._shown: list[Block] = []
+        self._shown: list[Block | Fold] = []
         self._writing: Writing | None = None  # the block that changed last, if it is text or reasoning
         self._flow: _Flow | None = None
 
     async def edits(self, parts: list[Part]) -> list[Edit]:
         # Most updates only add words, and the trip to a thread would cost more than they.
         if self._flow and _only_adds_words(parts, self._flow):
-            return list(self._edits(parts))
+            self._add(parts)
+            return self._flow.edits()
         return await asyncio.get_running_loop().run_in_executor(_renderers, self._translated_edits, parts)
 
     def _translated_edits(self, parts: list[Part]) -> list[Edit]:
@@ -70,11 +72,12 @@ class LiveReply:
 
     def _edits(self, parts: list[Part]) -> Iterator[Edit]:
         changed = self._add(parts)
-        blocks = self._layout.blocks
+        blocks = with_folds(self._layout.blocks, self._shown)
+        changed |= {id(each) for each in blocks if isinstance(each, Fold) and changed & set(map(id, each.calls))}
         kept = _count_unmoved(self._shown, blocks)
         if kept < len(self._shown):
             yield {"keep": kept}
-        self._shown = list(blocks)
+        self._shown = blocks
         flow, self._flow = self._flow, None
         for place, block in enumerate(blocks):
             if flow and block is flow.block and place < kept:
@@ -105,7 +108,7 @@ def _only_adds_words(parts: list[Part], flow: _Flow) -> bool:
     return False
 
 
-def _count_unmoved(before: list[Block], after: list[Block]) -> int:
+def _count_unmoved(before: list[Block | Fold], after: list[Block | Fold]) -> int:
     for place, (old, new) in enumerate(zip(before, after, strict=False)):
         if old is not new:
             return place

@@ -10,12 +10,11 @@ from django.utils.safestring import SafeString
 
 from agents.runtime.windows import Window
 from conversations.access import agent_of
-from conversations.chats.layout import Layout
 from conversations.chats.sessions import message_page
 from conversations.chats.sources import SourceList
 from conversations.markdown import link_footnotes
 from conversations.models import Attachment, Message, Session, Status
-from conversations.pages.blocks import render_block
+from conversations.pages.blocks import render_blocks
 from conversations.pages.hits import Sought
 from conversations.pages.http import PageRequest, is_framed, is_scripted, number
 from conversations.turns.branches import siblings
@@ -71,7 +70,7 @@ class Entry:
         context = self.context | {"entry": self, "message": self.message, "status": self.message.status}
         if not self.message.is_reply:
             return render_to_string("chat/user_message.html", context)
-        blocks = [render_block(block, context) for block in Layout(self.message.reply.parts).blocks]
+        blocks = render_blocks(self.message.reply.parts, context)
         sources = None if self.message.status == Status.RUNNING else SourceList.of(self.message.reply)
         html = render_to_string("chat/reply.html", context | {"blocks": blocks, "sources": sources})
         return link_footnotes(html, f"reply-{self.message.pk}")

@@ -7,7 +7,6 @@ import regex
 from django import template
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
-from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
 from agents.runtime.key_order import in_key_order
@@ -20,7 +19,7 @@ MAIN_CHARS = 80
 PLAIN_NAME = regex.compile(r"[\w.$@-]+")
 # The last words of the names that tell one call of a tool from the next, most telling first.
 TELLING_WORDS = "command sql query q url uri pattern path file filename title subject name id to".split()  # noqa: SIM905
-LAST_WORD = regex.compile(r"(?:[A-Z]?[a-z]+|[A-Z]+)$")
+LAST_WORD = regex.compile(r"(?:[A-Z]?[a-z]{1,20}|[A-Z]{1,20})$")
 # Common in honest text, so these get a quiet sign where other unseen characters get a warning.
 QUIET_SIGNS = {"\t": "⇥", "\r": "␍"}
 
@@ -74,13 +73,18 @@ def main_argument(arguments: dict[str, Any]) -> str:
         return ""
     name = min(given, key=lambda name: _rank(name, given[name]))
     value = given[name]
-    if not isinstance(value, str):  # a bare number says little
-        value = f"{name}: {json.dumps(value, ensure_ascii=False)}"
-    return Truncator(regex.sub(r"[ \t\r\n]+", " ", value).strip()).chars(MAIN_CHARS, truncate="…")
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if not isinstance(value, str) or _last_word(name) not in TELLING_WORDS:
+        text = f"{name}: {text}"
+    line = regex.sub(r"[ \t\r\n]+", " ", text).strip()
+    return line if len(line) <= MAIN_CHARS else f"{line[: MAIN_CHARS - 1]}…"
+
+
+def _last_word(name: str) -> str:
+    return word[0].lower() if (word := LAST_WORD.search(name)) else ""
 
 
 def _rank(name: str, value: Any) -> tuple[int, bool, bool]:
-    found = LAST_WORD.search(name)
-    word = found[0].lower() if found else ""
+    word = _last_word(name)
     place = TELLING_WORDS.index(word) if word in TELLING_WORDS else len(TELLING_WORDS)
     return place, not isinstance(value, str), isinstance(value, dict | list | bool)

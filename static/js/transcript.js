@@ -37,6 +37,7 @@ export class Transcript {
       this.goToLatest();
       this.refresh().catch(showProblem);
     });
+    this.#list.addEventListener("toggle", closeWithFold, true);
     // No page is loaded from here on, so the buttons need not take the composer's text along.
     for (const button of this.#list.querySelectorAll("[form=composer]")) button.setAttribute("form", "actions");
     // A browser has six connections for all of a site's tabs, so only a tab in view holds one.
@@ -113,7 +114,7 @@ export class Transcript {
 
   #announce(reply) {
     const outcome = reply.querySelector(".outcome p")?.textContent ?? this.#scroller.dataset[reply.dataset.status];
-    const text = [...reply.querySelectorAll(".blocks > .markdown")].map((block) => block.textContent).join(" ");
+    const text = [...reply.querySelectorAll(":is(.blocks, .steps) > .markdown")].map((block) => block.textContent).join(" ");
     announce(`${outcome} ${text.slice(0, ANNOUNCED_CHARACTERS)}`);
   }
 
@@ -189,17 +190,34 @@ export class Transcript {
 }
 
 function applyEdit(blocks, { block, html, patches, keep }) {
-  const element = blocks.children[block];
-  if (keep !== undefined) while (blocks.children.length > keep) blocks.lastElementChild.remove();
+  const shown = [...blocks.children].flatMap((child) => (child.matches(".steps") ? [...child.children] : child));
+  const element = shown[block];
+  if (keep !== undefined) for (const each of shown.slice(keep)) (each.matches(".fold") ? each.parentNode : each).remove();
   else if (patches) applyPatches(element.matches(".markdown") ? element : element.querySelector(".markdown"), patches);
   else if (element) morph(element, parse(html).firstElementChild);
-  else blocks.append(parse(html).firstElementChild);
+  else appendBlock(blocks, parse(html).firstElementChild);
+}
+
+/** A fold shares an element with all that follows it, up to the next one. See conversations/pages/folds.py. */
+function appendBlock(blocks, element) {
+  if (element.matches(".fold")) {
+    const steps = blocks.appendChild(document.createElement("div"));
+    steps.className = "steps";
+    steps.dataset.key = element.dataset.key;
+  }
+  (blocks.lastElementChild?.matches(".steps") ? blocks.lastElementChild : blocks).append(element);
+}
+
+/** A card that is open stays in view while its run folds by itself, but not when the reader folds it. */
+function closeWithFold({ target }) {
+  if (!target.matches(".fold:not([open])")) return;
+  for (const card of target.parentNode.querySelectorAll("[data-folds] > [open], .reasoning[open]")) card.open = false;
 }
 
 const announced = new WeakSet();
 
 function announceQuestion(blocks) {
-  for (const form of blocks.querySelectorAll(":scope > .call > form")) {
+  for (const form of blocks.querySelectorAll(".call > form")) {
     if (!announced.has(form)) announce(form.querySelector(".asked").textContent);
     announced.add(form);
   }
@@ -218,7 +236,7 @@ class Scrolling {
     scroller.addEventListener("scroll", () => this.#noteScroll());
     // A card that the reader opens stays where it is.
     scroller.addEventListener("click", ({ target }) => {
-      if (target.closest(".reply:not([aria-busy]) details:not([open]) > summary")) this.#follows = false;
+      if (target.closest(":is(.reply:not([aria-busy]) details, .fold):not([open]) > summary")) this.#follows = false;
     });
     const observer = new ResizeObserver(() => {
       this.#noteScroll(); // its event may still be on its way

@@ -36,7 +36,7 @@ def test_at_any_depth_nothing_is_markup_hidden_or_cut(depth):
         ({"repo": "chat", "body": "It fails", "title": "A\n bug"}, "A bug"),
         ({"dry": True, "order_id": 17, "why": "late"}, "order_id: 17"),
         ({"a": 2, "b": 3}, "a: 2"),
-        ({"path": "", "entry": "x" * 200}, "x" * 79 + "…"),
+        ({"path": "", "entry": "x" * 200}, f"entry: {'x' * 72}…"),
         ({}, ""),
     ],
 )

@@ -1,15 +1,18 @@
 """Where a reply's parts are shown, live and after a reload."""
 
 import asyncio
+import re
 from itertools import pairwise
 
 import pytest
-from hypothesis import given
+from django.utils.html import strip_tags
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agents.runtime.parts import (
     ApprovalRequested,
     Continued,
+    FileRef,
     Notice,
     Reasoning,
     RoundEnded,
@@ -19,7 +22,8 @@ from agents.runtime.parts import (
     ToolRequested,
 )
 from conversations.chats.layout import Layout
-from conversations.pages.blocks import render_block
+from conversations.pages.blocks import render_block, render_blocks
+from conversations.pages.folds import with_folds
 from conversations.pages.live import LiveReply
 from tests.markdown.dom import Element, parse
 
@@ -53,7 +57,7 @@ CONTINUED = [
 
 
 def reloaded(parts, status="running"):
-    html = "".join(render_block(block, RUNNING | {"status": status}) for block in Layout(parts).blocks)
+    html = "".join(render_block(block, RUNNING | {"status": status}) for block in with_folds(Layout(parts).blocks))
     return parse(html.replace("/>", "></use>"))
 
 
@@ -74,7 +78,7 @@ async def followed(*updates):
 
 
 def test_nothing_but_a_tool_call_divides_a_text():
-    reasoning, text, fallback, call, last_text, last_notice = reloaded(CONTINUED).children
+    reasoning, text, fallback, _fold, call, last_text, last_notice = reloaded(CONTINUED).children
     assert "Go on. Nearly." in reasoning.text
     assert [code.strip() for code in text.texts("pre")] == ["price * quantity"]
     assert text.texts("p") == ["Looking."]
@@ -106,3 +110,40 @@ def test_an_approval_card_names_the_address_that_it_asks_about():
     card = reloaded([RoundEnded(), call, ApprovalRequested("a")], "awaiting_approval")
     assert "This address did not come from you" in card.text
     assert card.texts("pre")[-1].strip() == "evil.com/<b>U+202E"
+
+
+def step(name, outcome="ok", **end):
+    request = ToolRequested(call_id=name, offered_name="look", name="look", arguments={"path": name})
+    return [Reasoning("Next."), Text("\n\n"), RoundEnded(), request, ToolEnded(name, "seen", outcome, **end)]
+
+
+CHART = FileRef("0b0e3c52-5f0c-4e4e-9d55-0f5d3a5a1c11", "chart.png", "image/png")
+JOB = [
+    *step("a"),
+    *step("b", "error"),
+    Notice("round_limit"),
+    Continued(),
+    *step("c", files=(CHART,)),
+    *step("d", "denied"),
+    *step("e", "unknown"),
+    *step("f", files=(CHART,), whole_file=CHART.id),
+    Text("Halfway."),
+    *step("g"),
+    *step("h"),
+]
+
+
+def test_a_run_of_calls_folds_except_for_what_the_user_must_see():
+    html = render_blocks(JOB, RUNNING)
+    long_run, short_run = html.split('<div class="steps"')[1:]
+    assert "6 steps, 1 failed, 1 denied" in strip_tags(long_run)
+    assert re.findall(r'data-key="(\w)" data-state="\w+" data-folds', long_run) == ["a", "b", "d", "f"]
+    assert 'data-key="steps-g" hidden' in short_run and 'data-key="steps-a" hidden' not in long_run
+    assert "limit" not in html
+
+
+@settings(max_examples=10, deadline=None)
+@given(st.sets(st.integers(1, len(JOB) - 1)))
+def test_however_the_parts_arrive_a_live_run_folds_as_the_reloaded_one(cuts):
+    updates = [JOB[start:end] for start, end in pairwise([0, *sorted(cuts), len(JOB)])]
+    assert asyncio.run(followed(*updates)) == reloaded(JOB)
