@@ -117,16 +117,16 @@ def step(name, outcome="ok", **end):
     return [Reasoning("Next."), Text("\n\n"), RoundEnded(), request, ToolEnded(name, "seen", outcome, **end)]
 
 
-CHART = FileRef("0b0e3c52-5f0c-4e4e-9d55-0f5d3a5a1c11", "chart.png", "image/png")
+SUMS = FileRef("0b0e3c52-5f0c-4e4e-9d55-0f5d3a5a1c11", "sums.csv", "text/csv")
 JOB = [
     *step("a"),
     *step("b", "error"),
     Notice("round_limit"),
     Continued(),
-    *step("c", files=(CHART,)),
+    *step("c", files=(SUMS,)),
     *step("d", "denied"),
     *step("e", "unknown"),
-    *step("f", files=(CHART,), whole_file=CHART.id),
+    *step("f", files=(SUMS,), whole_file=SUMS.id),
     Text("Halfway."),
     *step("g"),
     *step("h"),
