@@ -33,6 +33,9 @@ if not ENCRYPTION_KEYS:
     generated_key(ENCRYPTION_KEY_FILE, size_bytes=32)
 DEBUG = env.bool("DEBUG", False)
 METRICS_TOKEN = env.text("METRICS_TOKEN")
+TRACE_EXPORTERS = env.trace_exporters()
+_captured = env.text("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT").lower()
+TRACE_CONTENT = _captured in ("true", "span_only", "span_and_event")
 
 ALLOWED_HOSTS = env.items("ALLOWED_HOSTS") or ["localhost", "127.0.0.1", "[::1]"]
 CSRF_TRUSTED_ORIGINS = env.items("CSRF_TRUSTED_ORIGINS")

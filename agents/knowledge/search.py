@@ -4,12 +4,15 @@ import asyncio
 from collections.abc import Collection
 from contextlib import suppress
 
+from django.conf import settings
+
 from agents.knowledge.embedding import report_problem
 from agents.knowledge.hits import Hit, Meaning, MustWait
 from agents.models import Embedder, KnowledgeBase
 from chatproject.core.database import OUTAGES, DatabaseThreads, transact
 from chatproject.core.late_imports import imported
 from chatproject.core.text import storable
+from chatproject.core.tracing import traced
 
 __all__ = ["MAX_QUERY_CHARS", "Hit", "meaning_of", "search"]
 
@@ -30,6 +33,17 @@ async def search(query: str, bases: Collection[int] = (), documents: Collection[
     query, limit = storable(query.strip()[:MAX_QUERY_CHARS]), min(limit, MAX_HITS)
     if not query:
         return []
+    attributes = {"gen_ai.operation.name": "retrieval", "gen_ai.retrieval.top_k": limit, "agentchat.bases": list(bases)}
+    with traced("retrieval", attributes) as span:
+        hits = await _search(query, bases, documents, limit)
+        if span:
+            span.set_attribute("agentchat.retrieval.hits", len(hits))
+        if span and settings.TRACE_CONTENT:
+            span.set_attribute("gen_ai.retrieval.query.text", query)
+        return hits
+
+
+async def _search(query: str, bases: Collection[int], documents: Collection[int], limit: int) -> list[Hit]:
     candidates = await imported("agents.knowledge.candidates")
     excerpts = await imported("agents.knowledge.excerpts")
     embedders = await _threads.query(_working_embedders, bases)
@@ -56,8 +70,10 @@ def _working_embedders(base_ids: Collection[int]) -> dict[Embedder, list[int]]:
 
 async def meaning_of(embedder: Embedder, query: str) -> Meaning | None:
     vectors = await imported("agents.knowledge.vectors")
+    attributes = {"gen_ai.operation.name": "embeddings", "gen_ai.request.model": embedder.model}
     try:
-        vector = await vectors.for_queries(embedder).query(query)
+        with traced(f"embeddings {embedder.model}".strip(), attributes):
+            vector = await vectors.for_queries(embedder).query(query)
     except TimeoutError:  # the local embedder is still starting, and will be there for the next search
         return None
     except vectors.EmbedderError as error:

@@ -18,6 +18,7 @@ from agents.llm.errors import MAX_ERROR_CHARS, Cause, Failure, http_failure
 from agents.llm.presets import quirks_of
 from chatproject.core.background import per_loop
 from chatproject.core.text import whole_text
+from chatproject.core.tracing import trace_headers
 
 _CONNECT_SECONDS = 10
 _HUNG_UP = (ConnectionResetError, BrokenPipeError, aiohttp.ServerDisconnectedError)
@@ -53,7 +54,7 @@ class Client:
         sdk, url = self._sdk(endpoint.direct), endpoint.url(route)
         # The SDK's marker for an unread response is a header, as in its with_streaming_response.
         headers = {"Authorization": openai.omit, "X-Stainless-Raw-Response": "stream", **endpoint.headers(key_header)}
-        options: openai.RequestOptions = {"headers": headers}  # type: ignore[typeddict-item]
+        options: openai.RequestOptions = {"headers": headers | trace_headers()}  # type: ignore[typeddict-item]
         if body is None:
             request = partial(sdk.get, url, cast_to=httpx2.Response, options=options)
         else:

@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 from django.utils import translation
 
 from chatproject.core.database import OUTAGES
+from chatproject.core.tracing import continuing_trace, trace_headers
 
 logger = logging.getLogger(__name__)
 
@@ -32,11 +33,11 @@ def spawn(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
 
 
 def spawn_in_language(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-    """Like `spawn`, for work that words messages to the current user."""
-    language = translation.get_language()
+    """Like `spawn`, for work that words messages to the current user. It stays in the current trace."""
+    language, trace = translation.get_language(), trace_headers()
 
     async def translated() -> T:
-        with translation.override(language):
+        with translation.override(language), continuing_trace(trace):
             return await work
 
     return spawn(translated())

@@ -1,6 +1,7 @@
 """Environment variables, with errors that name them."""
 
 import re
+from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -8,6 +9,8 @@ from urllib.parse import urlsplit
 import environ
 from django.core.exceptions import ImproperlyConfigured
 from dotenv.parser import parse_stream
+
+OTLP_EXPORTERS = {"http/protobuf": "otlp_proto_http", "grpc": "otlp_proto_grpc"}
 
 
 class Environment(environ.Env):
@@ -52,6 +55,22 @@ class Environment(environ.Env):
         if self.text(name) and (url.scheme not in ("http", "https") or not url.hostname or url.path or url.username):
             raise ImproperlyConfigured(f"{name} must be a scheme and a host, such as https://chat.example.com.")
         return url.geturl()
+
+    def trace_exporters(self) -> list[str]:
+        """The entry points that the standard variables select. Unlike the standard, nothing is exported by default."""
+        has_endpoint = self.text("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") or self.text("OTEL_EXPORTER_OTLP_ENDPOINT")
+        names = [name.lower() for name in self.items("OTEL_TRACES_EXPORTER")] or (["otlp"] if has_endpoint else [])
+        if not names or "none" in names or self.text("OTEL_SDK_DISABLED").lower() == "true":
+            return []
+        general = self.text("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf")
+        protocol = self.text("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", general).lower()
+        if "otlp" in names and protocol not in OTLP_EXPORTERS:
+            raise ImproperlyConfigured(f"OTEL_EXPORTER_OTLP_PROTOCOL must be {' or '.join(OTLP_EXPORTERS)}.")
+        names = [OTLP_EXPORTERS[protocol] if name == "otlp" else name for name in names]
+        for name in set(names) - entry_points(group="opentelemetry_traces_exporter").names:
+            package = f"opentelemetry-exporter-{name.replace('_', '-')}"
+            raise ImproperlyConfigured(f"The OTEL_* variables ask for an exporter that is not installed: {package}.")
+        return names
 
     def database(self, name: str) -> dict:
         if not self.text(name).startswith(("postgres", "sqlite")):

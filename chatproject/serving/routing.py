@@ -14,6 +14,7 @@ from django.urls import path, re_path
 from django.utils.module_loading import import_string
 
 from chatproject.core.late_imports import imported
+from chatproject.core.tracing import continuing_trace, is_tracing
 from chatproject.serving.threads import Application, serve_on_lent_thread, serve_on_shared_thread
 from conversations.api.errors import error_body
 from conversations.pages.consumers import SessionEventsConsumer
@@ -37,8 +38,14 @@ def route() -> Application:
         else:
             await serve_on_lent_thread(for_browsers, scope, receive, send)
 
+    async def traced_http(scope: Any, receive: Any, send: Any) -> None:
+        sent = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+        with continuing_trace(sent):
+            await http(scope, receive, send)
+
     sockets = [path("ws/sessions", SessionEventsConsumer.as_asgi()), re_path("", WebsocketDenier.as_asgi())]
-    return ProtocolTypeRouter({"http": http, "websocket": AuthMiddlewareStack(URLRouter(sockets))})
+    websocket = AuthMiddlewareStack(URLRouter(sockets))
+    return ProtocolTypeRouter({"http": traced_http if is_tracing() else http, "websocket": websocket})
 
 
 class _Handler(ASGIHandler):

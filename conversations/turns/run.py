@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Collection
 from contextlib import aclosing, closing
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 from django.db import DatabaseError
@@ -31,7 +31,9 @@ from agents.runtime.parts import (
 from agents.runtime.tools import ResultFile
 from chatproject.core.background import spawn_in_language
 from chatproject.core.database import query, transact
+from chatproject.core.late_imports import imported
 from chatproject.core.refusals import Refusal
+from chatproject.core.tracing import is_tracing
 from conversations.bus import Payload, announce_session, bus, control_topic
 from conversations.models import Attachment, Source, Status
 from conversations.turns.builtins import with_builtins
@@ -47,6 +49,9 @@ from conversations.turns.request_log import request_log
 from conversations.turns.store import Verdict, Writer
 from conversations.turns.tables import open_tables
 from conversations.usage.budgets import check_budgets
+
+if TYPE_CHECKING:
+    from conversations.turns.traces import TurnTrace
 
 logger = logging.getLogger("conversations.turns.running")  # operators filter on it: see docs/deployment.md
 
@@ -71,6 +76,7 @@ class RunningTurn:
         self._relay = Relay(job.owner, self.feed)
         self._forced: Ending | None = None
         self._work: asyncio.Task[Ending] | None = None
+        self._trace: TurnTrace | None = None
         local_owners.add(job.owner)
         self.task = spawn_in_language(self._run())
 
@@ -98,6 +104,8 @@ class RunningTurn:
             self._show(ending)
             announce_session(self.job.user_id, self.job.session_id)
             self._log(ending, time.monotonic() - began)
+            if self._trace:
+                self._trace.end(ending)
 
     def _obey(self, message: Payload) -> None:
         if message["type"] == "stop":
@@ -127,6 +135,8 @@ class RunningTurn:
 
     async def _generate(self) -> Ending:
         job = self.job
+        if is_tracing():
+            self._trace = await (await imported("conversations.turns.traces")).begin_trace(job)
         files = await query(files_by_message, job) if job.has_files else []
         try:
             return await self._generate_with(files)
@@ -144,11 +154,14 @@ class RunningTurn:
             return await self._follow_loop(history, offered)
 
     async def _follow_loop(self, history: History, tools: Tools) -> Ending:
-        job = self.job
-        loop = generate_with_tools(job.agent, history, job.reply, stream_round, tools, TurnHooks(job))
+        job, trace = self.job, self._trace
+        ask = trace.ask if trace else stream_round
+        loop = generate_with_tools(job.agent, history, job.reply, ask, tools, TurnHooks(job))
         outages = Outages(job.agent.llm)
         async with aclosing(loop) as events:
             async for event in events:
+                if trace:
+                    trace.note(event)
                 match event:
                     case Text():  # first, being nearly all of them
                         self._show()

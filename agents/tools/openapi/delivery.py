@@ -23,6 +23,7 @@ from agents.tools.redaction import Redactor
 from agents.tools.results import UNAVAILABLE, skipped, timed_out, unknown
 from agents.tools.secret_values import possible_secrets_of, secrets_of
 from chatproject.core.database import query
+from chatproject.core.tracing import trace_headers
 
 _FOR_STAFF = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS)
 
@@ -32,6 +33,7 @@ async def deliver(
 ) -> ToolResult:
     try:
         request = build_request(definition, arguments, service.config)
+        request.headers.update(trace_headers())
         if "{" in definition["request"]["path"]:
             await query(check_route, request, definition["request"], service)
     except DatabaseError:

@@ -20,6 +20,7 @@ from agents.tools.python.values import read_value
 from agents.tools.results import result_of, skipped, timed_out
 from chatproject.accounts.models import UnconfirmedError
 from chatproject.core.background import per_loop
+from chatproject.core.tracing import continuing_trace, trace_headers
 
 logger = logging.getLogger(__name__)
 
@@ -95,6 +96,7 @@ class Call:
         self._caller, self._secrets = caller, secrets
         self._result: Future[ToolResult] = Future()
         self._abandoned: Future[None] = Future()
+        self._trace = trace_headers()
 
     async def make(self, timeout_seconds: float) -> ToolResult:
         """Waits that long for a place, and then as long for the tool."""
@@ -131,7 +133,8 @@ class Call:
         if not self._result.set_running_or_notify_cancel():
             return
         own_loop = OwnLoop(self._name, self._abandoned)
-        result = self._attempt(own_loop)
+        with continuing_trace(self._trace):
+            result = self._attempt(own_loop)
         if self._abandoned.done():
             logger.warning("The Python tool %s ended (%s) after its call was given up", self._name, result.outcome)
         self._result.set_result(result)

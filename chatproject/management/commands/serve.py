@@ -19,6 +19,7 @@ from agents.knowledge.manual import update_manual
 from agents.knowledge.supervisor import keep_reading
 from agents.management.base import DatabaseCommand
 from chatproject.accounts.outbox import send_queued_mail
+from chatproject.core import tracing
 from chatproject.core.background import keep_doing, spawn
 from conversations.chats.deletion import finish_interrupted_deletions
 
@@ -47,6 +48,8 @@ class Command(DatabaseCommand):
         get_resolver().url_patterns  # noqa: B018 - import every view now rather than in the first request
         for name in ("chatproject", "conversations"):
             logging.getLogger(name).setLevel(logging.INFO)
+        if tracing.is_tracing():
+            tracing.provider()  # likewise
         _allow_many_sockets()
         _calm_garbage_collector()
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
