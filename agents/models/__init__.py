@@ -6,6 +6,7 @@ from agents.models.knowledge import Document, KnowledgeBase
 from agents.models.llm import LLMConfig
 from agents.models.oauth import OAuthRecord
 from agents.models.personal_key import PersonalKey
+from agents.models.rule import Rule
 from agents.models.search import DocumentIndex, Passage, Postings, VectorBatch
 from agents.models.service import MCPService
 from agents.models.tool import Tool
@@ -26,6 +27,7 @@ __all__ = [
     "Passage",
     "PersonalKey",
     "Postings",
+    "Rule",
     "Tool",
     "VectorBatch",
 ]

@@ -2,6 +2,7 @@ import hashlib
 import json
 import uuid
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator
@@ -22,6 +23,16 @@ def key_recipient(protocol: str, config: dict[str, Any]) -> str:
     if variables := {name: value for name, value in config.get("env", {}).items() if value.lower() not in _SWITCHES}:
         deciding["env"] = variables
     return hashlib.sha256(json.dumps([protocol, deciding], sort_keys=True).encode()).hexdigest()
+
+
+def connection_digest(protocol: str, config: dict[str, Any]) -> str:
+    """The same for two services that lead to one place, whatever their names, transports and headers."""
+    address = config.get("base_url") or config.get("url")
+    if not address:
+        return key_recipient(protocol, config)
+    url = urlsplit(address)
+    host = url.netloc.rpartition("@")[2].lower().removesuffix(":443").removesuffix(":80")
+    return hashlib.sha256(f"{host}{url.path.rstrip('/')}".encode()).hexdigest()
 
 
 class MCPService(models.Model):
@@ -112,6 +123,10 @@ class MCPService(models.Model):
     @property
     def folder_name(self) -> str:
         return f"{self.pk}-{self.folder_key.hex[:8]}"
+
+    @property
+    def connection(self) -> str:
+        return connection_digest(self.protocol, self.config)
 
     @property
     def is_personal(self) -> bool:

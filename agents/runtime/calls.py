@@ -19,6 +19,7 @@ from agents.runtime.model import Prompt, RequestedCall
 from agents.runtime.parts import (
     ApprovalDecided,
     ApprovalRequested,
+    Approvers,
     FileRef,
     Notice,
     NoticeCode,
@@ -36,6 +37,7 @@ from agents.runtime.tools import CallListener, OfferedTool, ResultFile, StoppedU
 
 NO_SUCH_TOOL = "There is no tool of that name. Use one of the tools that you were given."
 NO_LONGER_OFFERED = "This tool is no longer available, so the call was not run."
+TOOL_CHANGED = "This tool has changed since the call was put up for approval, so the call was not run."
 QUESTION_NOT_ASKED = "[The tool had a question for the user. Nobody could be asked here, so it was declined.]"
 QUESTION_EXPIRED = (
     "[The tool had a question or a link for the user. No answer came in time, so it was declined for them."
@@ -72,6 +74,10 @@ class Hooks:
 
     async def before_round(self) -> None:
         """Raise to end the turn before another request goes to the model."""
+
+    async def approvers_of(self, tool: OfferedTool, arguments: dict[str, Any]) -> tuple[Approvers, ...]:
+        """The groups that must approve this call, by the rules as they are now."""
+        return ()
 
     async def answer(self, question: QuestionAsked) -> dict[str, Any] | None:
         """The filled-in form, or None to decline. Raises TimeoutError if no answer comes."""
@@ -112,6 +118,7 @@ async def requested(call: RequestedCall, tools: Tools, prompt: Prompt, provenanc
         read_only=bool(tool and tool.read_only),
         problem=call.problem,
         made_up_addresses=made_up,
+        tool_identity=tool.identity if tool else "",
         echo=call.echo,
     )
 
@@ -131,6 +138,11 @@ def _resolved(
     return call, tool
 
 
+def _has_changed(tool: OfferedTool, call: Call) -> bool:
+    """A call that an earlier release stored has no identity to compare."""
+    return call.request.tool_identity not in ("", tool.identity)
+
+
 class CallRunner:
     def __init__(self, reply: Reply, tools: Tools, hooks: Hooks) -> None:
         self.reply, self.tools, self.hooks = reply, tools, hooks
@@ -140,11 +152,14 @@ class CallRunner:
 
     async def settle(self) -> AsyncGenerator[Part, None]:
         """End the reply's open calls, unless one must wait for approval: then none runs yet."""
-        for part in self._approvals():
+        async for part in self._approvals(self.reply.open_calls):
             yield self.reply.add(part)
-        if self.reply.waiting_calls:
-            return
-        for batch in self._batches():
+        for number, batch in enumerate(self._batches()):
+            if number and not self.reply.waiting_calls:  # a rule may have been added while the earlier ones ran
+                async for part in self._approvals(batch):
+                    yield self.reply.add(part)
+            if self.reply.waiting_calls:
+                return
             async with aclosing(self._run(batch)) as parts:
                 async for part in parts:
                     yield part
@@ -154,16 +169,33 @@ class CallRunner:
             return None
         return self._offered.get((call.request.service_id, call.request.name))
 
-    def _approvals(self) -> Iterator[Part]:
-        for call in self.reply.open_calls:
+    async def _approvals(self, calls: list[Call]) -> AsyncIterator[Part]:
+        for call in calls:
             tool = self._tool_for(call)
-            needs_approval = tool and (tool.needs_approval or call.request.made_up_addresses)
-            if needs_approval and call.approved is None and not call.asked:
-                decision = self.hooks.policy.decide(call.request)
-                if isinstance(decision, Ask) and self.hooks.can_ask:
-                    yield ApprovalRequested(call.id)
-                else:
-                    yield ApprovalDecided(call.id, isinstance(decision, Allow))
+            if not tool or call.state != "queued" or call.approved is False or _has_changed(tool, call):
+                continue
+            if part := await self._under_rules(call, tool) or self._under_policy(call, tool):
+                yield part
+
+    async def _under_rules(self, call: Call, tool: OfferedTool) -> Part | None:
+        """No policy, and no approval by the owner, stands in for a rule's approvers."""
+        needed = await self.hooks.approvers_of(tool, call.request.arguments)
+        if deleted := tuple(group for group in needed if group.group_id is None):
+            return ApprovalDecided(call.id, False, "no_approvers", approvers=deleted)
+        missing = tuple(group for group in needed if group.group_id not in call.approving_groups)
+        if not missing:
+            return None
+        if not self.hooks.can_ask:
+            return ApprovalDecided(call.id, False, "nobody_to_ask", approvers=missing)
+        return ApprovalRequested(call.id, missing)
+
+    def _under_policy(self, call: Call, tool: OfferedTool) -> Part | None:
+        if call.approved or not (tool.needs_approval or call.request.made_up_addresses):
+            return None
+        decision = self.hooks.policy.decide(call.request)
+        if isinstance(decision, Ask) and self.hooks.can_ask:
+            return ApprovalRequested(call.id)
+        return ApprovalDecided(call.id, isinstance(decision, Allow))
 
     def _batches(self) -> Iterator[list[Call]]:
         """Neighbouring read-only calls run side by side. Any other call runs alone, in its place."""
@@ -183,6 +215,8 @@ class CallRunner:
                     yield self.reply.add(call.ending())
                 elif not tool:
                     yield self.reply.add(ToolEnded(call.id, call.request.problem or NO_LONGER_OFFERED, "skipped"))
+                elif _has_changed(tool, call):
+                    yield self.reply.add(ToolEnded(call.id, TOOL_CHANGED, "skipped"))
                 else:
                     unsent = call
                     yield self.reply.add(ToolStarted(call.id))

@@ -173,20 +173,48 @@ class ToolRequested:
     read_only: bool = False
     problem: str = ""  # why the call cannot run
     made_up_addresses: tuple[str, ...] = ()  # with any, it needs approval even if its tool does not
+    tool_identity: str = ""  # an approval holds only while the tool still has it
     echo: dict[str, Any] = field(default_factory=dict)
     kind: Literal["tool_requested"] = "tool_requested"
 
 
 @dataclass(frozen=True, slots=True)
+class Approvers:
+    """A group of which one member must approve a call."""
+
+    group_id: int | None  # None if the group has been deleted, so that nobody can
+    name: str
+    expires_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
 class ApprovalRequested:
+    """A call can get a second one, if a rule has come to apply since it was approved."""
+
     call_id: str
+    approvers: tuple[Approvers, ...] = ()  # each must approve. With none, the chat's owner decides
     kind: Literal["approval_requested"] = "approval_requested"
+
+
+DecidedHow = Literal[
+    "",  # by the turn's policy, or before this was recorded
+    "owner",
+    "approver",
+    "withdrawn",  # by the owner, while it waited for approvers
+    "expired",
+    "nobody_to_ask",  # a rule applies, and this way in cannot wait
+    "no_approvers",  # a rule applies, and its group has been deleted
+]
 
 
 @dataclass(frozen=True, slots=True)
 class ApprovalDecided:
     call_id: str
     approved: bool
+    how: DecidedHow = ""
+    by: str = ""  # a username
+    reason: str = ""
+    approvers: tuple[Approvers, ...] = ()  # the groups that it speaks for
     kind: Literal["approval_decided"] = "approval_decided"
 
 

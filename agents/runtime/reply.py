@@ -13,6 +13,7 @@ from agents.runtime.model import AnsweredCall, AssistantMessage, Image
 from agents.runtime.parts import (
     ApprovalDecided,
     ApprovalRequested,
+    Approvers,
     Continued,
     FileRef,
     ImageDrawn,
@@ -40,6 +41,13 @@ CALL_SEPARATOR = "\n\n"  # between two texts that a tool call separates
 
 DENIED = "The user did not approve this call, so it was not run."
 NOBODY_TO_ASK = "This call needs a person's approval, and nobody could be asked here, so it was not run."
+DENIED_UNDER_RULE = {
+    "approver": "This call needs the approval of {groups}, and {by} denied it, so it was not run.",
+    "withdrawn": "This call needs the approval of {groups}, and the user withdrew the request, so it was not run.",
+    "expired": "This call needs the approval of {groups}, and nobody decided in time, so it was not run.",
+    "nobody_to_ask": "This call needs the approval of {groups}, and nobody could be asked here, so it was not run.",
+    "no_approvers": "This call needs the approval of {groups}, a group that no longer exists, so it was not run.",
+}
 BECAUSE_OF_ADDRESS = (
     "It needs approval because it holds an address that did not come from the user, the system prompt or another tool."
 )
@@ -60,7 +68,9 @@ CallState = Literal["queued", "awaiting_approval", "running"] | ToolOutcome
 class Call:
     request: ToolRequested
     asked: bool = False
-    approved: bool | None = None
+    approved: bool | None = None  # True only once everybody who must has approved
+    waits_for: tuple[Approvers, ...] = ()  # the groups that have yet to decide
+    decisions: tuple[ApprovalDecided, ...] = ()
     started: bool = False
     progress: ToolProgress | None = None
     question: QuestionAsked | None = None
@@ -87,6 +97,25 @@ class Call:
     def may_have_changed_something(self) -> bool:
         return self.started and not self.request.read_only and self.state != "skipped"
 
+    @property
+    def approving_groups(self) -> set[int | None]:
+        return {group.group_id for each in self.decisions if each.approved for group in each.approvers}
+
+    @property
+    def has_decision_to_act_on(self) -> bool:
+        """Whether it was decided under a rule, perhaps with its owner away, and nothing has come of that yet."""
+        return self.state == "queued" and any(each.approvers for each in self.decisions)
+
+    def note_decision(self, decision: ApprovalDecided) -> None:
+        self.decisions += (decision,)
+        if decision.approved:
+            spoken_for = {group.group_id for group in decision.approvers}
+            self.waits_for = tuple(group for group in self.waits_for if group.group_id not in spoken_for)
+        else:
+            self.waits_for = ()
+        if not self.waits_for:
+            self.approved = decision.approved
+
     def ending(self) -> ToolEnded:
         """How the call ended, or how it does if nothing more happens."""
         if self.end:
@@ -94,12 +123,28 @@ class Call:
         is_turned_away = self.question and self.question.is_turned_away
         if self.started and not is_turned_away:
             return ToolEnded(self.id, OUTCOME_UNKNOWN, "unknown")
-        if self.approved is False and not self.asked:
-            why = f" {BECAUSE_OF_ADDRESS}" if self.request.made_up_addresses else ""
-            return ToolEnded(self.id, NOBODY_TO_ASK + why, "denied")
-        if self.approved is False or self.state == "awaiting_approval":
+        if self.approved is False:
+            return ToolEnded(self.id, self._denial(self.decisions[-1]), "denied")
+        if self.waits_for:
+            withdrawal = ApprovalDecided(self.id, False, "withdrawn", approvers=self.waits_for)
+            return ToolEnded(self.id, self._denial(withdrawal), "denied")
+        if self.state == "awaiting_approval":
             return ToolEnded(self.id, DENIED, "denied")
         return ToolEnded(self.id, NOT_RUN, "skipped")
+
+    def _denial(self, decision: ApprovalDecided) -> str:
+        if decision.how in DENIED_UNDER_RULE:
+            groups = " and ".join(f"“{group.name}”" for group in decision.approvers)
+            text = DENIED_UNDER_RULE[decision.how].format(groups=groups, by=decision.by)
+        elif self.asked:
+            text = DENIED
+        elif self.request.made_up_addresses:
+            text = f"{NOBODY_TO_ASK} {BECAUSE_OF_ADDRESS}"
+        else:
+            text = NOBODY_TO_ASK
+        if decision.reason:
+            return f"{text} Their reason: {decision.reason}"
+        return text
 
 
 class Reply:
@@ -141,9 +186,10 @@ class Reply:
                 if part.offered_name not in LOOKUPS:
                     self.working_rounds.add(self.tool_rounds)
             case ApprovalRequested():
-                self.calls[part.call_id].asked = True
+                call = self.calls[part.call_id]
+                call.asked, call.approved, call.waits_for = True, None, part.approvers
             case ApprovalDecided():
-                self.calls[part.call_id].approved = part.approved
+                self.calls[part.call_id].note_decision(part)
             case ToolStarted():
                 self.calls[part.call_id].started = True
             case ToolProgress():
@@ -216,6 +262,10 @@ class Reply:
     @property
     def waiting_calls(self) -> list[Call]:
         return [call for call in self.calls.values() if call.state == "awaiting_approval"]
+
+    @property
+    def has_decision_to_act_on(self) -> bool:
+        return any(call.has_decision_to_act_on for call in self.calls.values())
 
     @property
     def approved_addresses(self) -> set[str]:

@@ -22,6 +22,8 @@ class OfferedTool:
     parameters: dict[str, Any]  # the schema as providers take it
     # From the arguments that a model wrote to those that it meant, by the tool's own schema.
     decode: Callable[[dict[str, Any]], dict[str, Any]] = field(default=dict, compare=False, repr=False)
+    digest: str = ""  # of its definition
+    connection: str = ""  # a digest of where its service leads. Built-in tools have neither
     read_only: bool
     needs_approval: bool
     # It runs unasked on its server's word alone, and may reach outside, so an address could carry data out.
@@ -31,6 +33,11 @@ class OfferedTool:
     is_hidden: bool = False  # the model finds it with find_tools, and calls it with use_tool
     # From arguments, and what the model has been shown, to why the call must not run, or to "".
     check: Callable[[dict[str, Any], Prompt], str] | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def identity(self) -> str:
+        """Changes with what the tool is, and with where it leads."""
+        return self.digest[:16] + self.connection[:16]
 
     @cached_property
     def spec(self) -> ToolSpec:

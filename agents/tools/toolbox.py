@@ -9,6 +9,7 @@ from typing import Any
 from django.utils.translation import gettext_lazy as _
 
 from agents.models import Tool
+from agents.models.service import connection_digest
 from agents.models.tool import LIST_RESOURCES, NOT_CALLABLE
 from agents.runtime.parts import Notice, NoticeCode
 from agents.runtime.snapshots import ServiceSnapshot
@@ -142,6 +143,7 @@ def _granted(offer: Offer) -> Iterator[Tool]:
 
 def _offered(offer: Offer, names: dict[tuple[str, str], str]) -> Iterator[OfferedTool]:
     service = offer.service
+    connection = connection_digest(service.protocol, service.stored_config)
     for tool in _granted(offer):
         listed = offer.listing.get(tool.name)
         if listed and listed.obstacle:
@@ -160,6 +162,8 @@ def _offered(offer: Offer, names: dict[tuple[str, str], str]) -> Iterator[Offere
             description=listed.stored["description"] or tool.name,  # some providers refuse an empty one
             parameters=listed.parameters,
             decode=partial(with_json_decoded, schema=listed.stored["input_schema"]),
+            digest=listed.digest,
+            connection=connection,
             read_only=read_only,
             in_view=tool.in_view,
             needs_approval=tool.policy_under(service.approval, read_only=read_only) == Tool.Policy.ASK,

@@ -5,6 +5,10 @@ class Refusal(Exception):
     status = 400
 
 
+class Forbidden(Refusal):
+    status = 403
+
+
 class NotFound(Refusal):
     """Also for what exists but is not the caller's."""
 

@@ -1,4 +1,4 @@
-from conversations.api import attachments, feedback, knowledge, monitoring, sessions, stateless
+from conversations.api import approvals, attachments, feedback, knowledge, monitoring, sessions, stateless
 from conversations.api.base import JSONAPI
 
 api = JSONAPI(
@@ -8,6 +8,7 @@ api = JSONAPI(
 )
 api.add_router("/agent-chat-sessions", sessions.router)
 api.add_router("/agent-chat-sessions", feedback.router)
+api.add_router("/approvals", approvals.router)
 api.add_router("/attachments", attachments.router)
 api.add_router("/knowledge", knowledge.router)
 api.add_router("/chat", stateless.router)

@@ -13,10 +13,12 @@ class Watch:
 
 
 WATCHED: dict[str, Watch] = {
+    "agents.Rule": Watch(Kind.CONFIGURATION, ignored=("service_name", "approvers_name", "connections")),
     "conversations.Budget": Watch(Kind.CONFIGURATION),
 }
 
 # Chats, records of what happened, and what is derived from something else.
 UNWATCHED = {
+    "conversations.ApprovalRequest",
     "conversations.AuditRecord",
 }

@@ -1,3 +1,4 @@
+from conversations.models.approval_request import ApprovalRequest
 from conversations.models.attachment import AttachedTable, Attachment
 from conversations.models.audit import READ_CONVERSATIONS, AuditRecord, Reading
 from conversations.models.budget import Budget
@@ -11,6 +12,7 @@ from conversations.models.usage import DailyUsage, Round
 __all__ = [
     "READ_CONVERSATIONS",
     "Answer",
+    "ApprovalRequest",
     "AttachedTable",
     "Attachment",
     "AuditRecord",

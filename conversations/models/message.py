@@ -133,6 +133,8 @@ def call_summary(call: Call) -> dict[str, Any]:
     summary: dict[str, Any] = {"call_id": call.id, "name": call.request.name, "arguments": call.request.arguments}
     if call.request.made_up_addresses:
         summary["made_up_addresses"] = list(call.request.made_up_addresses)
+    if call.waits_for and not call.end:
+        summary["waits_for"] = [group.name for group in call.waits_for]
     return summary
 
 

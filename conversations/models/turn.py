@@ -2,12 +2,14 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db import models
+from django.db import models, transaction
 from django.db.models.functions import Now
 from django.db.models.signals import post_save, pre_delete
 from django.dispatch import receiver
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
+
+from conversations.models import signals
 
 # Long enough for a busy process to miss a dozen heartbeats, short enough for a person to wait out.
 HEARTBEAT_TIMEOUT = timedelta(seconds=10)
@@ -51,7 +53,11 @@ class TurnQuerySet(models.QuerySet["Turn"]):
 
     def stop_waiting(self) -> None:
         """End those that await approval. In a reply that has ended, a call that waited reads as denied."""
-        self.filter(status=Status.AWAITING_APPROVAL).update(status=Status.STOPPED)
+        with transaction.atomic():
+            waiting = self.filter(status=Status.AWAITING_APPROVAL).order_by("pk")
+            for turn_id in waiting.select_for_update(of=["self"], no_key=True).values_list("pk", flat=True):
+                Turn.objects.filter(pk=turn_id).update(status=Status.STOPPED)
+                signals.turn_abandoned.send(Turn, turn_id=turn_id)
 
 
 class Turn(models.Model):

@@ -11,6 +11,7 @@ from chatproject.core import prepared
 from conversations.models import Message, Session, Status, Turn
 from conversations.models.turn import TurnQuerySet
 from conversations.turns.job import Ending
+from conversations.turns.requests import open_requests
 from conversations.turns.store import close_turn
 from conversations.usage import ledger
 
@@ -33,13 +34,17 @@ def interrupt_abandoned(turns: TurnQuerySet) -> bool:
 
 
 def _interrupt(turn: Turn) -> None:
+    reply = Reply(turn.message.saved_parts() if turn.message else ())
     if turn.message:
-        turn.message.store(parts := turn.message.saved_parts())
-        rounds = [ledger.as_row(part, turn.pk, turn.user_id, turn.agent_id) for part in Reply(parts).rounds]
+        turn.message.store(reply.parts)
+        rounds = [ledger.as_row(part, turn.pk, turn.user_id, turn.agent_id) for part in reply.rounds]
     else:
         rounds = list(turn.rounds.order_by("number"))
     ending, owner = (Ending(Status.STOPPED), None) if turn.stop_requested else (interrupted(), turn.owner)
-    close_turn(turn.pk, ending, rounds, owner)
+    if reply.has_decision_to_act_on and not turn.stop_requested:
+        ending, owner = Ending(Status.AWAITING_APPROVAL), None  # a sweep resumes it
+        open_requests(turn.pk, reply)
+    close_turn(turn.pk, ending, rounds, owner, reply=reply)
 
 
 def latest_reply(session: Session) -> Message | None:

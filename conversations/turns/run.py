@@ -12,12 +12,14 @@ from django.db import DatabaseError
 from django.utils.translation import gettext as _
 
 from agents.llm.rounds import stream_round
+from agents.rules.gate import approvers_of
 from agents.runtime.calls import Hooks, Tools
 from agents.runtime.images import ModelCopy
 from agents.runtime.loop import Finished, Sent, generate_with_tools
 from agents.runtime.model import History, LLMError
 from agents.runtime.parts import (
     ApprovalRequested,
+    Approvers,
     FileRef,
     Notice,
     QuestionAsked,
@@ -28,7 +30,7 @@ from agents.runtime.parts import (
     ToolEnded,
     ToolStarted,
 )
-from agents.runtime.tools import ResultFile
+from agents.runtime.tools import OfferedTool, ResultFile
 from chatproject.core.background import spawn_in_language
 from chatproject.core.database import query, transact
 from chatproject.core.late_imports import imported
@@ -204,6 +206,8 @@ class RunningTurn:
         reply = self.job.reply
         if ending.status == Status.AWAITING_APPROVAL and self._forced:
             ending = self._forced
+        if ending.status == Status.INTERRUPTED and reply.has_decision_to_act_on:
+            ending = Ending(Status.AWAITING_APPROVAL)  # the next server resumes it
         if ending.status != Status.AWAITING_APPROVAL:
             reply.close_calls()
         if ending is OUT_OF_TIME:
@@ -233,6 +237,9 @@ class TurnHooks(Hooks):
         # The turn's earlier rounds are in the sums: each was committed with the results of its calls.
         if self.job.budgets:
             await query(check_budgets, self.job.budgets, self.job.user_id, self.job.agent.llm)
+
+    async def approvers_of(self, tool: OfferedTool, arguments: dict[str, Any]) -> tuple[Approvers, ...]:
+        return await approvers_of(tool, arguments)
 
     async def answer(self, question: QuestionAsked) -> dict[str, Any] | None:
         return await wait_for_answer(question) if self.can_ask else None

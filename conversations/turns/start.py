@@ -31,9 +31,11 @@ from chatproject.core.refusals import Conflict, NotFound, OverLimit, Refusal, To
 from chatproject.core.text import storable
 from conversations.access import agent_of, snapshot_for
 from conversations.models import Attachment, Message, Session, Source, Status, Turn
+from conversations.models.turn import HEARTBEAT_TIMEOUT
 from conversations.turns.branches import current_message, require_confirmation
 from conversations.turns.job import Job, ToolOpener
 from conversations.turns.locks import abandon, disowned, lock_session, lock_user, refuse_if_running
+from conversations.turns.requests import watch_decisions
 from conversations.usage.budgets import budgets_covering, check_budgets, within_budgets
 
 TITLE_CHARS = 60
@@ -123,12 +125,17 @@ def prepare_stateless(
 def admit(
     user: User, session: Session, latest: Message | None, source: str, version: AgentVersion | None = None
 ) -> AgentSnapshot:
-    agent = agent_of(user, session, version)
-    if not agent:
-        raise NotFound(_("This chat's agent is no longer open to you. You can still read the chat."))
+    agent = open_agent(user, session, version)
     refuse_if_running(latest)
     _check_turn_limits(user, source)
     return snapshot_for(user, session, agent, version)
+
+
+def open_agent(user: User, session: Session, version: AgentVersion | None = None) -> Agent:
+    agent = agent_of(user, session, version)
+    if not agent:
+        raise NotFound(_("This chat's agent is no longer open to you. You can still read the chat."))
+    return agent
 
 
 def checked_text(text: str) -> str:
@@ -226,6 +233,7 @@ def resume(session: Session, agent: AgentSnapshot, message: Message) -> Job:
     turn.owner, turn.started_at, turn.heartbeat_at = uuid.uuid4(), now, Now()
     turn.save()
     message.store(message.reply.parts)
+    watch_decisions(turn.pk, message.reply, now + HEARTBEAT_TIMEOUT)
     _touch(session)
     return _job(turn, session.user, agent, reply=Reply(message.reply.parts), has_files=session.has_files)
 

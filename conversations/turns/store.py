@@ -16,8 +16,9 @@ from agents.runtime.positions import extent
 from agents.runtime.reply import Reply, merged
 from chatproject.core import prepared
 from chatproject.core.database import OUTAGES, transact
-from conversations.models import Answer, Checkpoint, Message, Round, Status, ToolRun, Turn
+from conversations.models import Answer, Checkpoint, Message, Round, Status, ToolRun, Turn, signals
 from conversations.turns.job import Ending, Job
+from conversations.turns.requests import open_requests
 from conversations.usage import ledger
 
 T = TypeVar("T")
@@ -122,16 +123,24 @@ def save_ending(unsaved: Unsaved, ending: Ending) -> Ending | None:
         Message(pk=row.message_id).store(reply.parts)
         if reply.calls:
             Answer.objects.filter(message=row.message_id).delete()
-    close_turn(job.turn_id, ending, [row.round(part) for part in reply.rounds])
+    if ending.status == Status.AWAITING_APPROVAL:
+        open_requests(job.turn_id, reply)
+    close_turn(job.turn_id, ending, [row.round(part) for part in reply.rounds], reply=reply)
     return ending
 
 
-def close_turn(turn_id: int, ending: Ending, rounds: Sequence[Round], owner: uuid.UUID | None = None) -> None:
+def close_turn(
+    turn_id: int, ending: Ending, rounds: Sequence[Round], owner: uuid.UUID | None = None, *, reply: Reply
+) -> None:
     """The last write of an attempt. Call it with the turn locked. An `owner` may still take the turn back."""
     ledger.close(rounds)
     tokens = sum(each.prompt_tokens for each in rounds), sum(each.completion_tokens for each in rounds)
     last_writer = next((each.llm for each in reversed(rounds) if each.completion_tokens), None)
     _update_turn(turn_id, last_writer, ending.status, ending.error, ending.detail, owner, *tokens)
+    if ending.status != Status.AWAITING_APPROVAL:
+        signals.turn_ended.send(Turn, turn_id=turn_id, ending=ending, reply=reply)
+    elif reply.waiting_calls:
+        signals.turn_waits.send(Turn, turn_id=turn_id, reply=reply)
 
 
 @prepared.Update

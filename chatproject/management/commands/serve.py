@@ -22,11 +22,14 @@ from chatproject.accounts.outbox import send_queued_mail
 from chatproject.core import tracing
 from chatproject.core.background import keep_doing, spawn
 from conversations.chats.deletion import finish_interrupted_deletions
+from conversations.turns import approvers
 
 BACKLOG = 2048  # Daphne's own 50 drops connections when hundreds of clients come back at once
 
 # Work that nobody watches, and the seconds between two looks for it.
-SWEEPS: list[tuple[Callable[[], Awaitable[object]], float]] = []
+SWEEPS: list[tuple[Callable[[], Awaitable[object]], float]] = [
+    (approvers.sweep_requests, approvers.SWEEP_SECONDS),
+]
 
 
 class Command(DatabaseCommand):

@@ -1,0 +1,82 @@
+from typing import Any
+
+from django.contrib.auth.models import Group
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.db.models.signals import post_save
+from django.dispatch import receiver
+from django.utils.translation import gettext_lazy as _
+
+from agents.models.service import MCPService
+
+MAX_CONDITION_CHARS = 1000
+DEFAULT_EXPIRY_DAYS = 7
+
+
+class Rule(models.Model):
+    """Calls of a tool that meet a condition need the approval of someone in a group.
+
+    A rule outlives its service and its group, and remembers both, so that deleting either opens nothing.
+    """
+
+    service = models.ForeignKey(
+        MCPService, models.SET_NULL, null=True, related_name="rules", verbose_name=_("MCP service")
+    )
+    tool = models.CharField(_("tool"), max_length=255, db_index=True)
+    when = models.CharField(
+        _("condition"),
+        max_length=MAX_CONDITION_CHARS,
+        blank=True,
+        help_text=_("On the call's arguments, such as amount > 500. Leave it empty for every call."),
+    )
+    approvers = models.ForeignKey(
+        Group,
+        models.SET_NULL,
+        null=True,
+        related_name="rules",
+        verbose_name=_("approvers"),
+        help_text=_("One member of this group must approve, and never the person who asked."),
+    )
+    expiry_days = models.FloatField(
+        _("days to decide"),
+        default=DEFAULT_EXPIRY_DAYS,
+        validators=[MinValueValidator(0.001), MaxValueValidator(365)],
+        help_text=_("After this long, a request that nobody has decided is denied."),
+    )
+
+    service_name = models.CharField(max_length=100, editable=False)
+    approvers_name = models.CharField(max_length=150, editable=False)
+    connections = models.JSONField(default=list, editable=False)  # each place that its service has led to
+
+    class Meta:
+        verbose_name = _("approval rule")
+        verbose_name_plural = _("approval rules")
+        ordering = ["service_name", "tool", "pk"]
+
+    def __str__(self) -> str:
+        return f"{self.service_name}: {self.tool}"
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        if self.service:
+            self.service_name = self.service.name
+            self.connections = sorted({*self.connections, self.service.connection})
+        if self.approvers:
+            self.approvers_name = self.approvers.name
+        super().save(*args, **kwargs)
+
+    def was_left_by(self, service_name: str, connection: str) -> bool:
+        """Whether its service was deleted, and this one takes that one's place."""
+        return self.service_id is None and (service_name == self.service_name or connection in self.connections)
+
+
+@receiver(post_save, sender=MCPService)
+def _follow_service(instance: MCPService, **kwargs: Any) -> None:
+    for rule in Rule.objects.filter(models.Q(service=instance) | models.Q(service=None)):
+        if rule.service_id or rule.was_left_by(instance.name, instance.connection):
+            rule.service = instance
+            rule.save()
+
+
+@receiver(post_save, sender=Group)
+def _follow_group(instance: Group, **kwargs: Any) -> None:
+    instance.rules.update(approvers_name=instance.name)
