@@ -113,4 +113,4 @@ def _needs_no_grant(user: User) -> bool:
 
 def may_change_agents(user: User) -> bool:
     """Who may try drafts, and keep and run scripts."""
-    return user.is_command_line or (user.is_staff and user.has_perm("agents.change_agent"))
+    return user.is_built_in or (user.is_staff and user.has_perm("agents.change_agent"))

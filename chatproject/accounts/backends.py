@@ -11,7 +11,7 @@ class People(ModelBackend):
     """Keeps the built-in command-line account out, whatever password or session it has been given."""
 
     def user_can_authenticate(self, user: Any) -> bool:
-        return super().user_can_authenticate(user) and not user.is_command_line
+        return super().user_can_authenticate(user) and not user.is_built_in
 
     def get_user(self, user_id: int) -> User | None:
         user = _user.one(user_id)

@@ -62,7 +62,7 @@ def works(link: PasswordLink) -> bool:
     user = link.user
     if link.expires_at <= timezone.now() or is_spent(link):
         return False
-    return user.is_active and not user.is_command_line and (not link.is_from_staff or _is_vouched_for(link))
+    return user.is_active and not user.is_built_in and (not link.is_from_staff or _is_vouched_for(link))
 
 
 def is_spent(link: PasswordLink) -> bool:

@@ -17,7 +17,8 @@ from django.utils.translation import gettext_lazy as _
 from chatproject.accounts.lookups import matching
 from chatproject.core import prepared
 
-# Django's username rules refuse the brackets, so no person can take this name.
+# Django's username rules refuse a bracket, so no person can take the name of a built-in account.
+BUILT_IN_PREFIX = "("
 COMMAND_LINE_USERNAME = "(command line)"
 # A token's last use is written at most this often, so that a request is normally one read.
 LAST_USE_PRECISION = timedelta(minutes=5)
@@ -29,6 +30,10 @@ class UnconfirmedError(Exception):
 
 
 class UserManager(auth_models.UserManager):
+    def people(self) -> models.QuerySet:
+        """Without the built-in accounts, some of which are in a group."""
+        return self.exclude(username__startswith=BUILT_IN_PREFIX)
+
     def with_password(self) -> models.QuerySet:
         return self.exclude(password__startswith=UNUSABLE_PASSWORD_PREFIX)
 
@@ -132,6 +137,11 @@ class User(auth_models.AbstractUser):
         return cls.objects.get_or_create(username=COMMAND_LINE_USERNAME, defaults={"password": make_password(None)})[0]
 
     @property
+    def is_built_in(self) -> bool:
+        """The command line's account, or one that runs scripts as a member of a group. Nobody can log in as it."""
+        return self.username.startswith(BUILT_IN_PREFIX)
+
+    @property
     def is_command_line(self) -> bool:
         return self.username == COMMAND_LINE_USERNAME
 
@@ -173,7 +183,7 @@ class APITokenManager(models.Manager["APIToken"]):
 
     def working(self, token: str) -> "APIToken | None":
         found = _unrevoked_token.one(digest_of(token))
-        if not found or found.has_expired or not found.user.is_active or found.user.is_command_line:
+        if not found or found.has_expired or not found.user.is_active or found.user.is_built_in:
             return None
         return found
 

@@ -6,7 +6,7 @@ from django.contrib.auth.models import Group, Permission
 from django.db import connection
 from django.db.models import Q, QuerySet
 
-from chatproject.accounts.models import COMMAND_LINE_USERNAME, User
+from chatproject.accounts.models import User
 
 
 def grantable_permissions(staff: User) -> QuerySet[Permission]:
@@ -21,12 +21,19 @@ def manageable_groups(staff: User) -> QuerySet[Group]:
 
 
 def manageable_users(staff: User) -> QuerySet[User]:
-    users = User.objects.exclude(username=COMMAND_LINE_USERNAME)
+    users = User.objects.people()
     if staff.is_superuser:
         return users
     # From the tables, because has_perm() denies everything to an inactive user, who could be reactivated.
     beyond = _permissions_beyond(staff)
     return users.filter(is_superuser=False).exclude(user_permissions__in=beyond).exclude(groups__permissions__in=beyond)
+
+
+def may_act_as_member(staff: User, group: Group) -> bool:
+    """Services and tools may trust a membership, so this is for a member, or for whoever could make themselves one."""
+    if staff.is_command_line or staff.is_superuser or staff.groups.contains(group):
+        return True
+    return staff.is_staff and staff.has_perm("accounts.change_user") and manageable_groups(staff).contains(group)
 
 
 def token_holders(staff: User) -> QuerySet[User]:

@@ -21,7 +21,7 @@ from agents.runtime.builtins import StandIn
 from agents.runtime.model import Exchange, UserMessage
 from agents.runtime.parts import Continued
 from agents.runtime.reply import Reply
-from agents.runtime.snapshots import AgentSnapshot
+from agents.runtime.snapshots import AgentSnapshot, LLMSnapshot
 from agents.tools.caller import Caller
 from agents.tools.filling import fill_prompt
 from agents.tools.toolbox import open_toolbox
@@ -54,6 +54,7 @@ class TurnRequest:
     replaces: int | None = None  # an earlier message of theirs, which this one edits
     seen: str = ""  # for an edit, the fingerprint of the changes that they were warned of
     version: AgentVersion | None = None  # answers in place of the one that the chat would use
+    llm: LLMSnapshot | None = None  # answers in place of that version's
     policy: ApprovalPolicy = ASK_OWNER
     can_ask: bool = True  # whether anybody is there to approve a call or answer a tool
     open_tools: ToolOpener = open_toolbox
@@ -65,6 +66,8 @@ def prepare_message(request: TurnRequest) -> Job:
     session_id = Session.objects.create(user=user, agent=chat).pk if isinstance(chat, Agent) else chat
     session, latest = lock_session(user, session_id)
     agent = admit(user, session, latest, request.source, request.version)
+    if request.llm:
+        agent = replace(agent, llm=request.llm)
     edited = current_message(session, request.replaces, Message.Role.USER) if request.replaces else None
     if edited:
         require_confirmation(session, edited.pk, request.seen)

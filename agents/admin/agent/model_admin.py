@@ -86,7 +86,7 @@ class AgentAdmin(GuardsEdits, DeletesInBatches):
         ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Agent]:
-        members = User.objects.filter(groups__agents=OuterRef("pk"), is_active=True)
+        members = User.objects.people().filter(groups__agents=OuterRef("pk"), is_active=True)
         drafts = AgentVersion.objects.filter(agent=OuterRef("pk"), is_open_draft=True)
         may_release = Value(self.has_change_permission(request))  # for `release`, which is given no request
         agents = super().get_queryset(request)

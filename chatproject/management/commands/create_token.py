@@ -9,7 +9,7 @@ from django.utils import timezone
 from agents.config.loader import group_named
 from agents.management.base import DatabaseCommand
 from chatproject.accounts.lookups import matching
-from chatproject.accounts.models import COMMAND_LINE_USERNAME, APIToken, User
+from chatproject.accounts.models import BUILT_IN_PREFIX, APIToken, User
 
 MAX_DAYS = 3650
 
@@ -44,8 +44,8 @@ class Command(DatabaseCommand):
 
 
 def _account(username: str, create: bool) -> User:
-    if username == COMMAND_LINE_USERNAME:
-        raise CommandError("The built-in command-line account cannot have a token.")
+    if username.startswith(BUILT_IN_PREFIX):
+        raise CommandError("A built-in account, such as the command line's, cannot have a token.")
     user = User.objects.filter(username=username).first()
     if user is None and not create:
         raise CommandError(f"There is no user {username!r}. Add --create-user to create one.")
