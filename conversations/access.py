@@ -16,22 +16,24 @@ from agents.versions.snapshots import agent_snapshot, version_snapshot
 from chatproject.accounts.models import User
 from chatproject.core import prepared
 from chatproject.core.refusals import Conflict, NotFound
-from conversations.models import READ_CONVERSATIONS, Attachment, Session, Turn
+from conversations.models import READ_CONVERSATIONS, Attachment, Budget, Session, Turn
 
 
-def own_chat(user: User, session_id: int, related: str = "") -> Session:
+def own_chat(user: User, session_id: int, related: str = "", *, ask_for_budgets: bool = False) -> Session:
     """The one way in which a route finds a conversation. `related` is a path for `select_related`."""
-    if not (session := _owned.one(user.pk, session_id, related=related)):
+    if not (session := _owned.one(user.pk, session_id, related=related, ask_for_budgets=ask_for_budgets)):
         raise NotFound(_("There is no such chat."))
     session.user = user
     return session
 
 
 @prepared.Select
-def _owned(user_id: int, session_id: int, related: str) -> QuerySet[Session]:
+def _owned(user_id: int, session_id: int, related: str, ask_for_budgets: bool) -> QuerySet[Session]:
     owned = Session.objects.filter(user=user_id, pk=session_id)
     has_files = Exists(Attachment.objects.filter(session=OuterRef("pk")))
     owned = owned.annotate(has_files=has_files)  # type: ignore[no-redef]
+    if ask_for_budgets:
+        owned = owned.annotate(has_budget=Exists(Budget.objects.covering(user_id, OuterRef("agent"))))
     return owned.select_related(related) if related else owned
 
 

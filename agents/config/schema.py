@@ -139,6 +139,7 @@ class AgentEntry(BaseModel):
     everyone: bool | None = None
     max_rounds: int = 10
     hide_tools: bool = True
+    standing_instructions: bool = True
     is_active: bool | None = None
 
 

@@ -69,6 +69,12 @@ class Agent(models.Model):
         db_default=True,
         help_text=_("The model then searches for the tools that it needs, which costs far less than sending them all."),
     )
+    standing_instructions = models.BooleanField(
+        _("use standing instructions"),
+        default=True,
+        db_default=True,
+        help_text=_("What each user has written about themselves on their account page follows the system prompt."),
+    )
     # A flag of its own, so that deleting an agent's last group closes it and never opens it.
     everyone = models.BooleanField(_("open to everyone"), default=False)
     groups = models.ManyToManyField(

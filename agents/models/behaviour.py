@@ -39,6 +39,7 @@ class Behaviour:
     knowledge: tuple[Ref, ...] = ()
     max_rounds: int
     hide_tools: bool = True
+    standing_instructions: bool = True
 
     @classmethod
     def of(
@@ -63,6 +64,7 @@ class Behaviour:
             knowledge=tuple(sorted({Ref(base.pk, base.name) for base in knowledge})),
             max_rounds=agent.max_rounds,
             hide_tools=agent.hide_tools,
+            standing_instructions=agent.standing_instructions,
         )
 
     @classmethod

@@ -25,6 +25,7 @@ from agents.runtime.images import (
     with_image_data,
     without_images,
 )
+from agents.runtime.instructions import set_apart
 from agents.runtime.model import (
     AskModel,
     Completed,
@@ -126,7 +127,7 @@ def _prompt(agent: AgentSnapshot, history: History, reply: Reply, tools: Tools) 
     is_spare = all(spec.name in (READER, *DOCUMENT_TOOLS) for spec in specs)
     spare = tuple(spec for spec in specs if is_spare and spec.name == READER)
     return Prompt(
-        system="\n\n".join(filter(None, [agent.system_prompt, tools.instructions])),
+        system="\n\n".join(filter(None, [agent.system_prompt, tools.instructions, set_apart(agent.user_instructions)])),
         exchanges=(*history.exchanges[:-1], history.exchanges[-1] + so_far + nudge),
         tools=tuple(spec for spec in specs if spec not in spare),
         spare_tools=tuple(map(_with_required_query, spare)),

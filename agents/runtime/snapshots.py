@@ -86,6 +86,8 @@ class AgentSnapshot:
     llm: LLMSnapshot
     system_prompt: str = ""
     client_prompt: str = ""  # from an API client. A turn adds it to the system prompt, and fills no placeholder in it
+    standing_instructions: bool = False  # whether it takes them
+    user_instructions: str = field(default="", repr=False)  # those of the user, once a turn has put them in
     services: tuple[ServiceSnapshot, ...] = ()
     knowledge: tuple[KnowledgeSnapshot, ...] = ()
     max_rounds: int = 0

@@ -158,6 +158,7 @@ def _set_behaviour(agent: Agent, behaviour: Behaviour) -> None:
     agent.name, agent.description, agent.llm = behaviour.name, behaviour.description, rows.llm
     agent.system_prompt, agent.suggested_prompts = behaviour.system_prompt, list(behaviour.suggested_prompts)
     agent.max_rounds, agent.hide_tools = behaviour.max_rounds, behaviour.hide_tools
+    agent.standing_instructions = behaviour.standing_instructions
     agent.save()
     agent.mcp_services.set(rows.services)
     agent.tools.set(rows.tools)

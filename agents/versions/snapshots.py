@@ -83,6 +83,7 @@ def _snapshot(agent: Agent | Behaviour, rows: Rows, version: int | Literal["draf
         ),
         max_rounds=agent.max_rounds,
         hide_tools=agent.hide_tools,
+        standing_instructions=agent.standing_instructions,
         version=version,
     )
 

@@ -11,6 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from chatproject.accounts.models import APIToken, User
 
 MAX_TOKENS = 100  # as many as one page can list
+MAX_INSTRUCTION_CHARS = 2000  # every request to a model carries them
 
 
 class LoginForm(allauth_forms.LoginForm):
@@ -52,6 +53,24 @@ class LanguageForm(forms.Form):
         choices=[("", _("Browser default")), *settings.LANGUAGES],
         required=False,
     )
+
+
+class InstructionsForm(forms.Form):
+    # Without `maxlength`, with which a browser cuts a pasted text and says nothing.
+    instructions = forms.CharField(
+        label=_("What should agents know about you?"), required=False, widget=forms.Textarea({"rows": 5, "dir": "auto"})
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["instructions"].help_text = _("Up to %s characters.") % f"{MAX_INSTRUCTION_CHARS:,}"
+
+    def clean_instructions(self) -> str:
+        text = self.cleaned_data["instructions"].replace("\r\n", "\n")  # browsers send CRLF
+        if len(text) > MAX_INSTRUCTION_CHARS:
+            figures = {"length": f"{len(text):,}", "limit": f"{MAX_INSTRUCTION_CHARS:,}"}
+            raise forms.ValidationError(_("This has %(length)s characters, and the limit is %(limit)s.") % figures)
+        return text
 
 
 class TokenForm(forms.Form):

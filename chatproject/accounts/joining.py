@@ -58,7 +58,16 @@ def _join_rights(kept: User, other: User) -> None:
 def _fill_in(kept: User, other: User) -> None:
     if not kept.email:
         kept.email_confirmed = other.email_confirmed
-    for name in ("email", "first_name", "last_name", "language", "last_login", "is_staff", "is_superuser"):
+    for name in (
+        "email",
+        "first_name",
+        "last_name",
+        "language",
+        "instructions",
+        "last_login",
+        "is_staff",
+        "is_superuser",
+    ):
         setattr(kept, name, getattr(kept, name) or getattr(other, name))
     if other.has_usable_password() and not kept.has_usable_password():
         kept.password = other.password

@@ -47,6 +47,7 @@ class UserManager(auth_models.UserManager):
 
 class User(auth_models.AbstractUser):
     language = models.CharField(_("language"), max_length=10, blank=True, editable=False)  # blank: the browser's
+    instructions = models.TextField(_("standing instructions"), blank=True, default="", db_default="", editable=False)
     # Those of `groups` that the last single sign-on granted, and the next may take away.
     provider_groups = models.ManyToManyField(
         "auth.Group", related_name="+", editable=False, verbose_name=_("groups from single sign-on")

@@ -17,6 +17,7 @@ from django.http import HttpRequest
 
 HIDDEN_FIELDS = {
     "accounts.PasswordLink": {"credentials"},
+    "accounts.User": {"instructions"},
     "chatproject.Receipt": {"result"},
     "conversations.Answer": {"values"},
     "conversations.AttachedTable": {"description", "parquet"},

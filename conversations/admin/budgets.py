@@ -1,16 +1,17 @@
+from decimal import Decimal
 from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import Max, Sum
-from django.utils.translation import gettext
+from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from chatproject.admin.edits import GuardsEdits
 from conversations.models import Budget
-from conversations.models.usage import money
-from conversations.usage import numbers
-from conversations.usage.budgets import spent, unpriced_llms, usage_under
+from conversations.usage.budgets import Balance, unpriced_llms
+from conversations.usage.near_limits import people_under, spenders_of
+
+PEOPLE_SHOWN = 100
 
 
 class BudgetForm(forms.ModelForm):
@@ -47,22 +48,19 @@ class BudgetAdmin(GuardsEdits):
 
     @admin.display(description=_("used"))
     def used(self, budget: Budget) -> str:
-        usage = usage_under(budget)
-        if budget.is_per_person:
-            people = usage.values("user_id").annotate(used=Sum("tokens"), cost=Sum("cost_billionths"))
-            most = people.aggregate(Max("used"), Max("cost"))
-            tokens, cost = most["used__max"] or 0, money(most["cost__max"] or 0)
-        else:
-            tokens, cost = spent(usage)
-        texts = []
-        if budget.max_tokens is not None:
-            figures = {"used": numbers.whole(tokens), "most": numbers.whole(budget.max_tokens)}
-            texts.append(gettext("%(used)s of %(most)s tokens") % figures)
-        if budget.max_cost is not None:
-            figures = {"used": numbers.amount(cost), "most": numbers.amount(budget.max_cost)}
-            texts.append(gettext("cost %(used)s of %(most)s") % figures)
-        text = ", ".join(texts)
-        return gettext("%(figures)s (the heaviest user)") % {"figures": text} if budget.is_per_person else text
+        spenders = spenders_of(budget)
+        if not spenders:
+            return Balance(budget, 0, Decimal(0)).used
+        heaviest = spenders[0]
+        return f"{heaviest.balance.used} ({heaviest.name})" if budget.is_per_person else heaviest.balance.used
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        # As it is stored, since a form with errors has written on its instance.
+        if budget := Budget.objects.filter(pk=context["object_id"]).first():
+            people = people_under(budget)
+            together = spenders_of(budget) if budget.is_shared else []
+            context |= {"together": together, "people": people[:PEOPLE_SHOWN], "more": len(people[PEOPLE_SHOWN:])}
+        return super().render_change_form(request, context, *args, **kwargs)
 
     @admin.display(description=_("resets"))
     def resets(self, budget: Budget) -> Any:

@@ -5,8 +5,21 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import MinValueValidator
 from django.db import models
+from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
+
+from chatproject.accounts.models import User
+
+
+class BudgetQuerySet(models.QuerySet["Budget"]):
+    def of_user(self, user_id: int) -> "BudgetQuerySet":
+        """Those that cover the user with some agent or other."""
+        groups = User.groups.through.objects.filter(user=user_id).values("group")
+        return self.filter(Q(user=None) | Q(user=user_id), Q(group=None) | Q(group__in=groups))
+
+    def covering(self, user_id: int, agent_id: int | models.OuterRef) -> "BudgetQuerySet":
+        return self.of_user(user_id).filter(Q(agent=None) | Q(agent=agent_id))
 
 
 class Budget(models.Model):
@@ -39,6 +52,8 @@ class Budget(models.Model):
         help_text=_("In the currency of the models' prices. A model without prices cannot be used under it."),
     )
 
+    objects = BudgetQuerySet.as_manager()
+
     class Meta:
         verbose_name = _("budget")
         verbose_name_plural = _("budgets")
@@ -53,11 +68,15 @@ class Budget(models.Model):
         if self.max_tokens is None and self.max_cost is None:
             raise ValidationError(_("Enter a number of tokens, a cost, or both."))
 
+    @property
+    def is_shared(self) -> bool:
+        return not (self.is_per_person or self.user_id)
+
     def first_day(self) -> date:
-        today = timezone.localdate()
+        today = timezone.localdate(timezone=timezone.get_default_timezone())  # a page may be in its reader's zone
         return today if self.period == self.Period.DAY else today.replace(day=1)
 
     def resets_at(self) -> datetime:
         first = self.first_day()
         day = first + timedelta(1) if self.period == self.Period.DAY else (first + timedelta(31)).replace(day=1)
-        return timezone.make_aware(datetime.combine(day, time()))
+        return datetime.combine(day, time(), timezone.get_default_timezone())

@@ -30,6 +30,7 @@ class Session(models.Model):
     updated_at = models.DateTimeField(_("last used"), default=timezone.now, editable=False)
 
     has_files: bool  # `own_chat` tells, so that a turn without any makes no query for them
+    has_budget: bool  # likewise for a page, if it asks
 
     objects = SessionManager()
 

@@ -3,10 +3,11 @@ from typing import Any
 from django import template
 from django.http import HttpRequest
 
-from conversations.admin.dashboard import dashboard
+from conversations.admin.dashboard import TOP_ROWS, dashboard
 from conversations.models import Budget
 from conversations.usage import numbers
 from conversations.usage.budgets import unpriced_llms
+from conversations.usage.near_limits import near_limits
 from conversations.usage.setup import setup_steps
 
 register = template.Library()
@@ -25,6 +26,14 @@ def unpriced_models(request: HttpRequest) -> dict[str, Any]:
     if not (cares and Budget.objects.exclude(max_cost=None).exists()):
         return {}
     return {"llms": unpriced_llms().values("pk", "name")}
+
+
+@register.inclusion_tag("admin/index/near_limits.html")
+def near_budget_limits(request: HttpRequest) -> dict[str, Any]:
+    if not any(map(request.user.has_perm, ["conversations.view_budget", "conversations.change_budget"])):
+        return {}
+    spenders = near_limits()
+    return {"spenders": spenders[:TOP_ROWS], "more": len(spenders[TOP_ROWS:])}
 
 
 @register.inclusion_tag("admin/index/usage.html")

@@ -255,6 +255,7 @@ def _job(turn: Turn, user: User, agent: AgentSnapshot, **details: Any) -> Job:
     assert turn.owner
     budgets = budgets_covering(user.pk, turn.agent_id)
     prompt = "\n\n".join(filter(None, [fill_prompt(agent.system_prompt, user), agent.client_prompt]))
+    agent = replace(agent, user_instructions=_instructions_for(turn, user, agent))
     job = Job(
         turn_id=turn.pk,
         owner=turn.owner,
@@ -270,3 +271,9 @@ def _job(turn: Turn, user: User, agent: AgentSnapshot, **details: Any) -> Job:
     if not job.reply.open_calls:  # deciding a call costs nothing, and the round after it is checked
         check_budgets(budgets, job.user_id, agent.llm)
     return job
+
+
+def _instructions_for(turn: Turn, user: User, agent: AgentSnapshot) -> str:
+    """Only in chats. A script's result must not depend on who ran it, and a program sends instructions of its own."""
+    is_chat = turn.session_id and turn.source != Source.SCRIPT
+    return user.instructions if is_chat and agent.standing_instructions else ""

@@ -1,10 +1,11 @@
 """Budgets: which of them cover a turn, and whether it may ask a model."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from decimal import Decimal
+from fractions import Fraction
 
-from django.db.models import Q, QuerySet, Sum
+from django.db.models import QuerySet, Sum
 from django.utils.translation import gettext as _
 
 from agents.llm.presets import LOCAL
@@ -15,8 +16,59 @@ from chatproject.core import prepared
 from chatproject.core.refusals import OverLimit
 from conversations.models import Budget, DailyUsage
 from conversations.models.usage import money
+from conversations.usage import numbers
 
 Membership = User.groups.through
+
+NEAR = Fraction(4, 5)  # of a budget. Users are warned from here on, and staff see them
+
+
+@dataclass(frozen=True)
+class Balance:
+    """What has been spent of a budget. Refusals, warnings and every page go by this, so they cannot disagree."""
+
+    budget: Budget
+    tokens: int
+    cost: Decimal
+
+    @property
+    def part_used(self) -> Fraction:
+        """Of whichever limit is nearer."""
+        limits = [(self.tokens, self.budget.max_tokens), (self.cost, self.budget.max_cost)]
+        parts = [Fraction(used) / Fraction(most) if most else Fraction(1) for used, most in limits if most is not None]
+        return max(parts, default=Fraction(0))
+
+    @property
+    def percent_used(self) -> int:
+        """Rounded down, so that 100 means used up."""
+        return min(int(self.part_used * 100), 100)
+
+    @property
+    def is_used_up(self) -> bool:
+        return self.part_used >= 1
+
+    @property
+    def is_near(self) -> bool:
+        return self.part_used >= NEAR
+
+    @property
+    def used(self) -> str:
+        return self._in_words(self.tokens, self.cost)
+
+    @property
+    def left(self) -> str:
+        tokens, cost = (self.budget.max_tokens or 0) - self.tokens, (self.budget.max_cost or 0) - self.cost
+        return self._in_words(max(tokens, 0), max(cost, Decimal(0)))
+
+    def _in_words(self, tokens: int, cost: Decimal) -> str:
+        texts = []
+        if self.budget.max_tokens is not None:
+            figures = {"used": numbers.whole(tokens), "most": numbers.whole(self.budget.max_tokens)}
+            texts.append(_("%(used)s of %(most)s tokens") % figures)
+        if self.budget.max_cost is not None:
+            figures = {"used": numbers.amount(cost), "most": numbers.amount(self.budget.max_cost)}
+            texts.append(_("cost %(used)s of %(most)s") % figures)
+        return ", ".join(texts)
 
 
 def budgets_covering(user_id: int, agent_id: int | None) -> tuple[Budget, ...]:
@@ -25,10 +77,7 @@ def budgets_covering(user_id: int, agent_id: int | None) -> tuple[Budget, ...]:
 
 @prepared.Select
 def _covering(user_id: int, agent_id: int) -> QuerySet[Budget]:
-    groups = Membership.objects.filter(user=user_id).values("group")
-    return Budget.objects.filter(
-        Q(user=None) | Q(user=user_id), Q(group=None) | Q(group__in=groups), Q(agent=None) | Q(agent=agent_id)
-    )
+    return Budget.objects.covering(user_id, agent_id)
 
 
 def check_budgets(budgets: Sequence[Budget], user_id: int, llm: LLMSnapshot) -> None:
@@ -37,7 +86,7 @@ def check_budgets(budgets: Sequence[Budget], user_id: int, llm: LLMSnapshot) -> 
         if budget.max_cost is not None and not llm.has_prices:
             message = _("The budget “%(budget)s” limits cost, but %(llm)s has no prices. Tell an administrator.")
             raise OverLimit(message % {"budget": budget.name, "llm": llm.name})
-        if _is_used_up(budget, user_id):
+        if balance_of(budget, user_id).is_used_up:
             resets = budget.resets_at().strftime("%Y-%m-%d %H:%M %Z")
             message = _("The budget “%(budget)s” is used up. It resets on %(time)s.")
             raise OverLimit(message % {"budget": budget.name, "time": resets})
@@ -66,12 +115,9 @@ def spent(usage: QuerySet[DailyUsage]) -> tuple[int, Decimal]:
     return sums["used"], money(sums["cost"])
 
 
-def _is_used_up(budget: Budget, user_id: int) -> bool:
+def balance_of(budget: Budget, user_id: int) -> Balance:
     usage = usage_under(budget)
-    tokens, cost = spent(usage.filter(user_id=user_id) if budget.is_per_person else usage)
-    if budget.max_tokens is not None and tokens >= budget.max_tokens:
-        return True
-    return budget.max_cost is not None and cost >= budget.max_cost
+    return Balance(budget, *spent(usage.filter(user_id=user_id) if budget.is_per_person else usage))
 
 
 def unpriced_llms() -> QuerySet[LLMConfig]:

@@ -52,12 +52,14 @@ export class Transcript {
     const query = new URLSearchParams(shown.map((message) => ["have", message.dataset.version]));
     const asked = this.#before;
     if (asked) query.set("before", asked);
-    const { title, messages, has_more, before, later } = await request(`${this.#scroller.dataset.messages}?${query}`);
+    const answer = await request(`${this.#scroller.dataset.messages}?${query}`);
+    const { title, messages, has_more, before, later, budgets } = answer;
     if (asked === this.#before) this.#before = before;
     this.#later.hidden = !before;
     this.#later.dataset.later = later;
     document.title = title + document.title.slice(document.title.lastIndexOf(" · "));
     document.getElementById("chat-title").textContent = title;
+    morphChildren(document.getElementById("budgets"), parse(budgets));
     this.#show(messages, has_more);
     clearOutdatedProblem(this.#list.lastElementChild?.dataset.status);
     this.#follow();

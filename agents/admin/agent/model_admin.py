@@ -79,7 +79,20 @@ class AgentAdmin(GuardsEdits, DeletesInBatches):
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         return [
-            (None, {"fields": ["name", "slug", "description", "llm", "system_prompt", "suggested_prompts"]}),
+            (
+                None,
+                {
+                    "fields": [
+                        "name",
+                        "slug",
+                        "description",
+                        "llm",
+                        "system_prompt",
+                        "standing_instructions",
+                        "suggested_prompts",
+                    ]
+                },
+            ),
             (_("Access"), {"fields": [*(["audience"] if obj else []), "is_active", "everyone", "groups"]}),
             (_("Knowledge"), {"fields": ["knowledge"]}),
             (_("Tools"), {"fields": ["mcp_services", "tools", "hide_tools", "max_rounds"]}),

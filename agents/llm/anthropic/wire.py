@@ -10,6 +10,7 @@ from agents.llm.anthropic.reply import AnthropicReply
 from agents.llm.config import OUTPUT_LIMITS, output_limit
 from agents.llm.presets import Quirks
 from agents.llm.wire import Request, SentView, Wire, WireReply
+from agents.runtime.instructions import split_system
 from agents.runtime.model import AnsweredCall, AssistantMessage, Image, Prompt, UserMessage
 
 Block = dict[str, Any]
@@ -34,9 +35,11 @@ class AnthropicWire(Wire):
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
             for tool in prompt.tools
         ]
-        system = _content(prompt.system, ())
+        common, personal = split_system(prompt.system)
+        system = _content(common, ())
         if (mark := body.get("cache_control")) and (system or tools):  # what this agent's other chats begin with too
             (system or tools)[-1]["cache_control"] = mark
+        system += _content(personal, ())
         body |= {name: value for name, value in (("tools", tools), ("system", system)) if value}
         messages: list[dict[str, Any]] = []
         body["messages"] = messages

@@ -26,7 +26,8 @@ def opening(fields: Fields, list_name: str) -> str:
 
 
 def account(user: User) -> Fields:
-    return {"version": 1, "user": user.get_username(), "exported_at": timezone.now()}
+    fields = {"version": 1, "user": user.get_username(), "exported_at": timezone.now()}
+    return fields | ({"instructions": user.instructions} if user.instructions else {})
 
 
 def session(session: Session) -> Fields:

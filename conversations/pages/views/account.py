@@ -17,16 +17,17 @@ from django.utils.translation import gettext_lazy
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters, sensitive_variables
 
-from agents.models import MCPService
+from agents.models import Agent, MCPService
 from agents.tools.personal_keys import key_entries, save_key
 from agents.tools.sign_ins import sign_ins
 from chatproject.accounts import identities
-from chatproject.accounts.forms import ChangePasswordForm, LanguageForm, TokenForm
+from chatproject.accounts.forms import ChangePasswordForm, InstructionsForm, LanguageForm, TokenForm
 from chatproject.accounts.models import APIToken
 from chatproject.accounts.views import opened_by_new_password
 from chatproject.core.repeats import key_of, once_for
 from conversations.pages.chat_list import browser_zone
 from conversations.pages.http import PageRequest, number
+from conversations.usage.personal import balances_of, own_usage
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
@@ -52,6 +53,8 @@ def _logged_in(request: PageRequest) -> HttpResponse:
             return _change_password(request)
         case "choose_language":
             return _choose_language(request)
+        case "save_instructions":
+            return _save_instructions(request)
         case "create_token":
             return _create_token(request)
         case "revoke_token":
@@ -92,6 +95,15 @@ def _choose_language(request: PageRequest) -> HttpResponse:
     request.user.save(update_fields=["language"])
     with translation.override(translation.get_language_from_request(request)):
         return _back(request, _("Your language is saved."))
+
+
+def _save_instructions(request: PageRequest) -> HttpResponse:
+    form = InstructionsForm(request.POST)
+    if not form.is_valid():
+        return _page(request, instructions_form=form)
+    request.user.instructions = form.cleaned_data["instructions"]
+    request.user.save(update_fields=["instructions"])
+    return _back(request, _("Your instructions are saved. They apply from your next message on."))
 
 
 def _create_token(request: PageRequest) -> HttpResponse:
@@ -150,6 +162,10 @@ def _page(request: PageRequest, **shown: Any) -> HttpResponse:
     context = {
         "password_form": ChangePasswordForm(user),
         "language_form": LanguageForm(initial={"language": user.language}),
+        "instructions_form": InstructionsForm(initial={"instructions": user.instructions}),
+        "without_instructions": Agent.objects.usable_by(user).filter(standing_instructions=False),
+        "usage": own_usage(user),
+        "balances": balances_of(user),
         "token_form": TokenForm(user),
         "tokens": user.api_tokens.filter(revoked_at=None).order_by("-pk"),
         "sign_ins": sign_ins(user),

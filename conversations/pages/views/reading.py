@@ -3,10 +3,12 @@
 from typing import Any
 
 from django.conf import settings
+from django.db.models import Exists, OuterRef
 from django.http import HttpResponse, HttpResponseBase, JsonResponse
 from django.middleware.csrf import get_token
 from django.shortcuts import render
 from django.template.loader import render_to_string
+from django.utils import timezone
 from django.utils.translation import get_language
 
 from agents.models import Agent
@@ -14,18 +16,22 @@ from agents.tools.prompts import agents_with_prompts, draft_has_prompts
 from conversations.access import own_chat
 from conversations.api.auth import user_key
 from conversations.api.sse import EventStream
-from conversations.models import Session, Status
+from conversations.models import Budget, Session, Status
 from conversations.pages.chat_list import MAX_ROWS, PAGE_SIZE, browser_zone, matching_chats, recent_chats
 from conversations.pages.http import PageRequest, form_context, is_scripted, number, page_view
 from conversations.pages.live import LiveReply, live_frames
 from conversations.pages.transcript import Transcript
 from conversations.turns.follow import follow
+from conversations.usage.personal import warnings_for
+
+MAX_WARNINGS = 2  # more would push the chat off a phone's screen
 
 
 @page_view("GET")
 def home(request: PageRequest) -> HttpResponse:
     """A new chat, with the agent that was asked for, else the one used last, else the first."""
-    agents = list(Agent.objects.usable_by(request.user).select_related("llm"))
+    has_budget = Exists(Budget.objects.covering(request.user.pk, OuterRef("pk")))
+    agents = list(Agent.objects.usable_by(request.user).select_related("llm").annotate(has_budget=has_budget))
     last_used = Session.objects.listed_for(request.user).values_list("agent__slug", flat=True).first()
     wanted = (agent for slug in (request.GET.get("agent"), last_used) for agent in agents if agent.slug == slug)
     context = {
@@ -33,6 +39,7 @@ def home(request: PageRequest) -> HttpResponse:
         "agent": next(wanted, agents[0] if agents else None),
         "has_starter_model": any(agent.llm.provider == "local" for agent in agents),
         "with_prompts": agents_with_prompts(agents),
+        "budget_warnings": _budget_warnings(request, [agent.pk for agent in agents if agent.has_budget]),
     }
     return _page(request, "home", context)
 
@@ -44,6 +51,7 @@ def chat(request: PageRequest, session_id: int) -> HttpResponse:
         "session": session,
         "agent": session.agent,
         "transcript": transcript,
+        "budget_warnings": _chat_warnings(request, session, transcript),
         "has_starter_model": session.agent.llm.provider == "local" and not session.uses_draft,
         "with_prompts": draft_has_prompts(session.agent)
         if session.uses_draft
@@ -73,7 +81,8 @@ def messages(request: PageRequest, session_id: int) -> HttpResponse:
         for each in transcript.entries
     ]
     place = {"has_more": transcript.has_more, "before": transcript.before, "later": transcript.later}
-    return JsonResponse({"title": session.display_title, "messages": entries, **place})
+    budgets = _chat_warnings(request, session, transcript)
+    return JsonResponse({"title": session.display_title, "messages": entries, "budgets": budgets, **place})
 
 
 @page_view("GET")
@@ -98,8 +107,20 @@ def chats(request: PageRequest) -> HttpResponse:
 
 
 def _transcript(request: PageRequest, session_id: int) -> tuple[Session, Transcript]:
-    session = own_chat(request.user, session_id, "agent__llm")
+    session = own_chat(request.user, session_id, "agent__llm", ask_for_budgets=True)
     return session, Transcript(request, session)
+
+
+def _chat_warnings(request: PageRequest, session: Session, transcript: Transcript) -> str:
+    return _budget_warnings(request, [session.agent_id] if session.has_budget and transcript.is_open else [])
+
+
+def _budget_warnings(request: PageRequest, limited_agent_ids: list[int]) -> str:
+    if not limited_agent_ids:
+        return ""
+    warnings = warnings_for(request.user, limited_agent_ids)[:MAX_WARNINGS]
+    with timezone.override(browser_zone(request)):
+        return render_to_string("chat/budget_warnings.html", {"warnings": warnings})
 
 
 def _page(request: PageRequest, name: str, context: dict[str, Any]) -> HttpResponse:
