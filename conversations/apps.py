@@ -7,6 +7,6 @@ class ConversationsConfig(AppConfig):
     verbose_name = _("Conversations")
 
     def ready(self) -> None:
-        """These modules add what deleting and joining accounts must do here."""
+        """These modules add what deleting and joining accounts must do here, and who hears of approvals."""
         from conversations.chats import deletion, joined_accounts  # noqa: F401
-        from conversations.pages import unsent  # noqa: F401
+        from conversations.pages import inbox, unsent  # noqa: F401

@@ -52,11 +52,11 @@ class PolicySelect(forms.Select):
         return format_html('<select name="{}"{}>{}</select>', name, flatatt(attrs), options)
 
 
-class InViewBox(forms.CheckboxInput):
+class TickBox(forms.CheckboxInput):
     """Without a template, like PolicySelect."""
 
     def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> Any:
-        attrs = self.build_attrs(self.attrs, attrs) | {"aria-label": _("Always in view"), "checked": bool(value)}
+        attrs = self.build_attrs(self.attrs, attrs) | {"checked": bool(value)}
         return format_html('<input type="checkbox" name="{}"{}>', name, flatatt(attrs))
 
 
@@ -67,10 +67,16 @@ class ToolForm(forms.ModelForm):
         widget=PolicySelect,
         choices=[("", _("As the service")), *Tool.Policy.choices],
     )
+    ask_each_time = forms.BooleanField(
+        label=_("Ask each time"),
+        required=False,
+        widget=TickBox({"aria-label": _("Ask each time")}),
+        help_text=_("If this tool asks for approval, nobody can allow it for a whole chat."),
+    )
     in_view = forms.BooleanField(
         label=_("Always in view"),
         required=False,
-        widget=InViewBox,
+        widget=TickBox({"aria-label": _("Always in view")}),
         help_text=_("An agent with many tools is sent this one, and searches for the others."),
     )
     accept = forms.CharField(label=_("Accept"), required=False, widget=AcceptBox)
@@ -81,7 +87,7 @@ class ToolForm(forms.ModelForm):
         if self.instance.name in NOT_CALLABLE:  # no call to ask about
             policy = self.fields["policy"].widget
             policy.choices = [choice for choice in policy.choices if choice[0] != Tool.Policy.ASK]
-            self.fields["in_view"].disabled = True
+            self.fields["in_view"].disabled = self.fields["ask_each_time"].disabled = True
 
     def clean_accept(self) -> str:
         digest = self.cleaned_data["accept"]
@@ -91,7 +97,7 @@ class ToolForm(forms.ModelForm):
 
     def save(self, commit: bool = True) -> Tool:
         tool = self.instance
-        tool.save(update_fields=["policy", "in_view"])  # a connection may be writing the rest
+        tool.save(update_fields=["policy", "ask_each_time", "in_view"])  # a connection may be writing the rest
         if self.cleaned_data["accept"]:
             tool.accept(self.cleaned_data["accept"])
         return tool
@@ -106,7 +112,7 @@ class ToolInline(admin.TabularInline):
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         may_accept = obj and self.has_change_permission(request, obj) and obj.tools.withheld().exists()
-        return ["summary", "status", "policy", "in_view", *(["accept"] if may_accept else [])]
+        return ["summary", "status", "policy", "ask_each_time", "in_view", *(["accept"] if may_accept else [])]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Tool]:
         # A join would decrypt the service's config, pasted document and all, once for each tool.

@@ -53,9 +53,12 @@ def _service(service: MCPService) -> dict[str, Any]:
         if isinstance(config[key], str):  # the admin expands nothing, so loading must not either
             config[key] = config[key].replace("${", "$${")
     policies = {tool.name: tool.policy for tool in service.tools.all() if tool.policy}
-    in_view = [tool.name for tool in service.tools.all() if tool.in_view]
+    ticked = {
+        "in_view": [tool.name for tool in service.tools.all() if tool.in_view],
+        "ask_each_time": [tool.name for tool in service.tools.all() if tool.ask_each_time],
+    }
     texts = {"description": service.description or None, "key_hint": service.key_hint or None}
-    return _entry(service, ServiceEntry, config=config, tools=policies, in_view=in_view, **texts)
+    return _entry(service, ServiceEntry, config=config, tools=policies, **ticked, **texts)
 
 
 def _embedder(embedder: Embedder) -> dict[str, Any]:

@@ -129,7 +129,7 @@ class _Loader:
     def service(self, entry: ServiceEntry) -> None:
         service = MCPService.objects.filter(name=entry.name).first() or MCPService()
         stored, stored_protocol = service.config, service.protocol
-        _assign(service, entry, but={"config", "tools", "in_view"})
+        _assign(service, entry, but={"config", "tools", "in_view", "ask_each_time"})
         given = entry.config.model_dump(exclude_none=True)
         service.protocol = entry.protocol or implied_protocol(given)
         for key in given.keys() & SECRET_MAPS:
@@ -150,10 +150,18 @@ class _Loader:
                 if name in NOT_CALLABLE and policy == Tool.Policy.ASK:
                     raise ValidationError({"tools": _("Nobody is asked about “%s”. Choose allow or off.") % name})
                 service.tools.filter(pk=self.tool(service, name).pk).update(policy=policy)
-        if entry.in_view is not None:
-            kept = [self.tool(service, name, "in_view").pk for name in entry.in_view]
-            service.tools.update(in_view=False)
-            service.tools.filter(pk__in=kept).update(in_view=True)
+        self.tick_tools(service, "in_view", entry.in_view)
+        self.tick_tools(service, "ask_each_time", entry.ask_each_time)
+
+    def tick_tools(self, service: MCPService, box: str, names: list[str] | None) -> None:
+        """Set a flag on these tools and clear it on the others, unless the file leaves its key out."""
+        if names is None:
+            return
+        ticked = {self.tool(service, name, box).pk for name in names}
+        for tool in service.tools.all():
+            if getattr(tool, box) != (tool.pk in ticked):
+                setattr(tool, box, tool.pk in ticked)
+                tool.save(update_fields=[box])
 
     def tool(self, service: MCPService, name: str, key: str = "tools") -> Tool:
         """A file may name a tool before its server was ever reached. The row waits for it."""

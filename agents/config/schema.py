@@ -104,6 +104,7 @@ class ServiceEntry(BaseModel):
     sharing: Keyword = "per_user"
     tools: dict[Name, Policy] | None = None
     in_view: Names | None = None
+    ask_each_time: Names | None = None
     is_active: bool | None = None
 
 

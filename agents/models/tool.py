@@ -36,6 +36,8 @@ class Tool(models.Model):
     pending_digest = models.CharField(max_length=64, blank=True, editable=False)
     policy = models.CharField(_("policy"), max_length=10, choices=Policy, blank=True)
     in_view = models.BooleanField(_("always in view"), default=False, db_default=False)  # where others are hidden
+    # Nobody can allow it for a whole chat. It changes nothing for a tool that does not ask.
+    ask_each_time = models.BooleanField(_("ask each time"), default=False, db_default=False)
     is_listed = models.BooleanField(_("listed by the server"), default=True, editable=False)
     # Why it cannot be called in the form that the server lists. Such a tool does not count as listed.
     obstacle = models.CharField(max_length=20, choices=Obstacle, blank=True, db_default="", default="", editable=False)

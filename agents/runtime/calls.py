@@ -79,6 +79,10 @@ class Hooks:
         """The groups that must approve this call, by the rules as they are now."""
         return ()
 
+    async def allowed_by(self, tool: OfferedTool) -> str:
+        """The username of whoever has allowed this tool for the whole chat, if that holds now."""
+        return ""
+
     async def answer(self, question: QuestionAsked) -> dict[str, Any] | None:
         """The filled-in form, or None to decline. Raises TimeoutError if no answer comes."""
         return None
@@ -155,8 +159,8 @@ class CallRunner:
         async for part in self._approvals(self.reply.open_calls):
             yield self.reply.add(part)
         for number, batch in enumerate(self._batches()):
-            if number and not self.reply.waiting_calls:  # a rule may have been added while the earlier ones ran
-                async for part in self._approvals(batch):
+            if number and not self.reply.waiting_calls:
+                async for part in self._approvals_again(batch):
                     yield self.reply.add(part)
             if self.reply.waiting_calls:
                 return
@@ -174,7 +178,15 @@ class CallRunner:
             tool = self._tool_for(call)
             if not tool or call.state != "queued" or call.approved is False or _has_changed(tool, call):
                 continue
-            if part := await self._under_rules(call, tool) or self._under_policy(call, tool):
+            if part := await self._under_rules(call, tool) or await self._under_policy(call, tool):
+                yield part
+
+    async def _approvals_again(self, batch: list[Call]) -> AsyncIterator[Part]:
+        """A rule may have been added, or an allowance withdrawn, while the round's earlier calls ran."""
+        async for part in self._approvals(batch):
+            yield part
+        if self.reply.waiting_calls:  # one pause serves the rest of the round too
+            async for part in self._approvals(self.reply.open_calls):
                 yield part
 
     async def _under_rules(self, call: Call, tool: OfferedTool) -> Part | None:
@@ -189,13 +201,18 @@ class CallRunner:
             return ApprovalDecided(call.id, False, "nobody_to_ask", approvers=missing)
         return ApprovalRequested(call.id, missing)
 
-    def _under_policy(self, call: Call, tool: OfferedTool) -> Part | None:
-        if call.approved or not (tool.needs_approval or call.request.made_up_addresses):
+    async def _under_policy(self, call: Call, tool: OfferedTool) -> Part | None:
+        if not (tool.needs_approval or call.request.made_up_addresses):
+            return None
+        if call.approved and not call.rests_on_allowance:  # which can be withdrawn until the call starts
             return None
         decision = self.hooks.policy.decide(call.request)
-        if isinstance(decision, Ask) and self.hooks.can_ask:
-            return ApprovalRequested(call.id)
-        return ApprovalDecided(call.id, isinstance(decision, Allow))
+        if not (isinstance(decision, Ask) and self.hooks.can_ask):
+            return ApprovalDecided(call.id, isinstance(decision, Allow))
+        can_be_allowed = tool.can_be_allowed and not call.request.made_up_addresses
+        if not (can_be_allowed and (username := await self.hooks.allowed_by(tool))):
+            return ApprovalRequested(call.id, can_be_allowed=can_be_allowed)
+        return None if call.approved else ApprovalDecided(call.id, True, "allowance", username)
 
     def _batches(self) -> Iterator[list[Call]]:
         """Neighbouring read-only calls run side by side. Any other call runs alone, in its place."""

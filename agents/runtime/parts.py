@@ -193,12 +193,14 @@ class ApprovalRequested:
 
     call_id: str
     approvers: tuple[Approvers, ...] = ()  # each must approve. With none, the chat's owner decides
+    can_be_allowed: bool = False  # whether the owner may allow its tool for the whole chat
     kind: Literal["approval_requested"] = "approval_requested"
 
 
 DecidedHow = Literal[
     "",  # by the turn's policy, or before this was recorded
     "owner",
+    "allowance",  # the owner has allowed its tool for the whole chat
     "approver",
     "withdrawn",  # by the owner, while it waited for approvers
     "expired",

@@ -68,6 +68,7 @@ CallState = Literal["queued", "awaiting_approval", "running"] | ToolOutcome
 class Call:
     request: ToolRequested
     asked: bool = False
+    can_be_allowed: bool = False
     approved: bool | None = None  # True only once everybody who must has approved
     waits_for: tuple[Approvers, ...] = ()  # the groups that have yet to decide
     decisions: tuple[ApprovalDecided, ...] = ()
@@ -96,6 +97,11 @@ class Call:
     @property
     def may_have_changed_something(self) -> bool:
         return self.started and not self.request.read_only and self.state != "skipped"
+
+    @property
+    def rests_on_allowance(self) -> bool:
+        """Whether it is approved only because its tool is allowed for the chat."""
+        return bool(self.approved) and self.decisions[-1].how == "allowance"
 
     @property
     def approving_groups(self) -> set[int | None]:
@@ -188,6 +194,7 @@ class Reply:
             case ApprovalRequested():
                 call = self.calls[part.call_id]
                 call.asked, call.approved, call.waits_for = True, None, part.approvers
+                call.can_be_allowed = part.can_be_allowed
             case ApprovalDecided():
                 self.calls[part.call_id].note_decision(part)
             case ToolStarted():

@@ -12,6 +12,11 @@ from agents.runtime.result_tables import ResultTable
 from agents.runtime.sources import Source
 
 
+def tool_identity(digest: str, connection: str) -> str:
+    """Changes with what a tool is, and with where it leads."""
+    return digest[:16] + connection[:16]
+
+
 @dataclass(frozen=True, kw_only=True)
 class OfferedTool:
     offered_name: str  # acceptable to every provider, and unique among the agent's tools
@@ -26,7 +31,8 @@ class OfferedTool:
     connection: str = ""  # a digest of where its service leads. Built-in tools have neither
     read_only: bool
     needs_approval: bool
-    # It runs unasked on its server's word alone, and may reach outside, so an address could carry data out.
+    can_be_allowed: bool = False  # by a user, for a whole chat
+    # It can run unasked on its server's word alone, and may reach outside, so an address could carry data out.
     checks_addresses: bool = False
     sends_arguments: bool = True  # otherwise they only pick among what the service says, and no result can echo them
     in_view: bool = False  # staff want it sent even where others are hidden
@@ -36,8 +42,7 @@ class OfferedTool:
 
     @property
     def identity(self) -> str:
-        """Changes with what the tool is, and with where it leads."""
-        return self.digest[:16] + self.connection[:16]
+        return tool_identity(self.digest, self.connection)
 
     @cached_property
     def spec(self) -> ToolSpec:

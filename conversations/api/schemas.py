@@ -91,6 +91,18 @@ class NewMessage(BaseModel):
 class Decision(BaseModel):
     call_id: str
     approve: StrictBool
+    remember: StrictBool | None = Field(None, description="With an approval: allow this tool for the whole session")
+    reason: str | None = Field(None, description="With a denial: the model is told it")
+
+
+class AllowanceOut(BaseModel):
+    id: int
+    service: str
+    name: str
+
+
+class AllowanceList(BaseModel):
+    items: list[AllowanceOut]
 
 
 class QuestionAnswer(BaseModel):

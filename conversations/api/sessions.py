@@ -12,12 +12,14 @@ from conversations.access import own_chat
 from conversations.api import schemas
 from conversations.api.auth import APIRequest
 from conversations.api.events import event_stream
-from conversations.api.schemas import REFUSALS, STREAM, MessageList, MessageOut, SessionList, SessionOut
+from conversations.api.schemas import REFUSALS, STREAM, AllowanceOut, MessageList, MessageOut, SessionList, SessionOut
 from conversations.bus import announce_session
 from conversations.chats import sessions
 from conversations.chats.sessions import delete_once
 from conversations.models import Session, Source
 from conversations.turns import actions
+from conversations.turns.allowances import allowances_of, withdraw_allowance
+from conversations.turns.approvals import Decision
 from conversations.turns.elicitation import answer_question
 from conversations.turns.follow import follow
 from conversations.turns.start import TurnRequest
@@ -101,8 +103,23 @@ async def stop_turn(request: APIRequest, session_id: int) -> Status:
 @router.post("/{int:session_id}/approvals", response=REFUSALS, openapi_extra=STREAM)
 async def decide_call(request: APIRequest, session_id: int, body: schemas.Decision) -> HttpResponseBase:
     """Approve or deny one call, and stream the rest of the turn."""
-    reader = await actions.decide(request.auth, session_id, body.call_id, body.approve, RepeatKey.of(request))
-    return event_stream(request, reader)
+    decision = Decision((body.call_id,), body.approve, body.reason or "", bool(body.remember))
+    return event_stream(request, await actions.decide(request.auth, session_id, decision, RepeatKey.of(request)))
+
+
+@router.get("/{int:session_id}/allowances", response={200: schemas.AllowanceList, **REFUSALS})
+async def list_allowances(request: APIRequest, session_id: int) -> schemas.AllowanceList:
+    """The tools that run in this session without asking, after an approval with `remember`."""
+    allowances = await query(lambda: allowances_of(own_chat(request.auth, session_id)))
+    items = [AllowanceOut(id=each.pk, service=each.tool.service.name, name=each.tool.name) for each in allowances]
+    return schemas.AllowanceList(items=items)
+
+
+@router.delete("/{int:session_id}/allowances/{int:allowance_id}", response={204: None, **REFUSALS})
+async def delete_allowance(request: APIRequest, session_id: int, allowance_id: int) -> Status:
+    """The tool asks again, from its next call on, also in a turn that is running."""
+    await withdraw_allowance(request.auth, session_id, allowance_id)
+    return Status(204, None)
 
 
 @router.post("/{int:session_id}/continue", response=REFUSALS, openapi_extra=STREAM)

@@ -14,6 +14,7 @@ class Watch:
 
 WATCHED: dict[str, Watch] = {
     "agents.Rule": Watch(Kind.CONFIGURATION, ignored=("service_name", "approvers_name", "connections")),
+    "conversations.Allowance": Watch(Kind.GRANT),
     "conversations.Budget": Watch(Kind.CONFIGURATION),
 }
 

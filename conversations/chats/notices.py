@@ -4,7 +4,7 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
 from agents.runtime.links import Link
-from agents.runtime.parts import Notice, RoundRecord
+from agents.runtime.parts import ApprovalDecided, Notice, RoundRecord
 
 _TEXTS = {
     "history_shortened": _("This chat is longer than the model can read, so part of it was left out."),
@@ -41,6 +41,25 @@ _LINK_WARNINGS = {
     "punycode": _("This site's name has international characters, which can imitate another site's name."),
     "not_encrypted": _("This address is not encrypted, so others may see what you enter there."),
 }
+_DENIALS = {
+    "approver": _("Denied by %(by)s (%(groups)s)."),
+    "expired": _("Nobody in %(groups)s decided in time."),
+    "nobody_to_ask": _("It needs the approval of %(groups)s, and nobody could be asked."),
+    "no_approvers": _("It needs the approval of %(groups)s, a group that no longer exists. Tell an administrator."),
+}
+
+
+def decision_text(decision: ApprovalDecided) -> str:
+    """Blank for a decision that the chat's owner took without a word."""
+    if decision.how == "approver" and decision.approved:
+        text = _("Approved by %(by)s (%(groups)s).")
+    elif decision.how in _DENIALS:
+        text = _DENIALS[decision.how]
+    elif decision.reason:
+        text = _("The reason that %(by)s gave:")
+    else:
+        return ""
+    return str(text) % {"by": decision.by, "groups": ", ".join(group.name for group in decision.approvers)}
 
 
 def link_warnings(link: Link) -> list[str]:

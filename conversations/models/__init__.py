@@ -1,3 +1,4 @@
+from conversations.models.allowance import Allowance
 from conversations.models.approval_request import ApprovalRequest
 from conversations.models.attachment import AttachedTable, Attachment
 from conversations.models.audit import READ_CONVERSATIONS, AuditRecord, Reading
@@ -11,6 +12,7 @@ from conversations.models.usage import DailyUsage, Round
 
 __all__ = [
     "READ_CONVERSATIONS",
+    "Allowance",
     "Answer",
     "ApprovalRequest",
     "AttachedTable",

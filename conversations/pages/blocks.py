@@ -8,7 +8,7 @@ from django.utils.safestring import SafeString
 from agents.runtime.parts import ImageDrawn, Notice, Part
 from agents.runtime.reply import Call
 from conversations.chats.layout import Block, Layout, Retry, Writing
-from conversations.chats.notices import link_warnings, notice_text, retry_text
+from conversations.chats.notices import decision_text, link_warnings, notice_text, retry_text
 from conversations.markdown import render_markdown
 from conversations.pages.folds import Fold, folds, grouped, with_folds
 from conversations.pages.question_forms import QuestionForm
@@ -40,6 +40,8 @@ def render_block(block: Block | Fold, context: dict[str, Any]) -> SafeString:
 
 def _call_context(call: Call) -> dict[str, Any]:
     context: dict[str, Any] = {"call": call, "folds": folds(call), "form": None, "link": None}
+    context["last_decision"] = call.decisions[-1] if call.decisions else None
+    context["decisions"] = [(each, text) for each in call.decisions if (text := decision_text(each))]
     if call.end and call.end.table:
         context["result"] = shown_table(call.end.table)
     if call.question:

@@ -46,6 +46,8 @@ def folds(call: Call) -> bool:
         return False
     if call.demanded_scopes and call.state == "skipped":
         return False
+    if any(decision.approvers and decision.how != "withdrawn" for decision in call.decisions):
+        return False  # someone else has answered the user
     return all(file.id == call.end.whole_file for file in call.end.files)  # which is only more of its result
 
 

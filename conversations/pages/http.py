@@ -24,6 +24,7 @@ from conversations.pages import unsent
 from conversations.pages.refused import LoggedOut, refused_page
 
 View = Callable[..., Any]
+KEPT_FORMS = ("chat_", "message_", "approval")  # how the names of their routes begin
 
 
 class PageRequest(HttpRequest):
@@ -68,7 +69,7 @@ def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponseBase:
     if to_its_page := held_forms.hold(request):  # a form of the admin
         return to_its_page
     match = request.resolver_match
-    if not match or not (match.url_name or "").startswith(("chat_", "message_")) or not _is_from_our_page(request):
+    if not match or not (match.url_name or "").startswith(KEPT_FORMS) or not _is_from_our_page(request):
         return csrf.csrf_failure(request, reason)
     get_token(request)  # sets the cookie, if that was missing
     user = page_owner(request)

@@ -9,7 +9,7 @@ from chatproject.core.refusals import NotFound, Refusal
 from conversations.models import Session
 from conversations.pages import unsent
 
-DIALOGS = ("message_edit", "message_feedback", "chat_rename")
+DIALOGS = ("message_edit", "message_feedback", "chat_rename", "chat_deny")
 
 
 class LoggedOut(Refusal):
@@ -48,6 +48,8 @@ def _is_gone(request: HttpRequest, session_id: int | None) -> bool:
 
 def _place(request: HttpRequest, session_id: int | None) -> str:
     """The page that the form was on."""
+    if request.resolver_match and request.resolver_match.url_name == "approval":
+        return request.path
     is_dialog = request.resolver_match and request.resolver_match.url_name in DIALOGS
     if session_id and is_dialog and not request.user.is_authenticated:
         return _address(request.path, request, "rating")

@@ -7,6 +7,7 @@ from django.db.models import Prefetch, prefetch_related_objects
 from django.middleware.csrf import get_token
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
+from django.utils.translation import gettext as _
 
 from agents.runtime.windows import Window
 from conversations.access import agent_of
@@ -15,8 +16,10 @@ from conversations.chats.sources import SourceList
 from conversations.markdown import link_footnotes
 from conversations.models import Attachment, Message, Session, Status
 from conversations.pages.blocks import render_blocks
+from conversations.pages.chat_list import browser_zone
 from conversations.pages.hits import Sought
 from conversations.pages.http import PageRequest, is_framed, is_scripted, number
+from conversations.turns.allowances import allowances_of
 from conversations.turns.branches import siblings
 
 PAGE_SIZE = 30
@@ -52,6 +55,13 @@ class Entry:
     @property
     def is_unfinished(self) -> bool:
         return self.message.status in Status.continuable()
+
+    @property
+    def own_waiting_ids(self) -> list[str]:
+        """Of the calls that wait for the chat's owner."""
+        if self.message.status != Status.AWAITING_APPROVAL:
+            return []
+        return [call.id for call in self.message.reply.waiting_calls if not call.waits_for]
 
     @property
     def version(self) -> str:
@@ -94,6 +104,7 @@ class Transcript:
         has_composer = self.is_open and not is_framed(request) and not is_scripted(request)
         window = _latest_window(session, [] if before else page.messages)
         context = {
+            "zone": browser_zone(request),
             "window": window,
             "first_read_id": window.cut.start[0],
             "session_id": session.pk,
@@ -104,6 +115,7 @@ class Transcript:
             # Without scripts a button loads a new page, so it takes the composer's text along.
             "button_form": "composer" if has_composer else "actions",
         }
+        self._session, self._context = session, context
         self.entries = [
             Entry(message, children[message.parent_id], not before and message is page.messages[-1], context, sought)
             for message in page.messages
@@ -116,6 +128,18 @@ class Transcript:
     @property
     def is_running(self) -> bool:
         return self.latest is not None and self.latest.status == Status.RUNNING
+
+    @property
+    def tab_title(self) -> str:
+        title = self._session.display_title
+        if not self.latest or self.latest.status != Status.AWAITING_APPROVAL:
+            return title
+        if self.entries[-1].own_waiting_ids:
+            return "● {} · {}".format(_("Needs your approval"), title)
+        return "○ {} · {}".format(_("Waits for approval"), title)
+
+    def allowances(self) -> SafeString:
+        return render_to_string("chat/allowances.html", self._context | {"allowances": allowances_of(self._session)})
 
     @property
     def needs_refresh(self) -> bool:

@@ -18,7 +18,7 @@ from conversations.api.auth import user_key
 TYPED_FIELDS = ("content", "comment", "title")
 AUTHOR_FIELD = "author"
 SESSION_KEY = "unsent"
-MESSAGE_BUTTONS = ("chat_continue", "chat_decide", "message_regenerate", "message_switch")
+MESSAGE_BUTTONS = ("chat_continue", "chat_decide", "chat_withdraw_allowance", "message_regenerate", "message_switch")
 
 
 def typed(request: HttpRequest, name: str) -> str:

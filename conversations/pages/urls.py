@@ -2,7 +2,17 @@ from django.urls import URLPattern, URLResolver, include, path, register_convert
 from django.views.generic import TemplateView
 
 from conversations.pages.exports.views import export_all, export_session
-from conversations.pages.views import account, chat_changes, connections, files, prompts, reading, sources, steering
+from conversations.pages.views import (
+    account,
+    approvals,
+    chat_changes,
+    connections,
+    files,
+    prompts,
+    reading,
+    sources,
+    steering,
+)
 
 register_converter(sources.HolderConverter, "holder")
 register_converter(sources.OffsetConverter, "offset")
@@ -22,6 +32,8 @@ chat_routes: list[URLPattern | URLResolver] = [
     path("stop", steering.stop, name="chat_stop"),
     path("continue", steering.carry_on, name="chat_continue"),
     path("decide", steering.decide, name="chat_decide"),
+    path("deny/<slug:call_ids>", steering.deny, name="chat_deny"),
+    path("allowances/<int:allowance_id>/withdraw", steering.ask_again, name="chat_withdraw_allowance"),
     path("answer", steering.answer, name="chat_answer"),
     path("prompts", prompts.prompts, name="chat_prompts"),
     path("options", chat_changes.options, name="chat_options"),
@@ -35,6 +47,8 @@ urlpatterns = [
     path("account", account.account, name="account"),
     # Browsers ask for this on pages that name no icon, such as the admin's.
     path("favicon.ico", TemplateView.as_view(template_name="favicon.svg", content_type="image/svg+xml")),
+    path("approvals/", approvals.inbox, name="approvals"),
+    path("approvals/<int:request_id>", approvals.approval, name="approval"),
     path("chats/", reading.chats, name="chats"),
     path("chats/new", steering.start, name="chat_start"),
     path("chats/prompts", prompts.prompts, name="chat_prompts"),

@@ -1,8 +1,11 @@
 import json
+from datetime import datetime, tzinfo
 from typing import Any
 
 import regex
 from django import template
+from django.utils import timezone
+from django.utils.formats import date_format
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 
@@ -31,6 +34,13 @@ def revealed(text: str) -> SafeString:
 @register.filter
 def as_json(value: Any) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False)
+
+
+@register.filter
+def moment(time: datetime, zone: tzinfo | None = None) -> str:
+    """With its time zone, which without scripts is the server's."""
+    local = timezone.localtime(time, zone)
+    return f"{date_format(local, 'DATETIME_FORMAT')} {local.tzname()}"
 
 
 @register.simple_tag

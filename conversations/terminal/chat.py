@@ -1,6 +1,7 @@
 """A chat on a terminal: one message, or a prompt loop."""
 
 import asyncio
+import re
 import sys
 import uuid
 from collections.abc import Coroutine, Iterable
@@ -21,10 +22,13 @@ from conversations.chats.sources import listed_sources
 from conversations.models import Attachment, Source, Status
 from conversations.terminal.output import ReplyPrinter, describe_call
 from conversations.turns import actions
+from conversations.turns.approvals import Decision
 from conversations.turns.elicitation import Values, answer_question
 from conversations.turns.follow import Reader
 from conversations.turns.job import Ending
 from conversations.turns.start import TurnRequest
+
+_NO = re.compile(r"^(n\b[\s,.:]*|no([,.:]\s*|$))", re.IGNORECASE)  # not the start of "no Fridays"
 
 
 class TerminalChat:
@@ -41,7 +45,7 @@ class TerminalChat:
         try:
             ending, waiting = self._runner.run(self._print(actions.start_turn(request)))
             while waiting:
-                decision = actions.decide(user, session_id, waiting[0].id, self._approves(waiting[0]))
+                decision = actions.decide(user, session_id, self._decision_on(waiting[0]))
                 ending, waiting = self._runner.run(self._print(decision))
             return ending
         except (KeyboardInterrupt, EOFError):
@@ -113,11 +117,18 @@ class TerminalChat:
         self._printer.remark("If you trust that site, open the page. Have you finished there? [y/N]")
         return _is_yes(await _typed_line())
 
-    def _approves(self, call: Call) -> bool:
+    def _decision_on(self, call: Call) -> Decision:
         self._printer.remark(f"{call.request.service} wants to run {describe_call(call)}")
         for address in call.request.made_up_addresses:
             self._printer.remark(f"This address did not come from you, the system prompt or another tool: {address}")
-        return _is_yes(input("Allow it? [y/N] "))
+        always = "a allows this tool for the whole chat, and " if call.can_be_allowed else ""
+        self._printer.remark(f"({always}n can be followed by a reason for the model.)")
+        answer = input("Allow it? [y/N] ").strip()
+        if call.can_be_allowed and answer.lower() in ("a", "always"):
+            return Decision((call.id,), approve=True, remember=True)
+        if _is_yes(answer):
+            return Decision((call.id,), approve=True)
+        return Decision((call.id,), approve=False, reason=_NO.sub("", answer))
 
 
 def _is_yes(answer: str) -> bool:

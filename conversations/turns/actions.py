@@ -46,8 +46,8 @@ async def continue_reply(user: User, session_id: int, key: RepeatKey = NO_KEY) -
     return await _start(user, partial(start.prepare_continuation, user, session_id), key)
 
 
-async def decide(user: User, session_id: int, call_id: str, approve: bool, key: RepeatKey = NO_KEY) -> Reader:
-    return await _start(user, partial(approvals.prepare_decision, user, session_id, call_id, approve), key)
+async def decide(user: User, session_id: int, decision: approvals.Decision, key: RepeatKey = NO_KEY) -> Reader:
+    return await _start(user, partial(approvals.prepare_decision, user, session_id, decision), key)
 
 
 async def run_stateless(

@@ -15,9 +15,8 @@ from agents.runtime.parts import ApprovalDecided, DecidedHow
 from chatproject.accounts.models import User
 from chatproject.core.background import spawn, spawn_in_language
 from chatproject.core.database import OUTAGES, query, transact
-from chatproject.core.refusals import Conflict, NotFound, Refusal, TooLarge
+from chatproject.core.refusals import Conflict, NotFound, Refusal
 from chatproject.core.repeats import NO_KEY, RepeatKey
-from chatproject.core.text import storable
 from conversations.access import own_chat, snapshot_for
 from conversations.bus import announce_session
 from conversations.models import ApprovalRequest, Message, Status, Turn, signals
@@ -26,13 +25,12 @@ from conversations.turns.job import Ending, Job
 from conversations.turns.locks import lock_user
 from conversations.turns.process import this_process
 from conversations.turns.recovery import interrupt_abandoned
-from conversations.turns.requests import record_decision, watch_decisions
+from conversations.turns.requests import checked_comment, record_decision, watch_decisions
 from conversations.turns.start import RATE_WINDOW, open_agent, resume
 
 logger = logging.getLogger(__name__)
 
 State = ApprovalRequest.State
-MAX_COMMENT_CHARS = 2000
 SWEEP_SECONDS = 3
 REQUESTS_PER_SWEEP = 20  # after a long downtime, the turns do not all start at once
 
@@ -51,9 +49,7 @@ async def decide_request(
     user: User, request_id: int, approve: bool, comment: str = "", key: RepeatKey = NO_KEY
 ) -> None:
     """Raises NotFound for a request that is not this user's to decide, and AlreadyClosed for one that is over."""
-    comment = storable(comment).strip()
-    if len(comment) > MAX_COMMENT_CHARS:
-        raise TooLarge(_("A comment can have at most %d characters.") % MAX_COMMENT_CHARS)
+    comment = checked_comment(comment)
 
     async def decide_and_go_on() -> None:
         turn_id = await transact(key.once, user, lambda: _decide(user, request_id, approve, comment))

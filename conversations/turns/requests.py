@@ -4,12 +4,16 @@ from datetime import datetime
 
 from django.contrib.auth.models import Group
 from django.utils import timezone, translation
+from django.utils.translation import gettext as _
 
 from agents.runtime.parts import ApprovalDecided, Approvers
 from agents.runtime.reply import Call, Reply
 from chatproject.accounts.models import User
+from chatproject.core.refusals import TooLarge
+from chatproject.core.text import storable
 from conversations.models import ApprovalRequest, Message, Turn, signals
 
+MAX_COMMENT_CHARS = 2000
 State = ApprovalRequest.State
 _CLOSED_AS = {"withdrawn": State.WITHDRAWN, "expired": State.EXPIRED}
 
@@ -48,6 +52,14 @@ def _open(turn: Turn, call: Call, approvers: Approvers) -> ApprovalRequest:
         expires_at=approvers.expires_at,
         due_at=approvers.expires_at if group else timezone.now(),
     )
+
+
+def checked_comment(text: str) -> str:
+    """What a person says with a decision, as it is stored."""
+    comment = storable(text).strip()
+    if len(comment) > MAX_COMMENT_CHARS:
+        raise TooLarge(_("A comment can have at most %d characters.") % MAX_COMMENT_CHARS)
+    return comment
 
 
 def record_decision(message: Message, decision: ApprovalDecided, by: User | None = None) -> None:

@@ -38,6 +38,7 @@ from chatproject.core.refusals import Refusal
 from chatproject.core.tracing import is_tracing
 from conversations.bus import Payload, announce_session, bus, control_topic
 from conversations.models import Attachment, Source, Status
+from conversations.turns.allowances import is_allowed
 from conversations.turns.builtins import with_builtins
 from conversations.turns.elicitation import wait_for_answer
 from conversations.turns.history import load_history
@@ -240,6 +241,11 @@ class TurnHooks(Hooks):
 
     async def approvers_of(self, tool: OfferedTool, arguments: dict[str, Any]) -> tuple[Approvers, ...]:
         return await approvers_of(tool, arguments)
+
+    async def allowed_by(self, tool: OfferedTool) -> str:
+        if self.job.session_id and await query(is_allowed, self.job.session_id, tool):
+            return self.job.caller.user.username
+        return ""
 
     async def answer(self, question: QuestionAsked) -> dict[str, Any] | None:
         return await wait_for_answer(question) if self.can_ask else None

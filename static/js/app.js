@@ -4,7 +4,7 @@ import { Composer, DialogDraft, forgetDrafts, submitOnEnter } from "./composer.j
 import { announce, clearProblem, closeDialog, openDialog, showProblem } from "./dialogs.js";
 import { copyText } from "./markdown.js";
 import { Problem, listen, newKey, page, request } from "./server.js";
-import { refreshList } from "./sidebar.js";
+import { hasInbox, refreshInbox, refreshList } from "./sidebar.js";
 import { Transcript } from "./transcript.js";
 
 const COPIED_MILLISECONDS = 1500;
@@ -36,7 +36,7 @@ async function show(answer, control) {
   closeDialog();
   if (answer.file) composer?.updateFile(answer.file);
   if (answer.deleted && isOpen(answer.deleted)) return leaveDeletedChat();
-  await Promise.all([transcript?.refresh(), refreshList()]);
+  await Promise.all([transcript?.refresh(), refreshList(), !transcript && hasInbox() && refreshInbox()]);
 }
 
 /** What was being typed goes along to a new chat. */
@@ -113,6 +113,7 @@ function ignore(problem) {
 function catchUp(withList) {
   transcript?.refresh().catch((problem) => (problem.status === 404 ? leaveDeletedChat() : ignore(problem)));
   if (withList) refreshList().catch(ignore);
+  if (hasInbox() && (withList || !transcript)) refreshInbox().catch(ignore);
 }
 
 document.addEventListener("submit", (event) => {
@@ -155,6 +156,7 @@ document.addEventListener("visibilitychange", () => document.hidden || catchUp(t
 listen(
   (isFirst) => catchUp(!isFirst),
   ({ type, session_id }) => {
+    if (type === "approvals_changed") return refreshInbox().catch(ignore);
     if (isOpen(session_id) && type === "session_deleted") return leaveDeletedChat();
     if (isOpen(session_id)) transcript.refresh().catch(ignore);
     if (!document.hidden) refreshList().catch(ignore);

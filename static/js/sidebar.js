@@ -8,6 +8,8 @@ const TYPING_PAUSE_MILLISECONDS = 200;
 
 const list = document.getElementById("chat-list");
 const search = document.getElementById("search");
+const inboxLink = document.getElementById("inbox-link");
+const inbox = document.getElementById("inbox");
 let shownSearch = "";
 let wantsMore = false;
 
@@ -23,6 +25,17 @@ export const refreshList = coalesced(async () => {
   else morphChildren(list, rows);
   shownSearch = q;
 });
+
+/** The count of what waits for this user's approval and, on the inbox's own pages, what they show. */
+export const refreshInbox = coalesced(async () => {
+  const { link, html } = await request(inbox ? location.pathname : inboxLink.dataset.url);
+  morphChildren(inboxLink, parse(link));
+  if (inbox) morphChildren(inbox, parse(html));
+});
+
+export function hasInbox() {
+  return Boolean(inbox ?? inboxLink.firstElementChild);
+}
 
 function appendPage(rows) {
   const more = list.querySelector(".more");

@@ -39,7 +39,7 @@ export class Transcript {
     });
     this.#list.addEventListener("toggle", closeWithFold, true);
     // No page is loaded from here on, so the buttons need not take the composer's text along.
-    for (const button of this.#list.querySelectorAll("[form=composer]")) button.setAttribute("form", "actions");
+    for (const button of document.querySelectorAll("[form=composer]")) button.setAttribute("form", "actions");
     // A browser has six connections for all of a site's tabs, so only a tab in view holds one.
     document.addEventListener("visibilitychange", () => document.hidden && this.#stream?.controller.abort());
     addEventListener("hashchange", () => this.#goToLinkedMessage().catch(showProblem));
@@ -53,13 +53,14 @@ export class Transcript {
     const asked = this.#before;
     if (asked) query.set("before", asked);
     const answer = await request(`${this.#scroller.dataset.messages}?${query}`);
-    const { title, messages, has_more, before, later, budgets } = answer;
+    const { title, tab_title, allowances, messages, has_more, before, later, budgets } = answer;
     if (asked === this.#before) this.#before = before;
     this.#later.hidden = !before;
     this.#later.dataset.later = later;
-    document.title = title + document.title.slice(document.title.lastIndexOf(" · "));
+    document.title = tab_title + document.title.slice(document.title.lastIndexOf(" · "));
     document.getElementById("chat-title").textContent = title;
     morphChildren(document.getElementById("budgets"), parse(budgets));
+    morphChildren(document.getElementById("allowances"), parse(allowances));
     this.#show(messages, has_more);
     clearOutdatedProblem(this.#list.lastElementChild?.dataset.status);
     this.#follow();

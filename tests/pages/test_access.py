@@ -13,7 +13,8 @@ def message_paths(session, messages):
 
 
 def every_path(session):
-    paths = [reverse(route.name, args=[session.pk]) for route in chat_routes if hasattr(route, "name")]
+    routes = [route for route in chat_routes if hasattr(route, "name")]
+    paths = [reverse(route.name, args=[session.pk, *(1 for _ in route.pattern.converters)]) for route in routes]
     return paths + message_paths(session, session.messages.all())
 
 
@@ -37,7 +38,7 @@ def test_every_route_is_closed_to_a_stranger_even_a_superuser(visit, owner, stra
 
 def test_every_route_needs_a_login(visit, owner, agent):
     nobody = visit(None)
-    for path in ["/", "/chats/", "/chats/new", *every_path(stored_chat(owner, agent))]:
+    for path in ["/", "/chats/", "/chats/new", "/approvals/", "/approvals/1", *every_path(stored_chat(owner, agent))]:
         assert statuses(nobody, path) in ({302}, {401}, {302, 401}), path
     assert nobody.get("/chats/").headers["Location"] == "/login?next=/chats/"
 

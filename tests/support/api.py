@@ -93,8 +93,8 @@ class Chat:
     def follow(self):
         return self.api.open("GET", f"{self.url}/events")
 
-    def decide(self, call_id, approve=True):
-        return self.api.open("POST", f"{self.url}/approvals", {"call_id": call_id, "approve": approve})
+    def decide(self, call_id, approve=True, **fields):
+        return self.api.open("POST", f"{self.url}/approvals", {"call_id": call_id, "approve": approve, **fields})
 
     def carry_on(self):
         return self.api.open("POST", f"{self.url}/continue")

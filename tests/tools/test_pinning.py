@@ -108,13 +108,13 @@ async def checking_addresses(service):
     return {offered.name: offered.checks_addresses for offered in (await toolbox_of(service)).tools}
 
 
-async def test_addresses_are_checked_only_where_a_read_only_mark_alone_lets_a_tool_reach_outside(unruly):
+async def test_addresses_are_checked_only_where_a_read_only_tool_can_reach_outside_without_staffs_leave(unruly):
     unruly.will(tools=[tool("fetch"), tool("allowed"), tool("asked"), closed("sum"), tool("write", read_only=False)])
     service = await add_service(unruly.config)
     await toolbox_of(service)
     await Tool.objects.filter(name="allowed").aupdate(policy="allow")
     await Tool.objects.filter(name="asked").aupdate(policy="ask")
-    others = dict.fromkeys(["allowed", "asked", "sum", "write"], False)
+    others = dict.fromkeys(["allowed", "sum", "write"], False) | {"asked": True}  # once a user allows it for a chat
     assert await checking_addresses(service) == {"fetch": True, **others}
     await MCPService.objects.aupdate(approval="never")
     assert await checking_addresses(service) == {"fetch": False, **others}

@@ -19,6 +19,7 @@ from conversations.api.sse import EventStream
 from conversations.models import Budget, Session, Status
 from conversations.pages.chat_list import MAX_ROWS, PAGE_SIZE, browser_zone, matching_chats, recent_chats
 from conversations.pages.http import PageRequest, form_context, is_scripted, number, page_view
+from conversations.pages.inbox import inbox_count
 from conversations.pages.live import LiveReply, live_frames
 from conversations.pages.transcript import Transcript
 from conversations.turns.follow import follow
@@ -41,7 +42,7 @@ def home(request: PageRequest) -> HttpResponse:
         "with_prompts": agents_with_prompts(agents),
         "budget_warnings": _budget_warnings(request, [agent.pk for agent in agents if agent.has_budget]),
     }
-    return _page(request, "home", context)
+    return shell_page(request, "chat/home.html", context)
 
 
 @page_view("GET")
@@ -57,7 +58,7 @@ def chat(request: PageRequest, session_id: int) -> HttpResponse:
         if session.uses_draft
         else agents_with_prompts([session.agent]),
     }
-    return _page(request, "chat", context)
+    return shell_page(request, "chat/chat.html", context)
 
 
 @page_view("GET")
@@ -82,7 +83,8 @@ def messages(request: PageRequest, session_id: int) -> HttpResponse:
     ]
     place = {"has_more": transcript.has_more, "before": transcript.before, "later": transcript.later}
     budgets = _chat_warnings(request, session, transcript)
-    return JsonResponse({"title": session.display_title, "messages": entries, "budgets": budgets, **place})
+    around = {"title": session.display_title, "tab_title": transcript.tab_title, "allowances": transcript.allowances()}
+    return JsonResponse({"messages": entries, "budgets": budgets, **around, **place})
 
 
 @page_view("GET")
@@ -103,7 +105,7 @@ def chats(request: PageRequest) -> HttpResponse:
     if is_scripted(request):
         context = {"chats": found, "current_id": number(request, "current")}
         return JsonResponse({"html": render_to_string("chat/chat_list.html", context)})
-    return _page(request, "chats", {"found": found})
+    return shell_page(request, "chat/chats.html", {"found": found})
 
 
 def _transcript(request: PageRequest, session_id: int) -> tuple[Session, Transcript]:
@@ -123,10 +125,12 @@ def _budget_warnings(request: PageRequest, limited_agent_ids: list[int]) -> str:
         return render_to_string("chat/budget_warnings.html", {"warnings": warnings})
 
 
-def _page(request: PageRequest, name: str, context: dict[str, Any]) -> HttpResponse:
+def shell_page(request: PageRequest, template: str, context: dict[str, Any]) -> HttpResponse:
+    """A page with the sidebar."""
     shell = {
         "chats": recent_chats(request.user, browser_zone(request)),
+        "inbox_count": inbox_count(request.user),
         "user_key": user_key(request.user),
         "max_upload_bytes": settings.MAX_UPLOAD_BYTES,
     }
-    return render(request, f"chat/{name}.html", shell | form_context(request) | context)
+    return render(request, template, shell | form_context(request) | context)

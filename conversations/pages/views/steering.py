@@ -27,7 +27,8 @@ from conversations.pages.http import PageRequest, dialog, done, is_framed, is_sc
 from conversations.pages.question_forms import QuestionForm
 from conversations.pages.unsent import typed
 from conversations.turns import actions
-from conversations.turns.approvals import AlreadyDecided
+from conversations.turns.allowances import withdraw_allowance
+from conversations.turns.approvals import AlreadyDecided, Decision, undecided_calls
 from conversations.turns.branches import (
     Unconfirmed,
     changes_from,
@@ -39,6 +40,7 @@ from conversations.turns.branches import (
 from conversations.turns.elicitation import Values, answer_with
 from conversations.turns.follow import Reader
 from conversations.turns.locks import lock_session, refuse_if_running
+from conversations.turns.requests import MAX_COMMENT_CHARS
 from conversations.turns.start import TurnRequest
 
 
@@ -171,13 +173,34 @@ async def carry_on(request: PageRequest, session_id: int) -> HttpResponse:
 
 @page_view("POST")
 async def decide(request: PageRequest, session_id: int) -> HttpResponse:
-    call_id = request.POST.get("deny") or request.POST.get("approve", "")
-    approve = "deny" not in request.POST
+    button = next((name for name in ("deny", "approve", "allow") if name in request.POST), "deny")
+    call_ids = tuple(request.POST.get(button, "").split("-"))
+    return await _decide(request, session_id, Decision(call_ids, approve=button != "deny", remember=button == "allow"))
+
+
+@page_view("GET", "POST")
+async def deny(request: PageRequest, session_id: int, call_ids: str) -> HttpResponse:
+    decision = Decision(tuple(call_ids.split("-")), approve=False, reason=typed(request, "comment"))
+    if request.method == "POST":
+        return await _decide(request, session_id, decision)
+    session, latest = await transact(lock_session, request.user, session_id)
+    calls = await query(undecided_calls, session, latest, decision)
+    context = {"session": session, "calls": calls, "max_chars": MAX_COMMENT_CHARS}
+    return await sync_to_async(dialog)(request, "deny", context)
+
+
+async def _decide(request: PageRequest, session_id: int, decision: Decision) -> HttpResponse:
     try:
-        await actions.decide(request.user, session_id, call_id, approve)
-    except AlreadyDecided as decision:
-        if decision.approved != approve:
+        await actions.decide(request.user, session_id, decision)
+    except AlreadyDecided as earlier:
+        if earlier.approved != decision.approve:
             raise
+    return done(request, session_id)
+
+
+@page_view("POST")
+async def ask_again(request: PageRequest, session_id: int, allowance_id: int) -> HttpResponse:
+    await withdraw_allowance(request.user, session_id, allowance_id)
     return done(request, session_id)
 
 
