@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
-from agents.models import Agent, AgentVersion, Embedder, KnowledgeBase, LLMConfig, MCPService, Tool
+from agents.models import Agent, AgentVersion, Embedder, KnowledgeBase, LLMConfig, MCPService, Rule, Tool
 from agents.models.behaviour import Behaviour, ServiceChoice
+from agents.rules.faults import faults_of
 
 Connection = LLMConfig | MCPService | Embedder | KnowledgeBase
 
@@ -65,7 +66,7 @@ def _names(behaviour: Behaviour, row: Connection) -> bool:
 
 @dataclass(frozen=True)
 class Problem:
-    row: Agent | LLMConfig | Embedder | None  # where to mend it
+    row: Agent | LLMConfig | Embedder | Rule | None  # where to mend it
     cause: str
 
     def __str__(self) -> str:
@@ -142,6 +143,8 @@ def all_problems() -> list[Problem]:
     found = [Problem(agent, cause) for agent, causes in by_agent.items() for cause in causes]
     failing = Embedder.objects.exclude(problem="").only("name", "problem")
     found += [Problem(embedder, _("Search by meaning is held up. %s") % embedder.problem) for embedder in failing]
+    by_rule = faults_of(list(Rule.objects.all()))
+    found += [Problem(rule, cause) for rule, causes in by_rule.items() for cause in causes]
     return [*found, *inventory.problems_of_llms()]
 
 

@@ -14,6 +14,7 @@ from agents.admin import oauth_report
 from agents.admin.base import ConnectionAdmin
 from agents.admin.operations import PROTOCOL as OPENAPI
 from agents.admin.operations import OperationsView
+from agents.admin.rules import render_rules
 from agents.admin.service_form import ServiceForm, fields_of
 from agents.admin.service_import import ImportView
 from agents.admin.tools import ToolInline
@@ -44,9 +45,18 @@ class MCPServiceAdmin(ConnectionAdmin):
     list_display = ["name", "protocol", "health", "tool_count", "withheld_count", "is_active"]
     list_filter = ["is_active", "protocol"]
     search_fields = ["name"]
-    readonly_fields = ["used_by", "health_report", "authorization_server"]
+    readonly_fields = ["used_by", "health_report", "authorization_server", "approval_rules"]
     call_fields = ["approval", "timeout_seconds", "sharing"]
-    summary_fields = ["name", "protocol", "address", "is_active", "health_report", "oauth", *call_fields]
+    summary_fields = [
+        "name",
+        "protocol",
+        "address",
+        "is_active",
+        "health_report",
+        "oauth",
+        *call_fields,
+        "approval_rules",
+    ]
 
     class Media:
         js = ["js/admin-protocol.js"]
@@ -77,7 +87,7 @@ class MCPServiceAdmin(ConnectionAdmin):
             (None, {"fields": ["name", "description", "protocol", "is_active", *reports]}),
             *self._sections_of_kinds(request),
             (_("Personal keys"), {"fields": ["key_hint"]}),
-            (_("Tool calls"), {"fields": self.call_fields}),
+            (_("Tool calls"), {"fields": [*self.call_fields, "approval_rules"] if obj else self.call_fields}),
         ]
 
     def _sections_of_kinds(self, request: HttpRequest) -> list[Any]:
@@ -103,6 +113,7 @@ class MCPServiceAdmin(ConnectionAdmin):
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> HttpResponse:
         service = context["adminform"].form.instance
         service.rendered_report = oauth_report.render_report(request, service)  # a field's method gets no request
+        service.rendered_rules = render_rules(request, service) if service.pk else ""
         return super().render_change_form(request, context, *args, **kwargs)
 
     def get_inlines(self, request: HttpRequest, obj: Any = None) -> Any:
@@ -152,6 +163,10 @@ class MCPServiceAdmin(ConnectionAdmin):
     @admin.display(description=_("authorization server"))
     def authorization_server(self, service: Any) -> str:
         return service.rendered_report
+
+    @admin.display(description=_("approval rules"))
+    def approval_rules(self, service: Any) -> str:
+        return service.rendered_rules
 
     @admin.display(description=_("tools"), ordering="listed")
     def tool_count(self, service: Any) -> int:

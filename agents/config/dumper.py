@@ -7,9 +7,9 @@ import yaml
 from django.db import models
 from pydantic import BaseModel
 
-from agents.config.schema import AgentEntry, EmbedderEntry, KnowledgeEntry, LLMEntry, ServiceEntry
+from agents.config.schema import AgentEntry, EmbedderEntry, KnowledgeEntry, LLMEntry, RuleEntry, ServiceEntry
 from agents.config.secrets import mask_config
-from agents.models import Agent, Embedder, KnowledgeBase, LLMConfig, MCPService
+from agents.models import Agent, Embedder, KnowledgeBase, LLMConfig, MCPService, Rule
 from agents.models.llm import LONG_PRICE_FIELDS, PRICE_FIELDS
 from agents.tool_kinds import keys_of_all_kinds
 from chatproject.core.masking import mask_parameters, mask_url
@@ -22,7 +22,7 @@ def dump_config() -> str:
     )
     config = {
         "llms": [_llm(llm) for llm in LLMConfig.objects.select_related("fallback")],
-        "mcp_services": [_service(service) for service in MCPService.objects.prefetch_related("tools")],
+        "mcp_services": [_service(service) for service in MCPService.objects.prefetch_related("tools", "rules")],
         "embedders": [_embedder(embedder) for embedder in Embedder.objects.all()],
         "knowledge": [_base(base) for base in KnowledgeBase.objects.select_related("embedder")],
         "agents": [_agent(agent) for agent in agents.order_by("slug")],
@@ -58,7 +58,12 @@ def _service(service: MCPService) -> dict[str, Any]:
         "ask_each_time": [tool.name for tool in service.tools.all() if tool.ask_each_time],
     }
     texts = {"description": service.description or None, "key_hint": service.key_hint or None}
-    return _entry(service, ServiceEntry, config=config, tools=policies, **ticked, **texts)
+    rules = [_rule(rule) for rule in service.rules.all()] or None  # an empty list would remove those made since
+    return _entry(service, ServiceEntry, config=config, tools=policies, rules=rules, **ticked, **texts)
+
+
+def _rule(rule: Rule) -> dict[str, Any]:
+    return _entry(rule, RuleEntry, when=rule.when or None, approvers=rule.approvers_name)
 
 
 def _embedder(embedder: Embedder) -> dict[str, Any]:

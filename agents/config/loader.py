@@ -15,13 +15,22 @@ from django.utils.translation import gettext as _
 from pydantic import BaseModel
 
 from agents import dependencies
-from agents.config.schema import AgentEntry, ConfigFile, EmbedderEntry, KnowledgeEntry, LLMEntry, ServiceEntry
+from agents.config.schema import (
+    AgentEntry,
+    ConfigFile,
+    EmbedderEntry,
+    KnowledgeEntry,
+    LLMEntry,
+    RuleEntry,
+    ServiceEntry,
+)
 from agents.config.secrets import merge_secrets, restore_destination, restore_parameters, restore_url
 from agents.llm.presets import PRESETS
-from agents.models import Agent, AgentVersion, Embedder, KnowledgeBase, LLMConfig, MCPService, Tool
+from agents.models import Agent, AgentVersion, Embedder, KnowledgeBase, LLMConfig, MCPService, Rule, Tool
 from agents.models.behaviour import Access, Behaviour
 from agents.models.knowledge import MANUAL, MANUAL_BASE
 from agents.models.tool import INSTRUCTIONS, NOT_CALLABLE
+from agents.rules.faults import check_condition
 from agents.tool_kinds import implied_protocol
 from agents.versions import changes
 from agents.versions.rows import VersionError
@@ -129,7 +138,7 @@ class _Loader:
     def service(self, entry: ServiceEntry) -> None:
         service = MCPService.objects.filter(name=entry.name).first() or MCPService()
         stored, stored_protocol = service.config, service.protocol
-        _assign(service, entry, but={"config", "tools", "in_view", "ask_each_time"})
+        _assign(service, entry, but={"config", "tools", "in_view", "ask_each_time", "rules"})
         given = entry.config.model_dump(exclude_none=True)
         service.protocol = entry.protocol or implied_protocol(given)
         for key in given.keys() & SECRET_MAPS:
@@ -152,6 +161,29 @@ class _Loader:
                 service.tools.filter(pk=self.tool(service, name).pk).update(policy=policy)
         self.tick_tools(service, "in_view", entry.in_view)
         self.tick_tools(service, "ask_each_time", entry.ask_each_time)
+        if entry.rules is not None:
+            self.rules(service, entry.rules)
+
+    def rules(self, service: MCPService, entries: list[RuleEntry]) -> None:
+        """They take the place of the service's own. A file that does not speak of rules leaves those as they are."""
+        service_path, unmatched = self.entry_path, list(service.rules.all())
+        for index, entry in enumerate(entries):
+            self.entry_path = (*service_path, "rules", index)  # an error leaves it there
+            alike = (rule for rule in unmatched if (rule.tool, rule.approvers_name) == (entry.tool, entry.approvers))
+            rule = next(alike, None) or Rule(service=service)
+            unmatched = [each for each in unmatched if each is not rule]
+            _assign(rule, entry, but={"approvers"})
+            with _blaming("approvers"):
+                rule.approvers = group_named(entry.approvers)
+            rule.full_clean(exclude={"service_name", "approvers_name", "connections"})
+            with _blaming("when"):
+                check_condition(rule.when)
+            rule.save()
+        self.entry_path = service_path
+        for rule in unmatched:
+            names = {"tool": rule.tool, "group": rule.approvers_name}
+            self.warn("rules", _("The rule that has “%(group)s” approve “%(tool)s” is removed.") % names)
+            rule.delete()
 
     def tick_tools(self, service: MCPService, box: str, names: list[str] | None) -> None:
         """Set a flag on these tools and clear it on the others, unless the file leaves its key out."""

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from django.utils.translation import gettext as _
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, FiniteFloat, StringConstraints
 
+from agents.models.rule import DEFAULT_EXPIRY_DAYS
 from chatproject.core.yaml_files.reading import FreeForm
 from chatproject.core.yaml_files.yaml_tree import Unquoted
 
@@ -92,6 +93,13 @@ class Connection(BaseModel):
     operations: Annotated[Names, Field(min_length=1)] | None = None
 
 
+class RuleEntry(BaseModel):
+    tool: Name
+    when: Annotated[Text, AfterValidator(str.strip)] = ""
+    approvers: Name
+    expiry_days: FiniteFloat = DEFAULT_EXPIRY_DAYS
+
+
 class ServiceEntry(BaseModel):
     name: Name
     description: Text = ""
@@ -105,6 +113,7 @@ class ServiceEntry(BaseModel):
     tools: dict[Name, Policy] | None = None
     in_view: Names | None = None
     ask_each_time: Names | None = None
+    rules: list[RuleEntry] | None = None
     is_active: bool | None = None
 
 

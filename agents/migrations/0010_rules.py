@@ -16,7 +16,7 @@ class Migration(migrations.Migration):
             name="Rule",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("tool", models.CharField(db_index=True, max_length=255, verbose_name="tool")),
+                ("tool", models.CharField(max_length=255, verbose_name="tool")),
                 (
                     "when",
                     models.CharField(

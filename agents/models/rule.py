@@ -5,6 +5,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models.signals import post_save
 from django.dispatch import receiver
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from agents.models.service import MCPService
@@ -22,7 +23,7 @@ class Rule(models.Model):
     service = models.ForeignKey(
         MCPService, models.SET_NULL, null=True, related_name="rules", verbose_name=_("MCP service")
     )
-    tool = models.CharField(_("tool"), max_length=255, db_index=True)
+    tool = models.CharField(_("tool"), max_length=255)
     when = models.CharField(
         _("condition"),
         max_length=MAX_CONDITION_CHARS,
@@ -54,7 +55,7 @@ class Rule(models.Model):
         ordering = ["service_name", "tool", "pk"]
 
     def __str__(self) -> str:
-        return f"{self.service_name}: {self.tool}"
+        return gettext("Rule for %(tool)s of %(service)s") % {"tool": self.tool, "service": self.service_name}
 
     def save(self, *args: Any, **kwargs: Any) -> None:
         if self.service:

@@ -25,6 +25,7 @@ class OfferedTool:
     service_id: int
     description: str
     parameters: dict[str, Any]  # the schema as providers take it
+    schema: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)  # as its server wrote it
     # From the arguments that a model wrote to those that it meant, by the tool's own schema.
     decode: Callable[[dict[str, Any]], dict[str, Any]] = field(default=dict, compare=False, repr=False)
     digest: str = ""  # of its definition

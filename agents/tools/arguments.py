@@ -31,9 +31,14 @@ def with_json_decoded(arguments: dict[str, Any], schema: dict[str, Any]) -> dict
     return decoded(arguments, ())
 
 
+def is_allowed_at(schema: dict[str, Any], path: Path, text: str) -> bool:
+    """Whether `schema` allows a text, and this one if it lists choices, at a place in the arguments."""
+    return _Place(schema, path, text).is_allowed_by(schema)
+
+
 def _meant_by(text: str, path: Path, schema: dict[str, Any]) -> Any:
     try:
-        if _Place(schema, path, text).is_allowed_by(schema):
+        if is_allowed_at(schema, path, text):
             return text
         value = plain_json(json.loads(text, strict=False), depth=len(path))
         return value if _Place(schema, path, value).is_allowed_by(schema) else text

@@ -165,6 +165,7 @@ def _offered(offer: Offer, names: dict[tuple[str, str], str]) -> Iterator[Offere
             service_id=service.id,
             description=listed.stored["description"] or tool.name,  # some providers refuse an empty one
             parameters=listed.parameters,
+            schema=listed.stored["input_schema"],
             decode=partial(with_json_decoded, schema=listed.stored["input_schema"]),
             digest=listed.digest,
             connection=connection,

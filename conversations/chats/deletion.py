@@ -8,7 +8,7 @@ from django.contrib.auth.models import Group
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from agents.models import Agent
+from agents.models import Agent, Rule
 from chatproject.accounts.models import User
 from chatproject.core.database import query, transact
 from chatproject.core.deletion import Rules, Step, batches, deletion_steps, named, rules, update_steps
@@ -89,6 +89,8 @@ class GroupRules(Rules):
         sentences = [_("The members' accounts and chats.")]
         if names := named(Agent.objects.filter(groups__in=rows, everyone=False).distinct()):
             sentences.append(_("These agents, which members can then use only through another group: %s.") % names)
+        if names := named(Rule.objects.filter(approvers__in=rows)):
+            sentences.append(_("These rules, whose calls are then denied until they get another group: %s.") % names)
         return sentences
 
 

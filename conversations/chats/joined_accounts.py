@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from chatproject.accounts.joining import joining
 from chatproject.accounts.models import User
-from conversations.models import DailyUsage, Round, Turn
+from conversations.models import ApprovalRequest, DailyUsage, Round, Turn
 
 
 @receiver(joining)
@@ -29,3 +29,11 @@ def _move_usage(kept: User, other: User, **kwargs: Any) -> None:
         DailyUsage.objects.get_or_create(**key, defaults=dict.fromkeys(DailyUsage.COUNTS, 0))
         DailyUsage.objects.filter(**key).update(**added)
         sums.delete()
+
+
+@receiver(joining)
+def _stop_self_approved_calls(kept: User, other: User, **kwargs: Any) -> None:
+    """An approval that one account gave the other was nobody's second opinion. Its call may still be waiting to run."""
+    both = [kept, other]
+    approved = ApprovalRequest.objects.filter(requester__in=both, decided_by__in=both, state="approved")
+    Turn.objects.filter(pk__in=approved.values("turn")).stop_waiting()

@@ -1,10 +1,10 @@
+from datetime import datetime
 from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import Group
 from django.db import models
 from django.db.models import Exists, OuterRef, Q, QuerySet
-from django.db.models.signals import pre_delete
 from django.dispatch import receiver
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -16,6 +16,10 @@ from conversations.models import signals
 class ApprovalRequestQuerySet(models.QuerySet["ApprovalRequest"]):
     def waiting(self) -> "ApprovalRequestQuerySet":
         return self.filter(state=ApprovalRequest.State.WAITING)
+
+    def due(self, now: datetime) -> "ApprovalRequestQuerySet":
+        """Also those whose group has been deleted, which nobody can decide."""
+        return self.filter(Q(due_at__lte=now) | Q(group=None, state=ApprovalRequest.State.WAITING))
 
     def addressed_to(self, user: User) -> "ApprovalRequestQuerySet":
         """Other people's requests to this user's groups, in any state. Being a superuser counts for nothing."""
@@ -80,16 +84,10 @@ class ApprovalRequest(models.Model):
         return f"{self.service}: {self.tool}"
 
     def deciders(self) -> QuerySet[User]:
-        return User.objects.filter(groups__in=[self.group_id], is_active=True).exclude(pk=self.requester_id)
+        return User.objects.people().filter(groups__in=[self.group_id], is_active=True).exclude(pk=self.requester_id)
 
 
 @receiver(signals.turn_abandoned)
 def _withdraw_with_turn(turn_id: int, **kwargs: Any) -> None:
     waiting = ApprovalRequest.objects.filter(turn=turn_id).waiting()
     waiting.update(state=ApprovalRequest.State.WITHDRAWN, decided_at=timezone.now(), due_at=None)
-
-
-@receiver(pre_delete, sender=Group)
-def _close_with_group(instance: Group, **kwargs: Any) -> None:
-    """Nobody can decide them any more, so the next sweep denies them."""
-    ApprovalRequest.objects.filter(group=instance).waiting().update(due_at=timezone.now())

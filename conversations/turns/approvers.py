@@ -79,7 +79,7 @@ def _decide(user: User, request_id: int, approve: bool, comment: str) -> int:
 async def sweep_requests(now: datetime | None = None) -> None:
     """Expire the requests that nobody decided, and resume the turns whose decisions nobody has acted on."""
     now = now or timezone.now()
-    due = ApprovalRequest.objects.filter(due_at__lte=now).order_by("due_at").values_list("turn", flat=True)
+    due = ApprovalRequest.objects.due(now).order_by("due_at").values_list("turn", flat=True)
     for turn_id in dict.fromkeys(await query(lambda: list(due[:REQUESTS_PER_SWEEP]))):
         await _take_up(turn_id, now)
 
@@ -133,7 +133,7 @@ def _advance(request: ApprovalRequest, now: datetime) -> Job | None:
 
 
 def _close_undecidable(message: Message, now: datetime) -> None:
-    for request in message.turn.approval_requests.waiting().filter(due_at__lte=now):
+    for request in message.turn.approval_requests.waiting().due(now):
         call = message.reply.calls[request.call_id]
         if not call.waits_for:  # its request to another group has just closed it
             continue

@@ -50,7 +50,7 @@ def _open(turn: Turn, call: Call, approvers: Approvers) -> ApprovalRequest:
         made_up_addresses=list(call.request.made_up_addresses),
         language=translation.get_language() or "",
         expires_at=approvers.expires_at,
-        due_at=approvers.expires_at if group else timezone.now(),
+        due_at=approvers.expires_at,
     )
 
 
