@@ -5,7 +5,7 @@ from typing import Any
 from django.contrib import admin
 from django.http import HttpRequest
 
-from chatproject.admin import held_forms
+from chatproject.admin import held_forms, sections
 from chatproject.admin.hidden_fields import guarded
 
 
@@ -15,11 +15,14 @@ class AdminSite(admin.AdminSite):
         super().register(model_or_iterable, guarded(admin_class or admin.ModelAdmin), **options)
 
     def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
-        """An admin can have a `menu_name` that says more than its model's name."""
+        """By section. An admin can have a `menu_name` that says more than its model's name."""
         apps = super().get_app_list(request, app_label)
         for entry in (entry for app in apps for entry in app["models"]):
+            opts = entry["model"]._meta
             entry["name"] = getattr(self.get_model_admin(entry["model"]), "menu_name", entry["name"])
-        return apps
+            entry["model_name"] = opts.verbose_name
+            entry["is_current"] = f"/{opts.app_label}/{opts.model_name}/" in request.path
+        return apps if app_label else sections.arranged(apps, request)
 
     def admin_view(self, view: Callable[..., Any], cacheable: bool = False) -> Any:
         protected = super().admin_view(view, cacheable)

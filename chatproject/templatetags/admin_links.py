@@ -3,12 +3,16 @@ from urllib.parse import urlsplit
 
 from django import template
 from django.http import HttpRequest
-from django.urls import Resolver404, resolve
+from django.urls import Resolver404, resolve, reverse
+from django.utils.html import format_html
 from django.utils.safestring import mark_safe
+
+from chatproject.admin import sections
 
 register = template.Library()
 
 _LINK = re.compile(r'<a [^>]*?href="(?P<url>/[^"]*)"[^>]*>(?P<label>.*?)</a>', re.DOTALL)
+_DJANGO_STYLES = re.compile(r'<link [^>]*/admin/css/(forms|changelists|dashboard)\.css"[^>]*>')
 _VIEWING_ROUTES = ("_change", "_changelist", "_history")
 
 
@@ -23,6 +27,23 @@ def without_closed_links(html: str, request: HttpRequest) -> str:
         return link["label"] if _is_closed(link["url"], request) else link[0]
 
     return mark_safe(_LINK.sub(kept, html))
+
+
+@register.filter
+def by_section(breadcrumbs: str, model_label: str) -> str:
+    """Names a model's section in place of its app. Every template writes breadcrumbs of its own, Django's too."""
+    section = sections.section_of(model_label)
+    if not section:
+        return breadcrumbs
+    app_url = reverse("admin:app_list", args=[model_label.partition(".")[0]])
+    crumb = format_html('<a href="{}">{}</a>', sections.url_of(section), section.name)
+    return mark_safe(_LINK.sub(lambda link: crumb if link["url"] == app_url else link[0], breadcrumbs))
+
+
+@register.filter
+def without_django_styles(html: str) -> str:
+    """admin.css imports these into a layer below our own rules. Linked again, they would outrank those."""
+    return mark_safe(_DJANGO_STYLES.sub("", html))
 
 
 def _is_closed(url: str, request: HttpRequest) -> bool:

@@ -8,6 +8,8 @@ document.addEventListener("DOMContentLoaded", () => {
       input.closest(".form-row").classList.toggle("hidden", !applies);
       const section = input.closest("fieldset.module");
       section.hidden = !section.querySelector(".form-row:not(.hidden)");
+      const jump = document.querySelector(`.jumps [href="#${section.getAttribute("aria-labelledby")}"]`);
+      if (jump) jump.hidden = section.hidden;
     }
   };
   protocol.addEventListener("change", show);

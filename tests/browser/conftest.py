@@ -15,8 +15,9 @@ WAIT_MILLISECONDS = 20_000
 # The first has no windows or toolbars to draw, and so takes less than half the processor time.
 BROWSERS = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
 # axe's whole report is large, and slow to bring over.
+# Its preloading of style sheets gets the address of an @import wrong.
 SERIOUS_FINDINGS = """async (options) => {
-  const { violations } = await axe.run({ resultTypes: ["violations"], ...options });
+  const { violations } = await axe.run({ preload: false, resultTypes: ["violations"], ...options });
   const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
   return serious.map(({ id, nodes }) => [id, nodes.map(({ html }) => html)]);
 }"""
@@ -118,8 +119,6 @@ def axe():
         # Only colours differ between the themes.
         for theme, options in [("dark", {"runOnly": ["color-contrast", "link-in-text-block"]}), ("light", {})]:
             page.emulate_media(color_scheme=theme)
-            # The admin's links fade to the new theme's colour.
-            page.wait_for_function("() => !document.getAnimations().some(each => each instanceof CSSTransition)")
             assert page.evaluate(SERIOUS_FINDINGS, options) == [], theme
 
     return check

@@ -54,7 +54,7 @@ def test_the_account_page_and_every_list_and_form_of_the_admin_are_in_chinese(pa
     log_in(page, User.objects.create_superuser("root"))
     page.goto("/admin/")
     expect(page.get_by_role("heading", name="用量")).to_be_visible()
-    addresses = page.locator("#content-main :is(th a, .addlink)").evaluate_all("all => all.map(a => a.pathname)")
+    addresses = page.locator(".sections a").evaluate_all("all => all.map(a => a.pathname)")
     assert "/admin/agents/agent/add/" in addresses
 
     found = {}
