@@ -7,6 +7,8 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
+from chatproject.core.actors import acting
+
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "chatproject.settings")
@@ -15,4 +17,5 @@ def main() -> None:
             settings.INSTALLED_APPS  # noqa: B018 - loads them, so that a mistake gets no traceback
         except (ImproperlyConfigured, OSError, ValueError) as error:
             sys.exit(f"Cannot load the settings: {error}")
-    execute_from_command_line()
+    with acting(None, via="".join(sys.argv[1:2])):  # for the audit record: the command's name
+        execute_from_command_line()

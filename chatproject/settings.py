@@ -83,13 +83,18 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "conversations.audit.middleware.acting_user",
     "django.contrib.messages.middleware.MessageMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 
 # In place of MIDDLEWARE, for calls to the chat APIs that bring no cookie.
-API_MIDDLEWARE = ["conversations.api.middleware.json_errors", "conversations.api.middleware.without_cookies"]
+API_MIDDLEWARE = [
+    "conversations.api.middleware.json_errors",
+    "conversations.api.middleware.without_cookies",
+    "conversations.audit.middleware.acting_user",
+]
 
 # No inline script or style, and nothing from another origin: even a remote image could carry a chat away.
 CONTENT_SECURITY_POLICY = {
@@ -259,6 +264,7 @@ MAX_TURNS_PER_MINUTE = env.number("MAX_TURNS_PER_MINUTE", 120)
 SHUTDOWN_GRACE_SECONDS = env.number("SHUTDOWN_GRACE_SECONDS", 15)
 
 RETENTION_DAYS = env.number("RETENTION_DAYS", 0)  # 0 keeps chats for good
+AUDIT_RETENTION_DAYS = env.number("AUDIT_RETENTION_DAYS", 0)
 
 MCP_MAX_CONNECTIONS = env.number("MCP_MAX_CONNECTIONS", 50, least=1)
 MCP_IDLE_SECONDS = env.number("MCP_IDLE_SECONDS", 600)

@@ -19,6 +19,7 @@ from agents.models import LLMConfig
 from agents.models.llm import LONG_PRICE_FIELDS, PRICE_FIELDS
 from agents.versions.snapshots import llm_snapshot
 from chatproject.core.masking import MASK, is_credential, mask_parameters, mask_url
+from chatproject.core.updates import announced_update
 
 
 class PresetSelect(forms.Select):
@@ -119,5 +120,5 @@ class LLMConfigAdmin(ConnectionAdmin):
 
     def _set_context(self, request: HttpRequest, obj: LLMConfig, context_tokens: int) -> None:
         unchanged = LLMConfig.objects.filter(pk=obj.pk, model=obj.model, context_tokens=obj.context_tokens)
-        if unchanged.update(context_tokens=context_tokens):  # somebody may have edited it while the test ran
+        if announced_update(unchanged, context_tokens=context_tokens):  # somebody may have edited it during the test
             self.log_change(request, obj, [{"changed": {"fields": ["Context size"]}}])

@@ -35,6 +35,7 @@ from agents.tool_kinds import implied_protocol
 from agents.versions import changes
 from agents.versions.rows import VersionError
 from chatproject.core.masking import MASK, SECRET_MAPS
+from chatproject.core.updates import announced_update
 from chatproject.core.yaml_files.reading import Document, DocumentError
 from chatproject.core.yaml_files.yaml_tree import KeyPath
 
@@ -154,11 +155,11 @@ class _Loader:
         for warning in service.save_warnings:
             self.warn("config", warning)
         if entry.tools is not None:
-            service.tools.update(policy="")
+            announced_update(service.tools.exclude(name__in=entry.tools), policy="")
             for name, policy in entry.tools.items():
                 if name in NOT_CALLABLE and policy == Tool.Policy.ASK:
                     raise ValidationError({"tools": _("Nobody is asked about “%s”. Choose allow or off.") % name})
-                service.tools.filter(pk=self.tool(service, name).pk).update(policy=policy)
+                announced_update(service.tools.filter(pk=self.tool(service, name).pk), policy=policy)
         self.tick_tools(service, "in_view", entry.in_view)
         self.tick_tools(service, "ask_each_time", entry.ask_each_time)
         if entry.rules is not None:

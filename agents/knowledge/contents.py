@@ -17,6 +17,7 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from agents.knowledge.failures import PASSING_CAUSES
+from agents.knowledge.signals import files_changed
 from agents.models import Document, KnowledgeBase
 from chatproject.core.deletion import BATCH, Rules, Step, deletion_steps, rules, run_steps
 from chatproject.core.refusals import Conflict, NotFound
@@ -93,6 +94,7 @@ def _queue(base: KnowledgeBase, batch: list[Document], queued: list[Document], o
     lock(base.pk)
     present = list(base.documents.present().filter(title__in=[each.title for each in batch]).order_by("pk"))
     outdated = []
+    titles: dict[str, list[str]] = defaultdict(list)
     for document in batch:
         earlier = [each for each in present if each.title == document.title]
         same = next((each for each in reversed(earlier) if is_same(each, document.digest, document.size_bytes)), None)
@@ -101,10 +103,13 @@ def _queue(base: KnowledgeBase, batch: list[Document], queued: list[Document], o
         if same:
             outcomes["unchanged"].append(document.title)
         else:
-            outcomes["replaced" if earlier else "added"].append(document.title)
+            outcome: Outcome = "replaced" if earlier else "added"
+            outcomes[outcome].append(document.title)
+            titles[outcome].append(document.title)
             queued.append(document)
     Document.objects.filter(pk__in=outdated).update(status=Status.REMOVED)
     Document.objects.bulk_create(queued)
+    files_changed.send(Document, base=base, titles=titles)
     if len(batch) > len(present) and base.documents.present().count() > MAX_FILES:
         raise Conflict(_("A knowledge base holds at most %s files.") % f"{MAX_FILES:,}")
 
@@ -145,6 +150,7 @@ def read_again(document: Document, encoding: str) -> Document:
                 raise Conflict(_("“%s” has been replaced meanwhile.") % document.title)
             namesakes.exclude(status=Status.READY).update(status=Status.REMOVED)
             successor.save()
+            files_changed.send(Document, base=document.base, titles={"replaced": [document.title]})
     except Exception:
         _delete_files([successor])
         raise
@@ -158,8 +164,8 @@ def rename(base: KnowledgeBase, document: Document, title: str) -> None:
     rows = base.documents.ready().filter(pk=document.pk, title=document.title)
     if base.documents.present().filter(title=title).exists():  # another sync was quicker
         rows.update(status=Status.REMOVED)
-    else:
-        rows.update(title=title, status=Status.WAITING, attempts=0)
+    elif rows.update(title=title, status=Status.WAITING, attempts=0):
+        files_changed.send(Document, base=base, titles={"renamed": [f"{document.title} → {title}"]})
 
 
 def remove(base: KnowledgeBase, keys: Iterable[int]) -> None:
@@ -167,6 +173,7 @@ def remove(base: KnowledgeBase, keys: Iterable[int]) -> None:
 
     def mark(batch: QuerySet[Document]) -> None:
         lock(base.pk)
+        files_changed.send(Document, base=base, titles={"removed": list(batch.values_list("title", flat=True))})
         batch.update(status=Status.REMOVED)
 
     chosen = set(keys)  # too many, perhaps, for one query

@@ -18,6 +18,7 @@ from agents.knowledge.titles import ending_of, is_junk, title_of
 from agents.models import Document, KnowledgeBase
 from chatproject.core.refusals import Conflict, TooLarge
 from chatproject.core.text import storable
+from chatproject.core.updates import announced_update
 
 FEW_FILES = 10  # so few can leave the usual folder without a question, even if they are most of the base
 _NOT_DECODED = re.compile("[\udc80-\udcff]+")  # how Python keeps the bytes of a name that is not UTF-8
@@ -152,7 +153,7 @@ def check_folder(base: KnowledgeBase, plan: Plan, stored_count: int) -> None:
 
 
 def carry_out(base: KnowledgeBase, plan: Plan, advance: Advance) -> None:
-    KnowledgeBase.objects.filter(pk=base.pk).update(folder=plan.listing.name)
+    announced_update(KnowledgeBase.objects.filter(pk=base.pk), folder=plan.listing.name)
     queue_changes(base, plan, advance)
 
 

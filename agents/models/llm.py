@@ -18,6 +18,7 @@ from agents.llm.presets import LOCAL, PRESETS
 from agents.llm.registry import api_choices
 from agents.runtime.prices import Prices
 from chatproject.core.encryption import EncryptedField
+from chatproject.core.updates import announced_update
 
 PRICE_FIELDS = tuple(field.name for field in dataclasses.fields(Prices))
 LONG_PRICE_FIELDS = tuple(f"long_{name}" for name in PRICE_FIELDS)
@@ -111,7 +112,7 @@ class LLMConfig(models.Model):
         fields = kwargs.get("update_fields")
         with transaction.atomic():
             if self.is_default and (fields is None or "is_default" in fields):
-                LLMConfig.objects.filter(is_default=True).exclude(pk=self.pk).update(is_default=False)
+                announced_update(LLMConfig.objects.filter(is_default=True).exclude(pk=self.pk), is_default=False)
             super().save(*args, **kwargs)
 
     @classmethod

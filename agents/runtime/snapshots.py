@@ -93,3 +93,4 @@ class AgentSnapshot:
     max_rounds: int = 0
     hide_tools: bool = True
     version: int | Literal["draft"] | None = None
+    slug: str = ""

@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from agents.models import Agent, AgentVersion
 from agents.models.behaviour import Access, Behaviour
 from agents.versions.rows import Rows, VersionError
+from chatproject.core.updates import announced_update
 
 
 @dataclass(frozen=True)
@@ -150,7 +151,7 @@ def _who_deleted_a_group(before: Access, now: Access) -> Author | None:
 
 def _close_draft(agent: Agent, author: Author, closure: str) -> None:
     drafts = agent.versions.filter(is_open_draft=True)
-    drafts.update(is_open_draft=False, closure=closure, closed_by=author.name, closed_at=timezone.now())
+    announced_update(drafts, is_open_draft=False, closure=closure, closed_by=author.name, closed_at=timezone.now())
 
 
 def _set_behaviour(agent: Agent, behaviour: Behaviour) -> None:

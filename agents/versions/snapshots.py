@@ -61,15 +61,15 @@ def agent_snapshot(agent: Agent) -> AgentSnapshot:
     tools = _chosen_tools.all(agent.pk) if services else []
     # `agent_if_usable` has found out, which spares the turns of most agents a query.
     knowledge = _knowledge.all(agent.pk) if getattr(agent, "has_knowledge", True) else []
-    return _snapshot(agent, Rows(agent.llm, services, tools, knowledge), agent.version_number)
+    return _snapshot(agent, Rows(agent.llm, services, tools, knowledge), agent.version_number, agent.slug)
 
 
 def version_snapshot(version: AgentVersion) -> AgentSnapshot:
     """Raises VersionError."""
-    return _snapshot(version.behaviour, Rows.usable(version.behaviour), version.number or "draft")
+    return _snapshot(version.behaviour, Rows.usable(version.behaviour), version.number or "draft", version.agent.slug)
 
 
-def _snapshot(agent: Agent | Behaviour, rows: Rows, version: int | Literal["draft"] | None) -> AgentSnapshot:
+def _snapshot(agent: Agent | Behaviour, rows: Rows, version: int | Literal["draft"] | None, slug: str) -> AgentSnapshot:
     chosen = defaultdict(set)
     for tool in rows.tools:
         chosen[tool.service_id].add(tool.name)
@@ -85,6 +85,7 @@ def _snapshot(agent: Agent | Behaviour, rows: Rows, version: int | Literal["draf
         hide_tools=agent.hide_tools,
         standing_instructions=agent.standing_instructions,
         version=version,
+        slug=slug,
     )
 
 

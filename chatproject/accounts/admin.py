@@ -23,6 +23,7 @@ from chatproject.accounts.models import APIToken, User, digest_of
 from chatproject.admin.deletion import DeletesInBatches
 from chatproject.admin.edits import GuardsEdits
 from chatproject.core.repeats import once_for
+from chatproject.core.updates import announced_update
 
 # These would let staff tie their own single sign-on identity to any account.
 admin.site.unregister([EmailAddress, SocialAccount, SocialApp, SocialToken])
@@ -108,7 +109,7 @@ class UserAdmin(  # type: ignore[misc]
             if privileges.leaves_no_superuser(leaving):
                 raise PermissionDenied
             superusers = User.objects.filter(pk__in=[user.pk for user in leaving])
-            superusers.update(is_active=False)
+            announced_update(superusers, is_active=False)
         chosen = queryset | superusers  # a filter of the list may no longer match them
         # One's own account goes last, since each deletion is logged under it.
         super().delete_queryset(request, chosen.exclude(pk=request.user.pk))

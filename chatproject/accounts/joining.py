@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 
 from chatproject.accounts import groups, privileges
 from chatproject.accounts.models import PasswordLink, User
+from chatproject.core.updates import announced_update
 
 # Sent with `kept` and `other` in the transaction, before rows move. It is for what a foreign key does not cover, or a
 # unique constraint would refuse. A receiver can stop the join with a ValidationError.
@@ -31,7 +32,7 @@ def join(staff: User, kept: User, other: User) -> None:
     PasswordLink.objects.filter(user__in=[kept, other]).delete()  # each was made for a smaller account
     _join_rights(kept, other)
     for field_name, rows in _rows_of(other):
-        rows.update(**{field_name: kept})
+        announced_update(rows, **{field_name: kept})
     _fill_in(kept, other)  # only now is the other's address the kept account's to hold
     history = LogEntry.objects.filter(content_type=ContentType.objects.get_for_model(User), object_id=other.pk)
     history.update(object_id=kept.pk)

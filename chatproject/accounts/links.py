@@ -19,6 +19,7 @@ from chatproject.accounts import privileges
 from chatproject.accounts.models import PasswordLink, User, digest_of
 from chatproject.accounts.outbox import send_now
 from chatproject.core.addresses import public_url
+from chatproject.core.updates import announced_update
 
 INVITATION_LIFETIME = timedelta(days=7)  # outlasts a short holiday
 RESET_LIFETIME = timedelta(days=1)
@@ -74,7 +75,7 @@ def redeem(link: PasswordLink, password: str | None) -> bool:
     """False if another request used the link first. None leaves the account without a password."""
     unchanged = User.objects.filter(pk=link.user.pk, password=link.user.password)
     link.user.set_password(password)
-    return bool(unchanged.update(password=link.user.password))
+    return bool(announced_update(unchanged, password=link.user.password))
 
 
 def send(link: PasswordLink, url: str) -> bool:

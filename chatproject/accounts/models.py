@@ -16,6 +16,7 @@ from django.utils.translation import gettext_lazy as _
 
 from chatproject.accounts.lookups import matching
 from chatproject.core import prepared
+from chatproject.core.updates import announced_update
 
 # Django's username rules refuse a bracket, so no person can take the name of a built-in account.
 BUILT_IN_PREFIX = "("
@@ -99,7 +100,7 @@ class User(auth_models.AbstractUser):
                 )
         if stored and stored.is_active != self.is_active:
             self.end_logins()
-            self.api_tokens.filter(revoked_at=None).update(revoked_at=timezone.now())
+            announced_update(self.api_tokens.filter(revoked_at=None), revoked_at=timezone.now())
 
     @property
     def unconfirmed_fields(self) -> frozenset[str]:
@@ -223,6 +224,7 @@ class APIToken(models.Model):
     def has_expired(self) -> bool:
         return self.expires_at is not None and self.expires_at <= timezone.now()
 
+    @transaction.atomic
     def revoke(self) -> None:
         self.revoked_at = self.revoked_at or timezone.now()
         self.save(update_fields=["revoked_at"])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # asgiref compares contexts' values, which would look a lazy user up
 class Actor:
     user: Any = None  # None for a command, and for what the server does by itself
     via: str = ""  # such as "admin", or a command's name

@@ -17,6 +17,8 @@ from django.db import models, transaction
 from django.db.models import Model, ProtectedError, QuerySet
 from django.utils.translation import gettext as _
 
+from chatproject.core.updates import announced_update
+
 BATCH = 100  # rows in a transaction, which then takes about as long as starting a turn does
 NAMED_ITEMS = 20  # in one sentence of a confirmation
 KEYS_PER_QUERY = 5000  # finding rows may mean sorting them all, so that is done less often
@@ -127,7 +129,7 @@ def _belongings(rows: QuerySet) -> list[QuerySet]:
 
 def _steps_of_batch(batch: QuerySet) -> Iterator[Step]:
     if hasattr(batch.model, "is_active"):
-        yield partial(batch.update, is_active=False)
+        yield partial(announced_update, batch, is_active=False)
     for rule in rules[batch.model]:
         yield from rule.first_steps(batch)
     relations = list(_dependents(batch))
@@ -139,7 +141,8 @@ def _steps_of_batch(batch: QuerySet) -> Iterator[Step]:
     for field, dependents in relations:
         if field.remote_field.on_delete is models.SET_NULL:
             yield from update_steps(dependents, **{field.name: None})
-        elif field.remote_field.on_delete is models.CASCADE:
+        # Many-to-many links go with the row itself, so that the audit record can say what it was linked to.
+        elif field.remote_field.on_delete is models.CASCADE and not field.model._meta.auto_created:
             # By key alone: with the filters of all their parents as well, the queries take many times as long.
             for keys in _batches_of_keys(dependents):
                 yield from _steps_of_batch(dependents.model._base_manager.filter(pk__in=keys))
@@ -161,7 +164,7 @@ def _delete(batch: QuerySet) -> None:
 
 
 def _update(batch: QuerySet, values: dict[str, Any]) -> None:
-    _locked(batch).update(**values)
+    announced_update(_locked(batch), **values)
 
 
 def _locked(batch: QuerySet) -> QuerySet:

@@ -1,17 +1,104 @@
+"""The audit record in the admin. Django's own list counts and skips rows, which is too slow for millions."""
+
+import json
+from datetime import datetime
 from typing import Any
 
 from django.contrib import admin
-from django.http import HttpRequest
+from django.core.exceptions import BadRequest, PermissionDenied
+from django.http import Http404, HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.utils.text import capfirst
 
+from chatproject.core.differences import Difference, Line, compare
 from conversations.admin.base import ReadOnly
+from conversations.audit.selection import Position, Selection
+from conversations.audit.values import CUT
 from conversations.models import AuditRecord
+
+RECORDS_PER_PAGE = 100
+FACTS = [
+    *("at", "kind", "action", "user", "via", "subject", "affected_user", "agent", "agent_version", "service", "tool"),
+    *("requested_at", "decided_by", "decided_as", "decided_at", "outcome", "session_id", "turn_id"),
+]
 
 
 @admin.register(AuditRecord)
 class AuditRecordAdmin(ReadOnly, admin.ModelAdmin):
-    list_display = ["at", "user", "kind", "action", "subject", "outcome"]
-    search_fields = ["user", "affected_user", "=session_id"]
-    show_full_result_count = False
-
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False  # not even for superusers, whose doings it records too
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        self._require_reading(request)
+        selection, entries = Selection(request.GET), []
+        if selection.is_valid():
+            entries = selection.newest(RECORDS_PER_PAGE + 1, _position(request.GET.get("before", "")))
+        shown = entries[:RECORDS_PER_PAGE]
+        context = {
+            "title": capfirst(self.opts.verbose_name_plural),
+            "selection": selection,
+            "entries": shown,
+            "older": f"{shown[-1].at.isoformat()}_{shown[-1].pk}" if len(entries) > len(shown) else "",
+        }
+        return self._page(request, "admin/conversations/audit_list.html", context)
+
+    def change_view(
+        self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
+    ) -> HttpResponse:
+        self._require_reading(request)
+        if not (entry := self.get_object(request, object_id)):
+            raise Http404
+        context = {"title": str(entry), "entry": entry, "facts": _facts(entry), "differences": _differences(entry)}
+        return self._page(request, "admin/conversations/audit_record.html", context)
+
+    def _require_reading(self, request: HttpRequest) -> None:
+        if request.method not in ("GET", "HEAD") or not self.has_view_permission(request):
+            raise PermissionDenied
+
+    def _page(self, request: HttpRequest, template: str, context: dict[str, Any]) -> HttpResponse:
+        return TemplateResponse(
+            request, template, self.admin_site.each_context(request) | {"opts": self.opts} | context
+        )
+
+
+def _position(text: str) -> Position | None:
+    if not text:
+        return None
+    at, _separator, key = text.partition("_")
+    try:
+        return datetime.fromisoformat(at).astimezone(), int(key)
+    except (ValueError, OverflowError):
+        raise BadRequest("That is not the address of a page of records.") from None
+
+
+def _facts(entry: AuditRecord) -> list[tuple[str, Any]]:
+    facts = []
+    for field in (each for name in FACTS for each in entry._meta.fields if each.name == name):
+        value = entry.what if field.name == "subject" else getattr(entry, field.name)
+        if value:
+            facts.append((str(field.verbose_name), dict(field.flatchoices).get(value, value)))
+    return facts
+
+
+def _differences(entry: AuditRecord) -> list[Difference]:
+    return [Difference(name, _lines(change)) for name, change in (entry.changes or {}).items()]
+
+
+def _lines(change: Any) -> list[Line]:
+    """No lines stand for a secret that has changed."""
+    if not isinstance(change, dict) or "…" in change:  # what is left of changes that were too large
+        return [Line(" ", [(line, False)]) for line in _text_lines(change)]
+    if "from" not in change:
+        signs = {"added": "+", "removed": "-"}
+        return [Line(signs.get(what, "~"), [(name, False)]) for what, names in change.items() for name in names]
+    if change["from"] == change["to"] and CUT not in str(change["to"]):
+        return []
+    return list(compare(_text_lines(change["from"]), _text_lines(change["to"])))
+
+
+def _text_lines(value: Any) -> list[str]:
+    if value is None:
+        return []
+    if isinstance(value, str):
+        return value.splitlines()
+    return json.dumps(value, ensure_ascii=False, indent=2).splitlines()

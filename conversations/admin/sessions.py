@@ -14,8 +14,9 @@ from chatproject.admin.deletion import DeletesInBatches
 from conversations.access import may_read
 from conversations.admin.base import ReadOnly
 from conversations.admin.readings import log_reading
+from conversations.audit.records import record
 from conversations.models import AuditRecord, Message, Session
-from conversations.models.audit import Kind
+from conversations.models.audit import Action, Kind
 
 MESSAGES_PER_PAGE = 50
 READINGS_PER_PAGE = 100
@@ -39,6 +40,12 @@ class SessionAdmin(ReadOnly, DeletesInBatches):
             page = Paginator(messages, MESSAGES_PER_PAGE).get_page(request.GET.get("page"))
             context |= {"page": page, "transcript": [(message, tool_runs(message)) for message in page]}
         return super().render_change_form(request, context, *args, **kwargs)
+
+    def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
+        for session in queryset:
+            about = {"affected_user": session.user.username, "session_id": session.pk}
+            record(Kind.CONFIGURATION, Action.DELETED, session, **about)
+        return super().log_deletions(request, queryset)
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         """Nobody edits a session, so its history is who has read it."""

@@ -3,29 +3,41 @@
 from typing import Any
 
 from django.db.models import CharField, Model
+from django.utils import translation
 
 from chatproject.core.actors import current_actor
-from chatproject.core.text import storable, storable_json
+from chatproject.core.text import storable
+from conversations.audit.values import kept_changes
 from conversations.models import AuditRecord
 
+_LENGTHS = {field.name: field.max_length for field in AuditRecord._meta.fields if isinstance(field, CharField)}
 
-def record(kind: str, action: str, subject: Model | None = None, *, by: Any = None, **fields: Any) -> None:
+
+def record(kind: str, action: str, subject: Model | None = None, *, by: Any = None, **fields: Any) -> AuditRecord:
     """Write one record, in the caller's transaction. `by` is a user, and defaults to whoever is acting."""
     actor = current_actor()
-    user = by or actor.user
-    if user and user.is_authenticated:
-        fields |= {"user_id": user.pk, "user": user.username}
+    known: dict[str, Any] = {"via": actor.via}
+    if (user := by or actor.user) and user.is_authenticated:
+        known |= {"user_id": user.pk, "user": user.username}
     if subject:
-        fields = {"subject_type": subject._meta.label_lower, "subject_id": subject.pk, "subject": subject} | fields
-    fitted(AuditRecord(kind=kind, action=action, **{"via": actor.via} | fields)).save()
-
-
-def fitted(entry: AuditRecord) -> AuditRecord:
-    """No name or value may be the reason that a write fails."""
-    for field in AuditRecord._meta.fields:
-        value = getattr(entry, field.name)
-        if isinstance(field, CharField) and field.max_length and value is not None:
-            text = storable(str(value))
-            setattr(entry, field.name, text if len(text) <= field.max_length else f"{text[: field.max_length - 1]}…")
-    entry.changes, entry.details = storable_json(entry.changes), storable_json(entry.details)
+        known |= {"subject_type": subject._meta.label_lower, "subject_id": subject.pk, "subject": name_of(subject)}
+    entry = unsaved_record(kind=kind, action=action, **known | fields)
+    entry.save()
     return entry
+
+
+def unsaved_record(**fields: Any) -> AuditRecord:
+    """No name or value may be the reason that a write fails."""
+    for name, value in fields.items():
+        if value is not None and (length := _LENGTHS.get(name)):
+            text = storable(str(value))
+            fields[name] = text if len(text) <= length else f"{text[: length - 1]}…"
+        elif name in ("changes", "details"):
+            fields[name] = kept_changes(value) if value else None
+    return AuditRecord(**fields)
+
+
+def name_of(row: Model) -> str:
+    """The same whatever language the person who acts has chosen."""
+    with translation.override(None):
+        return str(row)

@@ -48,6 +48,10 @@ async def finish_interrupted_deletions() -> None:
         logger.exception("What is left of some deleted chats could not be removed")
 
 
+def _calls_stay() -> str:
+    return _("The audit record, with the arguments of calls that changed something or needed approval.")
+
+
 class ChatRules(Rules):
     def first_steps(self, rows: QuerySet[Session]) -> Iterator[Step]:
         if rows.filter(is_deleted=False).exists():
@@ -57,7 +61,7 @@ class ChatRules(Rules):
         yield from _file_steps(Attachment.objects.filter(session__in=rows))
 
     def what_stays(self, rows: QuerySet[Session]) -> list[str]:
-        return [_("Records of usage and the log of readings, which hold none of the text.")]
+        return [_("Records of usage, which hold none of the text."), _calls_stay()]
 
 
 class UserRules(Rules):
@@ -70,7 +74,8 @@ class UserRules(Rules):
     def what_stays(self, rows: QuerySet[User]) -> list[str]:
         return [
             _("Records of usage, without their name or any of their text."),
-            _("Their username, in the log of readings, in the admin's history and on versions that they published."),
+            _("Their username, in the audit record, in the admin's history and on versions that they published."),
+            _calls_stay(),
             _("Hashes of their username and address, so that services take no later account for theirs."),
         ]
 

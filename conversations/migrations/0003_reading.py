@@ -5,6 +5,8 @@ from django.conf import settings
 from django.db import migrations, models
 
 CHANGE = 2  # of LogEntry.action_flag
+ACTIONS = {1: "added", CHANGE: "changed", 3: "deleted"}
+KINDS = {"accounts.user": "grant", "auth.group": "grant", "accounts.apitoken": "token"}
 
 
 def move_from_admin_history(apps: Any, _schema_editor: Any) -> None:
@@ -26,6 +28,31 @@ def move_from_admin_history(apps: Any, _schema_editor: Any) -> None:
             session_id=int(entry.object_id),
         )
     entries.delete()
+
+
+def copy_admin_history(apps: Any, _schema_editor: Any) -> None:
+    """The admin's own history goes with the member of staff who made it."""
+    record, entries = apps.get_model("conversations", "AuditRecord"), apps.get_model("admin", "LogEntry").objects
+    for entry in entries.select_related("user", "content_type").order_by("pk").iterator():
+        label = f"{entry.content_type.app_label}.{entry.content_type.model}" if entry.content_type else ""
+        record.objects.create(
+            at=entry.action_time,
+            kind=KINDS.get(label, "configuration"),
+            action=ACTIONS[entry.action_flag],
+            user_id=entry.user_id,
+            user=entry.user.username,
+            via="admin",
+            subject_type=label,
+            subject_id=(entry.object_id or "")[:64],
+            subject=entry.object_repr,
+            affected_user=entry.object_repr[:150] if label == "accounts.user" else "",
+            details={"admin_history": entry.change_message} if entry.change_message else None,
+        )
+
+
+def fill(apps: Any, schema_editor: Any) -> None:
+    move_from_admin_history(apps, schema_editor)
+    copy_admin_history(apps, schema_editor)
 
 
 class Migration(migrations.Migration):
@@ -67,7 +94,6 @@ class Migration(migrations.Migration):
                             ("deleted", "Deleted"),
                             ("joined", "Joined two accounts"),
                             ("started", "Started"),
-                            ("exported", "Exported"),
                             ("conversation", "Read the conversation"),
                             ("request", "Read what a model was sent"),
                             ("error", "Read a provider's error"),
@@ -95,6 +121,7 @@ class Migration(migrations.Migration):
                 ("service", models.CharField(blank=True, max_length=100, verbose_name="service")),
                 ("tool", models.CharField(blank=True, max_length=255, verbose_name="tool")),
                 ("arguments", models.JSONField(null=True, verbose_name="arguments")),
+                ("requested_at", models.DateTimeField(null=True, verbose_name="requested")),
                 ("decided_by", models.CharField(blank=True, max_length=500, verbose_name="decided by")),
                 (
                     "decided_as",
@@ -104,7 +131,7 @@ class Migration(migrations.Migration):
                             ("owner", "The person who asked"),
                             ("approver", "An approver"),
                             ("allowance", "An allowance for the chat"),
-                            ("list", "A script's or command's list"),
+                            ("list", "A script's list"),
                             ("nobody", "Nobody could be asked"),
                         ],
                         max_length=20,
@@ -145,7 +172,7 @@ class Migration(migrations.Migration):
                     models.Index(fields=["kind", "at"], name="audit_by_kind"),
                     models.Index(fields=["user", "at"], name="audit_by_user"),
                     models.Index(fields=["affected_user", "at"], name="audit_by_affected_user"),
-                    models.Index(fields=["decided_by", "at"], name="audit_by_decided_by"),
+                    models.Index(fields=["decided_as", "at"], name="audit_by_decided_as"),
                     models.Index(fields=["agent", "at"], name="audit_by_agent"),
                     models.Index(fields=["service", "at"], name="audit_by_service"),
                     models.Index(fields=["tool", "at"], name="audit_by_tool"),
@@ -157,5 +184,5 @@ class Migration(migrations.Migration):
                 ],
             },
         ),
-        migrations.RunPython(move_from_admin_history, migrations.RunPython.noop),
+        migrations.RunPython(fill, migrations.RunPython.noop),
     ]

@@ -1,9 +1,11 @@
+from django.apps import apps
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 READ_CONVERSATIONS = "conversations.read_conversations"
+NAME_SEPARATOR = ", "  # no username holds it
 
 
 class Kind(models.TextChoices):
@@ -21,7 +23,6 @@ class Action(models.TextChoices):
     DELETED = "deleted", _("Deleted")
     JOINED = "joined", _("Joined two accounts")
     STARTED = "started", _("Started")
-    EXPORTED = "exported", _("Exported")
 
 
 class Reading(models.TextChoices):
@@ -53,13 +54,14 @@ class Decider(models.TextChoices):
     OWNER = "owner", _("The person who asked")
     APPROVER = "approver", _("An approver")
     ALLOWANCE = "allowance", _("An allowance for the chat")
-    LIST = "list", _("A script's or command's list")
+    LIST = "list", _("A script's list")
     NOBODY = "nobody", _("Nobody could be asked")
 
 
 class AuditRecord(models.Model):
     """A call, a change or a reading. It has names and plain ids in place of foreign keys, so it outlives them all."""
 
+    # For a call, when the last thing happened to it. So an export of what is new has its outcome, however late.
     at = models.DateTimeField(_("when"), default=timezone.now)
     kind = models.CharField(_("kind"), max_length=20, choices=Kind)
     action = models.CharField(_("what"), max_length=20, choices=Action.choices + Reading.choices, blank=True)
@@ -81,7 +83,8 @@ class AuditRecord(models.Model):
     service = models.CharField(_("service"), max_length=100, blank=True)
     tool = models.CharField(_("tool"), max_length=255, blank=True)
     arguments = models.JSONField(_("arguments"), null=True)
-    decided_by = models.CharField(_("decided by"), max_length=500, blank=True)  # usernames, with ", " between them
+    requested_at = models.DateTimeField(_("requested"), null=True)
+    decided_by = models.CharField(_("decided by"), max_length=500, blank=True)  # usernames
     decided_as = models.CharField(_("decided as"), max_length=20, choices=Decider, blank=True)
     decided_at = models.DateTimeField(_("decided"), null=True)
     outcome = models.CharField(_("outcome"), max_length=20, choices=Outcome, blank=True)
@@ -99,7 +102,7 @@ class AuditRecord(models.Model):
             models.Index(fields=["at"], name="audit_by_time"),
             *(
                 models.Index(fields=[name, "at"], name=f"audit_by_{name}")
-                for name in ("kind", "user", "affected_user", "decided_by", "agent", "service", "tool", "outcome")
+                for name in ("kind", "user", "affected_user", "decided_as", "agent", "service", "tool", "outcome")
             ),
             models.Index(fields=["session_id", "at"], name="audit_by_session"),
         ]
@@ -107,3 +110,10 @@ class AuditRecord(models.Model):
 
     def __str__(self) -> str:
         return gettext("Audit record %(id)s") % {"id": self.pk}
+
+    @property
+    def what(self) -> str:
+        """Its subject in words, such as "group “Sales”"."""
+        names = {model._meta.label_lower: model._meta.verbose_name for model in apps.get_models()}
+        kind = names.get(self.subject_type, self.subject_type)
+        return f"{kind} “{self.subject}”" if self.subject else str(kind)

@@ -15,6 +15,7 @@ from agents.runtime.model import Exchange
 from agents.runtime.positions import extent
 from agents.runtime.snapshots import AgentSnapshot
 from chatproject.accounts.models import User
+from chatproject.core.actors import acting, current_actor
 from chatproject.core.background import spawn_in_language
 from chatproject.core.database import query, transact
 from chatproject.core.repeats import NO_KEY, RepeatKey
@@ -76,9 +77,11 @@ async def _start(
 ) -> Reader:
     process = this_process()
     process.check_accepting()
+    via = current_actor().via
 
     async def prepare_and_run() -> Reader | FirstTry:
-        job = await transact(_prepare_once, user, key, prepare)
+        with acting(user, via):
+            job = await transact(_prepare_once, user, key, prepare)
         if isinstance(job, FirstTry):
             return job
         if isinstance(job, Message):

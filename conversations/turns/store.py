@@ -16,6 +16,7 @@ from agents.runtime.positions import extent
 from agents.runtime.reply import Reply, merged
 from chatproject.core import prepared
 from chatproject.core.database import OUTAGES, transact
+from conversations.audit.calls import Origin, record_calls, record_late_results
 from conversations.models import Answer, Checkpoint, Message, Round, Status, ToolRun, Turn, signals
 from conversations.turns.job import Ending, Job
 from conversations.turns.requests import open_requests
@@ -89,6 +90,7 @@ def save_progress(batch: Sequence[Unsaved]) -> list[Verdict]:
         verdicts.append(_verdict(each.job, row))
         if row and each.parts:
             _record_tool_runs(each.job, each.parts)
+            _audit(each.job, each.parts)
             rounds += _changed_rounds(each, row)
             if row.message_id:
                 parts = dump_parts(merged(each.parts))
@@ -110,6 +112,7 @@ def save_ending(unsaved: Unsaved, ending: Ending) -> Ending | None:
     job = unsaved.job
     row = lock_turns([job]).get(job.owner)
     if not row:  # perhaps an earlier try did commit, and only the database's answer was lost
+        record_late_results(job.turn_id, job.reply)
         ended = Turn.objects.filter(pk=job.turn_id, started_at=job.started_at, owner=None).first()
         return Ending.of(ended) if ended else None
     reply = Reply(job.reply.parts)
@@ -119,6 +122,7 @@ def save_ending(unsaved: Unsaved, ending: Ending) -> Ending | None:
         ending = Ending(Status.STOPPED)
         reply.close_calls()
     _record_tool_runs(job, unsaved.parts)
+    _audit(job, unsaved.parts)
     if row.message_id:
         Message(pk=row.message_id).store(reply.parts)
         if reply.calls:
@@ -192,6 +196,11 @@ def _changed_rounds(unsaved: Unsaved, row: _Row) -> list[Round]:
     if not row.message_id and unsaved.start // METERED_CHARS < unsaved.end // METERED_CHARS:
         return [row.round(part) for part in unsaved.job.reply.rounds]
     return [row.round(part) for part in unsaved.job.reply.rounds if part.number in numbers] if numbers else []
+
+
+def _audit(job: Job, parts: list[Part]) -> None:
+    if job.reply.calls and not job.stand_in:  # a script that replays recordings calls nothing
+        record_calls(Origin(job.caller.user, job.agent, job.source, job.turn_id, job.session_id), job.reply, parts)
 
 
 def _record_tool_runs(job: Job, parts: list[Part]) -> None:

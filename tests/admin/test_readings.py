@@ -39,8 +39,8 @@ def test_the_log_outlives_the_reader_the_author_and_the_chat(staff, root, owner,
         root.submit(root.open(user, "delete"))
     assert not Session.objects.exists()
     assert logged() == [("staff", "conversation", "owner", session.pk)]
-    for word, found in (("staff", 1), ("owner", 1), (session.pk, 1), ("root", 0)):
-        assert root.client.get(READINGS, {"q": word}).context["cl"].result_count == found
+    for person, found in (("staff", 1), ("owner", 1), ("root", 0)):
+        assert len(root.client.get(READINGS, {"kind": "reading", "person": person}).context["entries"]) == found
 
 
 def test_the_log_needs_its_own_permission_and_nobody_can_change_it(staff_with, root, session):
@@ -108,6 +108,11 @@ def test_readings_that_were_kept_in_the_admins_history_are_moved(staff, owner, a
     assert logged() == [("staff", "conversation", "owner", session.pk), ("staff", "conversation", "", gone_id)]
     assert [each.at for each in readings()] == times
     assert LogEntry.objects.count() == 2
+    copied = AuditRecord.objects.filter(user="staff", kind="configuration").order_by("pk")
+    assert [(each.action, each.subject_type, each.details) for each in copied] == [
+        ("deleted", "conversations.session", None),
+        ("changed", "agents.agent", {"admin_history": "Changed name."}),
+    ]
 
 
 def test_older_scripts_are_traced_to_their_chats(staff, owner, agent, session):

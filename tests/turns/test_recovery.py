@@ -5,7 +5,7 @@ from threading import Event
 
 from django.db import transaction
 
-from conversations.models import ToolRun, Turn
+from conversations.models import AuditRecord, ToolRun, Turn
 from tests.support.provider import calls, says, tool_results
 from tests.support.waiting import eventually
 
@@ -40,6 +40,8 @@ def test_kill_9_keeps_text_calls_and_approvals(
     assert waiting.decide(asked["call_id"]).ending == "complete"
     assert ledger.read_text() == "cut\nlater\n"
     assert list(ToolRun.objects.order_by("pk").values_list("outcome", flat=True)) == ["unknown", "ok"]
+    audited = AuditRecord.objects.filter(kind="call").order_by("pk")
+    assert [(each.arguments["entry"], each.outcome) for each in audited] == [("cut", "unknown"), ("later", "ok")]
 
 
 def test_a_frozen_process_keeps_only_what_nobody_took(

@@ -86,8 +86,8 @@ def test_what_is_used_after_it_was_listed_is_spared(apply, owner, agent, monkeyp
 def test_stale_uploads_and_expired_logins_go_without_a_retention_period(apply, owner):
     stale, recent = [upload(owner, created_at=ago(8)) for _ in range(3)], upload(owner, created_at=ago(6))
     Login.objects.bulk_create(Login(session_key=f"key{days}", expire_date=ago(days)) for days in (-1, 1, 2, 3))
-    assert apply(0, "--dry-run")[1:] == ["Unsent uploads to delete: 3", "Expired logins to delete: 3"]
-    assert apply(0)[1:] == ["Unsent uploads deleted: 3", "Expired logins deleted: 3"]
+    assert apply(0, "--dry-run")[1:3] == ["Unsent uploads to delete: 3", "Expired logins to delete: 3"]
+    assert apply(0)[1:3] == ["Unsent uploads deleted: 3", "Expired logins deleted: 3"]
     assert recent.exists() and not any(path.exists() for path in stale)
     assert Login.objects.get().pk == "key-1"
 

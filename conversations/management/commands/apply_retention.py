@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from agents.management.base import DatabaseCommand
 from chatproject.core.deletion import delete_in_batches
+from conversations.audit.retention import delete_records, expired_records
 from conversations.chats import retention
 from conversations.chats.deletion import closed_chats
 
@@ -14,15 +15,16 @@ MAX_DAYS = 36_500
 
 
 class Command(DatabaseCommand):
-    help = "Delete chats unused for RETENTION_DAYS, uploads that were never sent, and expired logins. Usage stays."
+    help = (
+        "Delete chats unused for RETENTION_DAYS, audit records older than AUDIT_RETENTION_DAYS, "
+        "uploads that were never sent, and expired logins. Usage stays."
+    )
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--dry-run", action="store_true", help="Count what would go, and delete nothing.")
 
     def handle(self, *args: Any, dry_run: bool, **options: Any) -> None:
-        days = settings.RETENTION_DAYS
-        if not 0 <= days <= MAX_DAYS:
-            raise CommandError(f"RETENTION_DAYS is {days}. Set it from 1 to {MAX_DAYS}, or to 0 to keep every chat.")
+        days, audit_days = _days("RETENTION_DAYS", "chat"), _days("AUDIT_RETENTION_DAYS", "record")
         cutoff = timezone.now() - timedelta(days)
         if not days:
             self.stdout.write("RETENTION_DAYS is 0, so every chat is kept.")
@@ -41,3 +43,20 @@ class Command(DatabaseCommand):
                 self.stdout.write(f"{name} deleted: {total}")
         if not dry_run:
             delete_in_batches(closed_chats())  # those whose deletion was interrupted
+        self.apply_to_audit(audit_days, dry_run)
+
+    def apply_to_audit(self, days: int, dry_run: bool) -> None:
+        cutoff = timezone.now() - timedelta(days)
+        if not days:
+            self.stdout.write("AUDIT_RETENTION_DAYS is 0, so every audit record is kept.")
+        elif dry_run:
+            self.stdout.write(f"Audit records to delete: {expired_records(cutoff).count()}")
+        else:
+            self.stdout.write(f"Audit records deleted: {delete_records(cutoff)}")
+
+
+def _days(setting: str, what: str) -> int:
+    days: int = getattr(settings, setting)
+    if not 0 <= days <= MAX_DAYS:
+        raise CommandError(f"{setting} is {days}. Set it from 1 to {MAX_DAYS}, or to 0 to keep every {what}.")
+    return days

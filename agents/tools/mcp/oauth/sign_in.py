@@ -31,6 +31,7 @@ from agents.tools.mcp.oauth.store import Store
 from agents.tools.redaction import Redactor
 from agents.tools.sign_ins import tokens_of
 from chatproject.core.database import query, transact
+from chatproject.core.updates import announced_update
 
 
 class SignInError(Exception):
@@ -111,7 +112,7 @@ async def note_refusal(
     scopes = well_formed(error.challenge.scopes) if error.challenge and error.challenge.insufficient_scope else []
     refused = tokens_of(service, user_id).filter(connected_at=signed_in_at)
     with suppress(DatabaseError):  # the next refusal is noted instead
-        await transact(refused.update, connected_at=None, wanted_scopes=scopes)
+        await transact(announced_update, refused, connected_at=None, wanted_scopes=scopes)
 
 
 def _further_scopes(service: ServiceSnapshot, user_id: int, granting: Collection[str]) -> list[str]:

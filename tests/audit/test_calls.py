@@ -1,0 +1,169 @@
+from datetime import timedelta
+
+import pytest
+from django.contrib.auth.models import Group
+from django.db import DatabaseError
+from django.utils import timezone
+
+from agents.models import MCPService, Rule, Tool
+from chatproject.accounts.models import User
+from chatproject.core.deletion import delete_in_batches
+from conversations.models import ApprovalRequest, AuditRecord, Turn
+from conversations.turns.approvers import sweep_requests
+from tests.audit.support import export, exported
+from tests.evals.scripts.conftest import chat_command
+from tests.support.api import API
+from tests.support.provider import calls, says
+from tests.support.waiting import eventually
+
+
+def on_record(*keys):
+    return [tuple(each.get(key, "") for key in keys) for each in exported("--kind", "call")]
+
+
+@pytest.fixture
+def book(provider, workbench, ledger):
+    def will_book(**arguments):
+        provider.will(calls(("book", {"ledger": str(ledger), **arguments})), says("Done."))
+
+    return will_book
+
+
+@pytest.fixture
+def unasked(workbench):
+    MCPService.objects.update(approval="never")
+
+
+@pytest.fixture
+def waiting(chat, book):
+    book(entry="one")
+    return chat.ask().of_type("approval_required")[0]["call_id"]
+
+
+def test_an_approved_call_is_one_record_from_its_request_to_its_result(api, chat, waiting, ledger):
+    assert on_record("outcome", "decided_by") == [("waiting", "")]
+    chat.decide(waiting).finish()
+    api.delete(chat.url).raise_for_status()
+    (record,) = exported("--kind", "call")
+    expected = {"user": "owner", "via": "api", "agent": "helper", "service": "workbench", "tool": "book"}
+    expected |= {"decided_by": "owner", "decided_as": "owner", "outcome": "ok", "session_id": chat.id}
+    assert record == record | expected | {"arguments": {"ledger": str(ledger), "entry": "one"}}
+    assert record["requested_at"] < record["decided_at"] < record["at"]
+
+
+def test_a_read_only_call_has_a_record_only_if_it_needed_approval(chat, provider, workbench):
+    provider.will(*[calls(("add", {"a": 1, "b": 2})), says("3")] * 2)
+    chat.ask()
+    assert on_record("tool") == []
+    Tool.objects.update(policy="ask")
+    chat.decide(chat.ask().of_type("approval_required")[0]["call_id"], approve=False).finish()
+    assert on_record("arguments", "outcome", "decided_by") == [({"a": 1, "b": 2}, "denied", "owner")]
+
+
+@pytest.mark.parametrize("ending", ["message", "stop", "deleted chat", "deactivated user", "deleted user"])
+def test_a_wait_that_ends_without_a_decision_is_abandoned(api, chat, owner, waiting, ending):
+    owner.is_active = False
+    {
+        "message": chat.ask,
+        "stop": chat.stop,
+        "deleted chat": lambda: api.delete(chat.url),
+        "deactivated user": owner.save,
+        "deleted user": lambda: delete_in_batches(User.objects.all()),
+    }[ending]()
+    assert on_record("user", "outcome") == [("owner", "abandoned")]
+
+
+def test_a_record_is_there_while_its_call_runs_and_outlives_its_user(chat, book, unasked, ledger):
+    book(seconds=60)
+    stream = chat.send()
+    eventually(ledger.read_text)
+    assert on_record("user", "outcome") == [("owner", "unknown")]
+    delete_in_batches(User.objects.all())
+    assert stream.ending == "stopped"
+    assert on_record("user", "outcome") == [("owner", "unknown")]
+
+
+def test_a_call_that_cannot_be_recorded_does_not_run(chat, book, unasked, ledger, monkeypatch):
+    def refuse(*args, **kwargs):
+        raise DatabaseError
+
+    monkeypatch.setattr(AuditRecord.objects, "bulk_create", refuse)
+    book()
+    assert chat.ask().ending == "error"
+    assert ledger.read_text() == ""
+
+
+def test_calls_without_a_chat_are_recorded_whether_they_run_or_not(api, book):
+    body = {"model": "helper", "messages": [{"role": "user", "content": "Hi"}]}
+    for approval in ("writes", "never"):
+        MCPService.objects.update(approval=approval)
+        book()
+        api.post("/v1/chat/completions", json=body).raise_for_status()
+    assert on_record("via", "decided_as", "outcome") == [("openai", "nobody", "denied"), ("openai", "", "ok")]
+
+
+def test_a_script_is_recorded_unless_it_replays(transactional_db, book, tmp_path):
+    script = tmp_path / "script.yaml"
+    for recordings in ("", "recorded: {tool: book, result: done}"):
+        book()
+        script.write_text("agent: helper\nturns:\n  - {say: Hi, approve: book}\n" + recordings)
+        assert chat_command("--script", script)[0] == 0
+    assert on_record("via", "decided_as", "outcome") == [("script", "list", "ok")]
+
+
+def test_the_secrets_of_every_service_of_the_agent_are_masked(chat, agent, book, unasked, remote):
+    agent.mcp_services.add(remote)
+    book(entry=f"The key is {remote.config['client_secret']}.")
+    chat.ask()
+    assert exported("--kind", "call")[0]["arguments"]["entry"] == "The key is ***."
+    assert remote.config["client_secret"] not in export()
+
+
+class TestUnderRules:
+    @pytest.fixture
+    def approvers(self, server, workbench):
+        clients = []
+        for name in ("ann", "bob"):
+            group, user = Group.objects.create(name=f"{name}'s"), User.objects.create(username=name)
+            user.groups.add(group)
+            Rule.objects.create(service=workbench, tool="book", approvers=group)
+            clients.append(API(server, user))
+        yield clients
+        for client in clients:
+            client.close()
+
+    def decide(self, client, approve, **fields):
+        request = ApprovalRequest.objects.decidable_by(client.user).get()
+        client.post(f"/api/approvals/{request.pk}", json={"approve": approve} | fields).raise_for_status()
+
+    def test_each_approver_is_named_and_finds_the_call(self, approvers, chat, waiting):
+        self.decide(approvers[0], True)
+        assert on_record("decided_by", "outcome") == [("ann", "waiting")]
+        self.decide(approvers[1], True)
+        eventually(lambda: Turn.objects.get().status == "complete")
+        assert on_record("decided_by", "decided_as", "outcome") == [("ann, bob", "approver", "ok")]
+        assert [len(exported("--kind", "call", "--person", name)) for name in ("ann", "bob", "an")] == [1, 1, 0]
+
+    def test_a_denial_keeps_its_reason(self, approvers, waiting):
+        self.decide(approvers[0], True)
+        self.decide(approvers[1], False, comment="Too much.")
+        (record,) = exported("--outcome", "denied")
+        assert record["decided_by"] == "bob"
+        assert record["details"]["decisions"] == [
+            {"approved": True, "by": "ann", "for": ["ann's"]},
+            {"approved": False, "by": "bob", "for": ["bob's"], "reason": "Too much."},
+        ]
+
+    def test_a_request_is_withdrawn_or_expires(self, approvers, server, chat, book, waiting):
+        chat.decide(waiting, approve=False).finish()
+        book()
+        chat.ask()
+        server.run(sweep_requests(timezone.now() + timedelta(days=8)))
+        assert on_record("decided_by", "outcome") == [("owner", "withdrawn"), ("", "expired")]
+
+    def test_an_approved_call_that_may_no_longer_run_is_not_left_waiting(self, approvers, agent, waiting):
+        agent.everyone = False
+        agent.save()
+        for approver in approvers:
+            self.decide(approver, True)
+        assert on_record("decided_by", "outcome") == [("ann, bob", "skipped")]
