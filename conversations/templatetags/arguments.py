@@ -15,13 +15,14 @@ from conversations.templatetags.chat import as_json, revealed
 register = template.Library()
 
 MAX_DEPTH = 4  # further in, a phone has no room to indent, so the rest is shown as JSON
+LINE_CHARS = 80  # longer text gets the whole width
 MAIN_CHARS = 80
 PLAIN_NAME = regex.compile(r"[\w.$@-]+")
 # The last words of the names that tell one call of a tool from the next, most telling first.
 TELLING_WORDS = "command sql query q url uri pattern path file filename title subject name id to".split()  # noqa: SIM905
 LAST_WORD = regex.compile(r"(?:[A-Z]?[a-z]{1,20}|[A-Z]{1,20})$")
 # Common in honest text, so these get a quiet sign where other unseen characters get a warning.
-QUIET_SIGNS = {"\t": "⇥", "\r": "␍"}
+QUIET_SIGNS = {"\t": "⇥", "\r": "CR"}
 
 
 @register.filter
@@ -58,7 +59,9 @@ def _text(text: str) -> SafeString:
     for character, sign in QUIET_SIGNS.items():
         html = html.replace(revealed(character), f'<i title="U+{ord(character):04X}">{sign}</i>')
     # A box keeps the lines of one value from passing for further fields.
-    return format_html('<q dir="auto"{}>{}</q>', SafeString(' class="lines"' if "\n" in text else ""), SafeString(html))
+    if "\n" in text or len(text) > LINE_CHARS:
+        return format_html('<q dir="auto" class="lines">{}</q>', SafeString(html))
+    return format_html('<q dir="auto">{}</q>', SafeString(html))
 
 
 def _remark(text: str) -> SafeString:

@@ -2,21 +2,18 @@ import json
 from datetime import datetime, tzinfo
 from typing import Any
 
-import regex
 from django import template
 from django.utils import timezone
 from django.utils.formats import date_format
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 
+from conversations.chats.unseen import UNSEEN
 from conversations.models import Attachment
 from conversations.usage import numbers
 
 register = template.Library()
 register.filter("duration", numbers.duration)
-
-# Controls, direction marks, odd spaces and all else that draws nothing. U+2800 is the blank Braille cell.
-UNSEEN = regex.compile(r"(?![ \n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]")
 
 
 @register.simple_tag

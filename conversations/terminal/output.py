@@ -7,6 +7,7 @@ from typing import TextIO
 from agents.runtime.parts import Notice, Part, RoundEnded, Text, ToolEnded, ToolStarted
 from agents.runtime.reply import Call, Reply
 from conversations.chats.notices import notice_text, retry_text
+from conversations.chats.unseen import UNSEEN
 
 # These could move the cursor, retitle the window, or reorder the call that a person is asked to approve.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -18,7 +19,8 @@ def printable(text: str) -> str:
 
 
 def describe_call(call: Call) -> str:
-    return printable(f"{call.request.name} {json.dumps(call.request.arguments, ensure_ascii=False)}")
+    text = f"{call.request.name} {json.dumps(call.request.arguments, ensure_ascii=False)}"
+    return UNSEEN.sub(lambda match: json.dumps(match[0])[1:-1], text)
 
 
 class ReplyPrinter:

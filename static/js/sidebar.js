@@ -30,7 +30,10 @@ export const refreshList = coalesced(async () => {
 export const refreshInbox = coalesced(async () => {
   const { link, html } = await request(inbox ? location.pathname : inboxLink.dataset.url);
   morphChildren(inboxLink, parse(link));
-  if (inbox) morphChildren(inbox, parse(html));
+  if (!inbox) return;
+  const form = inbox.querySelector("form");
+  morphChildren(inbox, parse(html));
+  if (form && !form.isConnected) inbox.scrollIntoView(); // the decision is told above the call, which can be long
 });
 
 export function hasInbox() {

@@ -7,6 +7,7 @@ import { Problem, backOff, coalesced, frames, request } from "./server.js";
 
 const NEAR_END_PIXELS = 40;
 const VERSIONS_SENT = 30; // a page of messages
+const POLL_MILLISECONDS = 10_000;
 const ANNOUNCED_CHARACTERS = 1000;
 
 export class Transcript {
@@ -45,6 +46,7 @@ export class Transcript {
     addEventListener("hashchange", () => this.#goToLinkedMessage().catch(showProblem));
     this.#goToLinkedMessage().catch(showProblem);
     this.#follow();
+    setInterval(() => this.#lookForDecision(), POLL_MILLISECONDS);
   }
 
   refresh = coalesced(async () => {
@@ -75,6 +77,12 @@ export class Transcript {
   /** For after a change at the chat's end, which a page further back would not show. */
   leaveEarlierPage() {
     if (this.#before) this.goToLatest();
+  }
+
+  /** Without Redis, the socket does not hear of an approver whose request went to another process. */
+  #lookForDecision() {
+    const waitsForOthers = this.#list.querySelector(":scope > [data-status=awaiting_approval]:not(:has([name=approve]))");
+    if (waitsForOthers && !document.hidden) this.refresh().catch((problem) => this.#noteFailure(problem));
   }
 
   #loadLater() {
