@@ -73,7 +73,9 @@ class LiveReply:
     def _edits(self, parts: list[Part]) -> Iterator[Edit]:
         changed = self._add(parts)
         blocks = with_folds(self._layout.blocks, self._shown)
-        changed |= {id(each) for each in blocks if isinstance(each, Fold) and changed & set(map(id, each.calls))}
+        for fold in blocks:
+            if isinstance(fold, Fold) and any(call.end and id(call) in changed for call in fold.calls):
+                changed.add(id(fold))
         kept = _count_unmoved(self._shown, blocks)
         if kept < len(self._shown):
             yield {"keep": kept}

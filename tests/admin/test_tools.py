@@ -31,6 +31,10 @@ def test_a_tool_is_kept_in_view_by_its_box(staff, tool):
     assert saved(staff.save(tool.service)) and fresh(tool).in_view
 
 
+def test_a_box_keeps_users_from_allowing_a_tool_for_a_chat(staff, tool):
+    assert saved(staff.save(tool.service, **{"tools-0-ask_each_time": "on"})) and fresh(tool).ask_each_time
+
+
 def test_the_difference_is_shown_as_text_with_its_invisible_characters(staff, tool):
     change(tool, "<script>x</script>\U000e0041\ufe01", "one")
     page = staff.open(tool.service).text

@@ -80,9 +80,11 @@ def test_a_tools_link_is_shown_for_the_user_to_open_decline_or_stop(kiosk, provi
 
 
 def test_the_prompt_loop_asks_for_approval_and_ctrl_c_stops_a_reply(workbench, provider, ledger, gate):
-    provider.will(calls(("book", {"ledger": str(ledger), "entry": "seat 4"})), says("Booked."), says("Slowly", gate))
+    seats = [calls(("book", {"ledger": str(ledger), "entry": f"seat {seat}"})) for seat in ("\u200b2", 3, 4, 5)]
+    provider.will(*seats, says("Booked."), says("Slowly", gate))
+    answers = [(r"seat \\u200b2.*y/N", "n, by the window"), ("seat 3.*y/N", "y"), ("seat 4.*y/N", "a")]
     with at_a_terminal() as terminal:
-        for wait_for, typed in (("> ", "Book it"), ('"seat 4".*y/N', "y"), ("Booked.*> ", "More")):
+        for wait_for, typed in (("> ", "Book it"), *answers, ("Booked.*> ", "More")):
             terminal.expect(wait_for)
             terminal.sendline(typed)
         terminal.expect("Slowly")
@@ -92,6 +94,7 @@ def test_the_prompt_loop_asks_for_approval_and_ctrl_c_stops_a_reply(workbench, p
         terminal.expect(pexpect.EOF)
         eventually(lambda: not terminal.isalive())
     assert terminal.exitstatus == 0
-    assert ledger.read_text() == "seat 4\n"
+    assert ledger.read_text() == "seat 3\nseat 4\nseat 5\n"
+    assert provider.requests[1]["messages"][-1]["content"].endswith("reason: by the window")
     saved = Turn.objects.order_by("pk").values_list("status", "message__content")
     assert list(saved) == [("complete", "Booked."), ("stopped", "Slowly")]

@@ -33,6 +33,16 @@ def test_the_example_in_the_manual_loads(load, monkeypatch):
     assert (agent.everyone, agent.groups.get().name) == (False, "support")
 
 
+def test_which_tools_ask_each_time_is_loaded_and_dumped(load):
+    load(config(service={"ask_each_time": ["now"]}))
+    load(config())
+    dumped = dump_config()
+    load(config(service={"ask_each_time": []}))
+    assert not Tool.objects.get().ask_each_time
+    load(dumped)
+    assert Tool.objects.get().ask_each_time
+
+
 def test_which_tools_are_hidden_is_loaded_and_dumped(load):
     load(config(service={"description": "The time", "in_view": ["now"]}, agent={"hide_tools": False}))
     dumped = dump_config()

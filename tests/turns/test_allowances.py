@@ -3,7 +3,6 @@
 import pytest
 from django.contrib.auth.models import Group
 
-from agents.config.dumper import dump_config
 from agents.models import Rule, Tool
 from conversations.models import Allowance
 from tests.support.api import API
@@ -89,7 +88,6 @@ def test_staff_can_forbid_it_also_after_the_user_was_asked(chat, api, agent, pro
     (later,) = asked(chat.ask())
     assert [other.decide(earlier, remember=True).status, chat.decide(later, remember=True).status] == [403, 403]
     assert other.reply()["status"] == "awaiting_approval" and api.get(f"{chat.url}/allowances").json()["items"] == []
-    assert "ask_each_time:\n  - book" in dump_config()
 
 
 def test_it_does_not_cover_an_address_that_the_model_made_up(chat, provider, workbench):
