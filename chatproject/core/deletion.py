@@ -174,7 +174,7 @@ def _locked(batch: QuerySet) -> QuerySet:
 
 
 def named(rows: QuerySet) -> str:
-    names = [f"“{name}”" for name in rows.values_list("name", flat=True)[:NAMED_ITEMS]]
+    names = [f"“{row}”" for row in rows[:NAMED_ITEMS]]
     if unnamed := rows.count() - len(names):
         names.append(_("and %(number)s more") % {"number": unnamed})
     return ", ".join(names)
