@@ -16,7 +16,7 @@ from agents.versions.snapshots import agent_snapshot, version_snapshot
 from chatproject.accounts.models import User
 from chatproject.core import prepared
 from chatproject.core.refusals import Conflict, NotFound
-from conversations.models import READ_CONVERSATIONS, Attachment, Budget, Session, Turn
+from conversations.models import READ_CONVERSATIONS, Attachment, Budget, Session, Trigger, Turn
 
 
 def own_chat(user: User, session_id: int, related: str = "", *, ask_for_budgets: bool = False) -> Session:
@@ -37,7 +37,7 @@ def _owned(user_id: int, session_id: int, related: str, ask_for_budgets: bool) -
     return owned.select_related(related) if related else owned
 
 
-def may_read(request: HttpRequest, record: Session | Turn) -> bool:
+def may_read(request: HttpRequest, record: Session | Turn | Trigger) -> bool:
     """For the admin, which logs each reading of another person's words."""
     return record.user_id == request.user.pk or request.user.has_perm(READ_CONVERSATIONS)
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from agents.config.schema import AgentEntry, EmbedderEntry, KnowledgeEntry, LLMEntry, RuleEntry, ServiceEntry
 from agents.config.secrets import mask_config
+from agents.config.sections import SECTIONS
 from agents.models import Agent, Embedder, KnowledgeBase, LLMConfig, MCPService, Rule
 from agents.models.llm import LONG_PRICE_FIELDS, PRICE_FIELDS
 from agents.tool_kinds import keys_of_all_kinds
@@ -27,7 +28,7 @@ def dump_config() -> str:
         "knowledge": [_base(base) for base in KnowledgeBase.objects.select_related("embedder")],
         "agents": [_agent(agent) for agent in agents.order_by("slug")],
     }
-    return as_yaml(config)
+    return as_yaml(config | {name: section.dump() for name, section in SECTIONS.items()})
 
 
 def as_yaml(value: Any) -> str:

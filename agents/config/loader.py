@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,7 +18,6 @@ from pydantic import BaseModel
 from agents import dependencies
 from agents.config.schema import (
     AgentEntry,
-    ConfigFile,
     EmbedderEntry,
     KnowledgeEntry,
     LLMEntry,
@@ -25,6 +25,7 @@ from agents.config.schema import (
     ServiceEntry,
 )
 from agents.config.secrets import merge_secrets, restore_destination, restore_parameters, restore_url
+from agents.config.sections import SECTIONS, Section, whole_file
 from agents.llm.presets import PRESETS
 from agents.models import Agent, AgentVersion, Embedder, KnowledgeBase, LLMConfig, MCPService, Rule, Tool
 from agents.models.behaviour import Access, Behaviour
@@ -52,7 +53,7 @@ class Report:
 def load_config(path: str | Path, override_reason: str = "", dry_run: bool = False) -> Report:
     """All or nothing. With a reason, agents are published whatever their scripts say. Raises DocumentError."""
     document = Document.read(path)
-    config = document.validate(ConfigFile)
+    config = document.validate(whole_file())
     loader = _Loader(document, override_reason)
     with transaction.atomic():
         earlier_problems = dependencies.problems_before_a_change()
@@ -62,6 +63,8 @@ def load_config(path: str | Path, override_reason: str = "", dry_run: bool = Fal
         loader.each("embedders", config.embedders or [], "name", loader.embedder)
         loader.each("knowledge", config.knowledge or [], "name", loader.knowledge)
         loader.each("agents", config.agents or [], "slug", loader.agent)
+        for name, section in SECTIONS.items():
+            loader.each(name, getattr(config, name) or [], "name", partial(loader.of_section, section))
         loader.report.warnings += map(str, dependencies.problems_since(earlier_problems))
         transaction.set_rollback(dry_run)
     return loader.report
@@ -97,6 +100,9 @@ class _Loader:
         _validate(instance)
         instance.save()
         self.report.loaded.append(instance)
+
+    def of_section(self, section: Section, entry: BaseModel) -> None:
+        self.report.loaded.append(section.load(entry, self.warn))
 
     def llm(self, entry: LLMEntry) -> None:
         llm = LLMConfig.objects.filter(name=entry.name).first() or LLMConfig()

@@ -30,6 +30,11 @@ class UserMessage:
     text: str
     images: tuple[Image, ...] = ()
     id: int = 0  # of a stored message
+    own_text: str | None = None  # the part that the user gave, where `text` also holds a stranger's data
+
+    @property
+    def given_text(self) -> str:
+        return self.text if self.own_text is None else self.own_text
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -133,7 +133,9 @@ class Provenance:
     @cached_property
     def _given(self) -> _Source:
         """The system prompt and the user's messages, which hold the text of their attachments."""
-        said = [each.text for exchange in self._prompt.exchanges for each in exchange if isinstance(each, UserMessage)]
+        said = [
+            each.given_text for exchange in self._prompt.exchanges for each in exchange if isinstance(each, UserMessage)
+        ]
         return _Source("\n".join([self._prompt.system, *said]))
 
     @cached_property

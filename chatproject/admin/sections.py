@@ -31,7 +31,14 @@ SECTIONS = (
     Section(
         "build",
         _("Build agents"),
-        ("agents.Agent", "agents.LLMConfig", "agents.MCPService", "agents.KnowledgeBase", "agents.Embedder"),
+        (
+            "agents.Agent",
+            "agents.LLMConfig",
+            "agents.MCPService",
+            "agents.KnowledgeBase",
+            "agents.Embedder",
+            "conversations.Trigger",
+        ),
     ),
     Section("test", _("Testing"), ("publishing.StoredScript", "conversations.Feedback")),
     Section("people", _("People"), ("accounts.User", "auth.Group", "accounts.APIToken")),
@@ -41,7 +48,11 @@ SECTIONS = (
         ("conversations.Budget",),
         panels=(Panel(_("Usage"), "usage", "conversations.view_dailyusage"),),
     ),
-    Section("records", _("Records"), ("conversations.Session", "conversations.Turn", "conversations.AuditRecord")),
+    Section(
+        "records",
+        _("Records"),
+        ("conversations.Session", "conversations.Turn", "conversations.TriggerRun", "conversations.AuditRecord"),
+    ),
 )
 
 

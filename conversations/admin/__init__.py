@@ -1,3 +1,3 @@
-from conversations.admin import audit, budgets, feedback, sessions, turns
+from conversations.admin import audit, budgets, feedback, sessions, triggers, turns
 
-__all__ = ["audit", "budgets", "feedback", "sessions", "turns"]
+__all__ = ["audit", "budgets", "feedback", "sessions", "triggers", "turns"]

@@ -28,6 +28,7 @@ class NewSession(BaseModel):
 class SessionChange(BaseModel):
     title: str | None = None
     pinned: StrictBool | None = None
+    unread: StrictBool | None = None
 
 
 class SessionOut(BaseModel):
@@ -35,6 +36,7 @@ class SessionOut(BaseModel):
     title: str
     agent: str
     pinned: bool
+    unread: bool = Field(description="Whether a trigger's run has news that the user has not seen")
     created_at: datetime
     updated_at: datetime
 
@@ -45,6 +47,7 @@ class SessionOut(BaseModel):
             title=session.display_title,
             agent=session.agent.slug,
             pinned=session.is_pinned,
+            unread=session.is_unread,
             created_at=session.created_at,
             updated_at=session.updated_at,
         )

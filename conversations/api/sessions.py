@@ -56,7 +56,9 @@ async def get_session(request: APIRequest, session_id: int) -> SessionOut:
 
 @router.patch("/{int:session_id}", response={200: SessionOut, **REFUSALS})
 async def update_session(request: APIRequest, session_id: int, body: schemas.SessionChange) -> SessionOut:
-    changed = await sessions.update_session(request.auth, session_id, title=body.title, is_pinned=body.pinned)
+    changed = await sessions.update_session(
+        request.auth, session_id, title=body.title, is_pinned=body.pinned, is_unread=body.unread
+    )
     return SessionOut.of(changed)
 
 

@@ -75,6 +75,9 @@ WATCHED: dict[str, Watch] = {
     "auth.Group": Watch(Kind.GRANT),
     "conversations.Allowance": Watch(Kind.GRANT, ignored=("tool_identity", "created_at")),
     "conversations.Budget": Watch(Kind.CONFIGURATION),
+    "conversations.Trigger": Watch(
+        Kind.CONFIGURATION, ignored=("next_at", "failures", "failed_at"), hidden=("secret", "own_prompt")
+    ),
     "publishing.StoredScript": Watch(Kind.CONFIGURATION, ignored=("updated_at", "quoted_user", "quoted_session")),
     "socialaccount.SocialAccount": Watch(Kind.GRANT, ignored=("last_login", "date_joined", "extra_data")),
 }
@@ -100,6 +103,7 @@ UNWATCHED = {
     "conversations.SentPiece",
     "conversations.SentRequest",
     "conversations.ToolRun",
+    "conversations.TriggerRun",
     "conversations.Turn",
     "publishing.Outcome",
     "publishing.Run",

@@ -5,6 +5,7 @@ import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 
+from asgiref.sync import async_to_sync
 from django.utils.translation import gettext as _
 
 from agents.models import Agent
@@ -49,7 +50,12 @@ async def create_session(
 
 
 async def update_session(
-    user: User, session_id: int, *, title: str | None = None, is_pinned: bool | None = None
+    user: User,
+    session_id: int,
+    *,
+    title: str | None = None,
+    is_pinned: bool | None = None,
+    is_unread: bool | None = None,
 ) -> Session:
     def update() -> Session:
         lock_user(user)
@@ -60,12 +66,20 @@ async def update_session(
             session.title = _checked_title(title)
         if is_pinned is not None:
             session.is_pinned = is_pinned
-        session.save(update_fields=["title", "is_pinned"])
+        if is_unread is not None:
+            session.is_unread = is_unread
+        session.save(update_fields=["title", "is_pinned", "is_unread"])
         return session
 
     session = await transact(update)
     announce_session(user.pk, session_id)
     return session
+
+
+def mark_read(session: Session) -> None:
+    """For a view that shows the chat's latest messages. It runs off the event loop."""
+    if session.is_unread:
+        async_to_sync(update_session)(session.user, session.pk, is_unread=False)
 
 
 def _checked_title(title: str) -> str:

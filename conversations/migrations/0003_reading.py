@@ -102,6 +102,7 @@ class Migration(migrations.Migration):
                             ("script", "Opened a private script"),
                             ("run", "Ran a private script"),
                             ("result", "Read a private result of a script"),
+                            ("schedule", "Read a user's own schedule"),
                         ],
                         max_length=20,
                         verbose_name="what",

@@ -4,9 +4,10 @@ from conversations.models.attachment import AttachedTable, Attachment
 from conversations.models.audit import READ_CONVERSATIONS, AuditRecord, Reading
 from conversations.models.budget import Budget
 from conversations.models.feedback import Feedback
-from conversations.models.message import Answer, Checkpoint, Message
+from conversations.models.message import Answer, Checkpoint, Delivery, Message
 from conversations.models.sent import SentPiece, SentRequest
 from conversations.models.session import Session
+from conversations.models.trigger import Trigger, TriggerRun
 from conversations.models.turn import Source, Status, ToolRun, Turn
 from conversations.models.usage import DailyUsage, Round
 
@@ -21,6 +22,7 @@ __all__ = [
     "Budget",
     "Checkpoint",
     "DailyUsage",
+    "Delivery",
     "Feedback",
     "Message",
     "Reading",
@@ -31,5 +33,7 @@ __all__ = [
     "Source",
     "Status",
     "ToolRun",
+    "Trigger",
+    "TriggerRun",
     "Turn",
 ]

@@ -36,6 +36,7 @@ class Reading(models.TextChoices):
     SCRIPT = "script", _("Opened a private script")
     RUN = "run", _("Ran a private script")
     RESULT = "result", _("Read a private result of a script")
+    SCHEDULE = "schedule", _("Read a user's own schedule")
 
 
 class Outcome(models.TextChoices):

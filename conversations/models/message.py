@@ -1,5 +1,5 @@
 from dataclasses import asdict
-from typing import Any
+from typing import Any, TypedDict
 
 from django.db import models
 from django.utils import timezone
@@ -12,6 +12,14 @@ from agents.runtime.reply import Call, Reply, merged
 from agents.runtime.sources import dump_sources
 from chatproject.core import prepared
 from conversations.models.turn import Status
+
+
+class Delivery(TypedDict):
+    """What a webhook was sent. It is a stranger's text, so it never becomes part of a message's `content`."""
+
+    body: str
+    media_type: str
+    event: str
 
 
 class MessageQuerySet(models.QuerySet["Message"]):
@@ -42,6 +50,7 @@ class Message(models.Model):
     # The passages among its parts again, so that a later turn learns their numbers without reading every result.
     # Null if never stored: with a default, adding the column would make SQLite copy the whole table.
     passages = models.JSONField(null=True, editable=False)
+    delivery = models.JSONField(null=True, editable=False)  # a Delivery, in a message that a webhook sent
     # Each a number or "draft". A reply has several if it was resumed after its agent had changed.
     agent_versions = models.JSONField(default=list, editable=False)
     created_at = models.DateTimeField(_("created"), default=timezone.now, editable=False)
@@ -91,7 +100,7 @@ class Message(models.Model):
     @property
     def meta(self) -> dict[str, Any]:
         if not self.is_reply:
-            return {}
+            return {"webhook": self.delivery} if self.delivery else {}
         optional = {
             "mcp_tool_runs": [_run(call) for call in self.reply.calls.values() if call.started or call.end],
             "pending_approvals": [call_summary(call) for call in self.reply.waiting_calls],

@@ -41,6 +41,7 @@ class Source(models.TextChoices):
     MCP = "mcp", _("MCP server")
     COMMAND = "command", _("Command line")
     SCRIPT = "script", _("Scripted chat")
+    TRIGGER = "trigger", _("Trigger")
 
 
 class TurnQuerySet(models.QuerySet["Turn"]):

@@ -51,7 +51,10 @@ class ChatList:
     @property
     def version(self) -> str:
         """Changes with the chats that are shown, whatever the language and time zone."""
-        shown = [(row.session.pk, row.session.title, row.session.is_pinned, row.status) for row in self.rows]
+        shown = [
+            (row.session.pk, row.session.title, row.session.is_pinned, row.session.is_unread, row.status)
+            for row in self.rows
+        ]
         return hashlib.sha256(repr(shown).encode()).hexdigest()[:16]
 
 

@@ -24,7 +24,7 @@ from conversations.pages import unsent
 from conversations.pages.refused import LoggedOut, refused_page
 
 View = Callable[..., Any]
-KEPT_FORMS = ("chat_", "message_", "approval")  # how the names of their routes begin
+KEPT_FORMS = ("schedule", "chat_", "message_", "approval")  # how the names of their routes begin
 
 
 class PageRequest(HttpRequest):

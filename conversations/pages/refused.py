@@ -4,6 +4,7 @@ from urllib.parse import urlencode
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 
 from chatproject.core.refusals import NotFound, Refusal
 from conversations.models import Session
@@ -50,6 +51,8 @@ def _place(request: HttpRequest, session_id: int | None) -> str:
     """The page that the form was on."""
     if request.resolver_match and request.resolver_match.url_name == "approval":
         return request.path
+    if request.path.startswith(reverse("schedules")):
+        return request.path if not request.user.is_authenticated else reverse("schedules")
     is_dialog = request.resolver_match and request.resolver_match.url_name in DIALOGS
     if session_id and is_dialog and not request.user.is_authenticated:
         return _address(request.path, request, "rating")

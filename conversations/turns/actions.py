@@ -76,7 +76,6 @@ async def _start(
     user: User, prepare: Callable[[], Job | Message], key: RepeatKey = NO_KEY, stop_with: asyncio.Task | None = None
 ) -> Reader:
     process = this_process()
-    process.check_accepting()
     via = current_actor().via
 
     async def prepare_and_run() -> Reader | FirstTry:
@@ -92,11 +91,7 @@ async def _start(
             stop_with.add_done_callback(lambda _: turn.halt(Ending(Status.STOPPED)))
         return Reader.of_running(turn, earlier=len(job.reply.parts))
 
-    # Shielded as one step, or an early hang-up would leave a running reply that nothing runs.
-    task = spawn_in_language(prepare_and_run())
-    process.starting.add(task)
-    task.add_done_callback(process.starting.discard)
-    started = await asyncio.shield(task)
+    started = await process.start(prepare_and_run)
     if isinstance(started, FirstTry):
         return await follow_from(user, started.message_id, started.position)
     return started

@@ -20,11 +20,12 @@ from chatproject.core.repeats import NO_KEY, RepeatKey
 from chatproject.core.text import storable_json
 from conversations.access import own_chat
 from conversations.bus import bus
-from conversations.models import Answer, Message
+from conversations.models import Answer, Message, Source
 from conversations.turns.recovery import latest_reply
 
 # The tool's connection stays busy meanwhile, so an ignored question counts as declined after this long.
 ANSWER_SECONDS = 600
+UNWATCHED_ANSWER_SECONDS = 30  # in a trigger's run, whose user is seldom there
 POLL_SECONDS = 1
 
 Values = dict[str, Any] | None  # None declines
@@ -65,11 +66,12 @@ def _store_answer(user: User, session_id: int, question_id: str, fill_in: Callab
         raise Conflict(_("That question has been answered already."))
 
 
-async def wait_for_answer(question: QuestionAsked) -> Values:
-    """Raises TimeoutError after ANSWER_SECONDS."""
+async def wait_for_answer(question: QuestionAsked, source: str) -> Values:
+    """Raises TimeoutError if none comes in time."""
+    seconds = UNWATCHED_ANSWER_SECONDS if source == Source.TRIGGER else ANSWER_SECONDS
     answered = asyncio.Event()
     with bus().listening(f"answer.{question.question_id}", lambda _: answered.set()):
-        for _poll in range(ANSWER_SECONDS // POLL_SECONDS):
+        for _poll in range(seconds // POLL_SECONDS):
             await wait_at_most(answered, POLL_SECONDS)
             answered.clear()
             with suppress(DatabaseError):

@@ -15,7 +15,7 @@ from agents.runtime.windows import Window, window_for
 from chatproject.core import prepared
 from conversations.models import Attachment, Message
 from conversations.turns.job import Job
-from conversations.turns.user_messages import user_message
+from conversations.turns.user_messages import user_message, with_delivery
 
 PAGE = 100
 _MOST_CHARS_PER_TOKEN = 7  # so that more is read than fits, and the choice of a cut is left to the adapter
@@ -54,11 +54,13 @@ def exchanges_newest_first(session_id: int, before: int, llm: LLMSnapshot) -> It
         attached: dict[int, list[Attachment]] = {row[0]: [] for row in page}
         for link in _attachment_links.all(set(attached)):
             attached[link.message_id].append(link.attachment)
-        for before, parent_id, role, content, parts in page:
+        for before, parent_id, role, content, parts, delivery in page:
             if role == Message.Role.ASSISTANT:
                 reply = Reply(load_parts(parts))
                 continue
             question = replace(user_message(content, attached[before], llm), id=before)
+            if delivery:
+                question = with_delivery(question, delivery)
             yield StoredExchange(before, (question, *reply.as_messages()), reply.windows, not parent_id)
         if len(page) < PAGE:
             return
@@ -82,9 +84,9 @@ def _least_chars(exchange: Exchange) -> int:
 
 
 @prepared.Select
-def _page_before(session_id: int, message_id: int) -> QuerySet[Message, tuple[int, int, str, str, list]]:
+def _page_before(session_id: int, message_id: int) -> QuerySet[Message, tuple[int, int, str, str, list, Any]]:
     branch = Message.objects.filter(session=session_id, pk__lt=message_id).current().reverse()
-    return branch.values_list("pk", "parent", "role", "content", "parts")[:PAGE]
+    return branch.values_list("pk", "parent", "role", "content", "parts", "delivery")[:PAGE]
 
 
 @prepared.Select

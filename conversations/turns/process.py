@@ -4,13 +4,15 @@ import asyncio
 import logging
 import time
 import uuid
+from collections.abc import Callable, Coroutine
 from functools import partial
+from typing import Any, TypeVar
 
 from django.utils.translation import gettext as _
 
 from agents.llm import client as llm_client
 from agents.tools.toolbox import close_connections
-from chatproject.core.background import per_loop, spawn
+from chatproject.core.background import per_loop, spawn, spawn_in_language
 from chatproject.core.database import OUTAGES, DatabaseThreads
 from chatproject.core.refusals import ShuttingDown
 from conversations.bus import bus
@@ -21,6 +23,8 @@ from conversations.turns.store import save_progress
 from conversations.usage import metrics
 
 logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 # A crash loses less than a second of text, and a stop from another process takes less than one.
 CHECKPOINT_SECONDS = 0.75
@@ -39,6 +43,14 @@ class Process:
     def check_accepting(self) -> None:
         if not self.is_accepting:
             raise ShuttingDown(_("The server is restarting. Try again in a moment."))
+
+    async def start(self, prepare_and_run: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        """Shielded as one step, or an early hang-up would leave a running reply that nothing runs."""
+        self.check_accepting()
+        task = spawn_in_language(prepare_and_run())
+        self.starting.add(task)
+        task.add_done_callback(self.starting.discard)
+        return await asyncio.shield(task)
 
     def run(self, job: Job) -> RunningTurn:
         self._timers = self._timers or [spawn(self._keep_checkpointing()), spawn(self._keep_readers_alive())]

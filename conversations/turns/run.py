@@ -248,7 +248,7 @@ class TurnHooks(Hooks):
         return ""
 
     async def answer(self, question: QuestionAsked) -> dict[str, Any] | None:
-        return await wait_for_answer(question) if self.can_ask else None
+        return await wait_for_answer(question, self.job.source) if self.can_ask else None
 
     async def keep_file(self, file: ResultFile) -> FileRef | None:
         if not self.job.session_id:

@@ -30,7 +30,7 @@ from chatproject.core import prepared
 from chatproject.core.refusals import Conflict, NotFound, OverLimit, Refusal, TooLarge
 from chatproject.core.text import storable
 from conversations.access import agent_of, snapshot_for
-from conversations.models import Attachment, Message, Session, Source, Status, Turn
+from conversations.models import Attachment, Delivery, Message, Session, Source, Status, Turn
 from conversations.models.turn import HEARTBEAT_TIMEOUT
 from conversations.turns.branches import current_message, require_confirmation
 from conversations.turns.job import Job, ToolOpener
@@ -42,6 +42,10 @@ TITLE_CHARS = 60
 RATE_WINDOW = timedelta(minutes=1)
 
 
+class TooBusy(OverLimit):
+    """Unlike a budget, this limit passes by itself within moments."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class TurnRequest:
     """A user's message, and how it is to be answered."""
@@ -51,6 +55,7 @@ class TurnRequest:
     source: str
     content: str
     attachment_ids: Sequence[uuid.UUID] = ()
+    delivery: Delivery | None = None
     replaces: int | None = None  # an earlier message of theirs, which this one edits
     seen: str = ""  # for an edit, the fingerprint of the changes that they were warned of
     version: AgentVersion | None = None  # answers in place of the one that the chat would use
@@ -76,7 +81,10 @@ def prepare_message(request: TurnRequest) -> Job:
         raise Refusal(_("The message is empty."))
     abandon(latest)
     parent_id = _branch_off(edited) if edited else latest.pk if latest else None
-    message = Message.objects.create(session=session, parent_id=parent_id, role=Message.Role.USER, content=content)
+    delivery = edited.delivery if edited else request.delivery
+    message = Message.objects.create(
+        session=session, parent_id=parent_id, role=Message.Role.USER, content=content, delivery=delivery
+    )
     if attachments:
         _attach(message, attachments)
         session.has_files = True
@@ -87,7 +95,9 @@ def prepare_message(request: TurnRequest) -> Job:
         job, policy=request.policy, can_ask=request.can_ask, open_tools=request.open_tools, stand_in=request.stand_in
     )
     # A chat's opening message is its whole history.
-    return job if parent_id or attachments else replace(job, history=((UserMessage(content, id=message.pk),),))
+    return (
+        job if parent_id or attachments or delivery else replace(job, history=((UserMessage(content, id=message.pk),),))
+    )
 
 
 def prepare_regeneration(user: User, session_id: int, message_id: int, source: str, seen: str) -> Job:
@@ -157,11 +167,11 @@ def _check_turn_limits(user: User, source: str) -> None:
         return
     running, starts = _counts.one(user.pk, timezone.now() - RATE_WINDOW) or (0, 0)
     if (limit := settings.MAX_RUNNING_TURNS_PER_USER) and running >= limit:
-        raise OverLimit(
+        raise TooBusy(
             _("You have %(limit)s replies running, which is the limit. Wait for one, or stop one.") % {"limit": limit}
         )
     if (limit := settings.MAX_TURNS_PER_MINUTE) and starts >= limit:
-        raise OverLimit(_("You have reached the limit of %(limit)s messages a minute.") % {"limit": limit})
+        raise TooBusy(_("You have reached the limit of %(limit)s messages a minute.") % {"limit": limit})
 
 
 @prepared.Select

@@ -8,7 +8,8 @@ import pytest
 from django.contrib.auth.hashers import PBKDF2PasswordHasher
 from websockets.sync.client import connect
 
-from tests.conftest import PASSWORD
+from conversations.models import Trigger
+from tests.conftest import API_KEY, PASSWORD
 from tests.support.api import SESSIONS, Stream
 from tests.support.backends import find_program
 from tests.support.nginx import nginx
@@ -46,6 +47,11 @@ def test_login_streams_and_the_websocket_work_behind_the_shipped_tls_proxy(
         provider.will(says("Unbuffered", gate))
         with browser.stream("POST", f"{SESSIONS}/{session_id}/messages/stream", json={"content": "Hi"}) as response:
             assert Stream(response).until("delta")["content"] == "Unbuffered"
+
+        Trigger.objects.create(name="issues", user=owner, agent=agent, prompt="Triage.", secret=API_KEY)
+        with httpx2.Client(base_url=url, verify=tls, trust_env=False, timeout=60) as sender:
+            delivery = sender.post("/hooks/issues", content=b"{}", headers={"Authorization": f"Bearer {API_KEY}"})
+            assert delivery.status_code == 202
 
     direct = [httpx2.get(server.url + path, trust_env=False).status_code for path in ("/api/chat/ready", "/login")]
     assert direct == [200, 301]

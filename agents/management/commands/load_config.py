@@ -8,7 +8,7 @@ from chatproject.core.yaml_files.reading import DocumentError
 
 
 class Command(DatabaseCommand):
-    help = "Create or update the LLM configs, MCP services, knowledge bases and agents of a YAML file, all or nothing."
+    help = "Create or update the LLM configs, services, knowledge, agents and triggers of a YAML file, all or nothing."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", metavar="FILE")

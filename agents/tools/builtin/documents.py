@@ -42,7 +42,7 @@ STILL_INDEXING = "Indexing is still under way, so {} of the documents could not 
 UNREADABLE = "{} of the files could not be read, so the answer may be in one of those."
 REPEATED = "You have just searched for this, and the result is above. Answer the user now, or try other words."
 WITHDRAWN = "The user may no longer read these documents. Tell them so."
-_OWN_TAGS = re.compile(r"<(?=\s*/?\s*(?:passage|attachment)\b)", re.IGNORECASE)
+_OWN_TAGS = re.compile(r"<(?=\s*/?\s*(?:passage|attachment|webhook_body)\b)", re.IGNORECASE)
 
 # Makes a chat's long files searchable, and returns the ids of their documents, each with that of its attachment.
 OpenAttachments = Callable[[], Awaitable[dict[int, uuid.UUID]]]

@@ -6,6 +6,7 @@ from django.core.management import BaseCommand, CommandError, call_command
 from django.db import DatabaseError
 
 from chatproject.backups import BackupError, restore
+from conversations.models.trigger import Pause, Trigger, pause_triggers
 
 
 class Command(BaseCommand):
@@ -22,3 +23,6 @@ class Command(BaseCommand):
             raise CommandError(str(error)) from None
         call_command("migrate", verbosity=0)
         self.stdout.write(f"Restored {file}.")
+        # The backup knows nothing of the times that have fired since, and may be a copy beside the real installation.
+        if paused := pause_triggers(Trigger.objects.all(), Pause.RESTORED):
+            self.stdout.write(f"Triggers paused: {paused}. Resume them in the admin, under Triggers.")

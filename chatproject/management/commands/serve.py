@@ -22,6 +22,7 @@ from chatproject.accounts.outbox import send_queued_mail
 from chatproject.core import tracing
 from chatproject.core.background import keep_doing, spawn
 from conversations.chats.deletion import finish_interrupted_deletions
+from conversations.triggers import firing, outcomes
 from conversations.turns import approvers
 
 BACKLOG = 2048  # Daphne's own 50 drops connections when hundreds of clients come back at once
@@ -29,6 +30,8 @@ BACKLOG = 2048  # Daphne's own 50 drops connections when hundreds of clients com
 # Work that nobody watches, and the seconds between two looks for it.
 SWEEPS: list[tuple[Callable[[], Awaitable[object]], float]] = [
     (approvers.sweep_requests, approvers.SWEEP_SECONDS),
+    (firing.fire_due, firing.SWEEP_SECONDS),
+    (outcomes.follow_runs, outcomes.SWEEP_SECONDS),
 ]
 
 

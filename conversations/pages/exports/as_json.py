@@ -54,7 +54,12 @@ def message(message: Message, origin: str) -> Fields:
 
 def _user_message(message: Message) -> Fields:
     files = message.attachments.all()
-    return {"attachments": [{"id": file.pk, "name": file.name, "media_type": file.media_type} for file in files]}
+    fields: Fields = {
+        "attachments": [{"id": file.pk, "name": file.name, "media_type": file.media_type} for file in files]
+    }
+    if message.delivery:
+        fields["webhook"] = message.delivery
+    return fields
 
 
 def _reply(message: Message, origin: str) -> Fields:

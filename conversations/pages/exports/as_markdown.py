@@ -38,6 +38,9 @@ def message(session: Session, origin: str, message: Message) -> str:
 
 def _user_message(message: Message) -> Iterator[str]:
     yield _files(attachment.name for attachment in message.attachments.all())
+    if message.delivery:
+        yield "**{}**".format(_("Data from a webhook"))
+        yield _fenced(message.delivery["body"], "text")
     yield _closed(message.content)
 
 

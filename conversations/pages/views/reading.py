@@ -16,6 +16,7 @@ from agents.tools.prompts import agents_with_prompts, draft_has_prompts
 from conversations.access import own_chat
 from conversations.api.auth import user_key
 from conversations.api.sse import EventStream
+from conversations.chats.sessions import mark_read
 from conversations.models import Budget, Session, Status
 from conversations.pages.chat_list import MAX_ROWS, PAGE_SIZE, browser_zone, matching_chats, recent_chats
 from conversations.pages.http import PageRequest, form_context, is_scripted, number, page_view
@@ -110,6 +111,7 @@ def chats(request: PageRequest) -> HttpResponse:
 
 def _transcript(request: PageRequest, session_id: int) -> tuple[Session, Transcript]:
     session = own_chat(request.user, session_id, "agent__llm", ask_for_budgets=True)
+    mark_read(session)
     return session, Transcript(request, session)
 
 

@@ -1,0 +1,84 @@
+"""A webhook's delivery: who may send one, and what becomes of it."""
+
+import hashlib
+import hmac
+import secrets
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+
+from django.conf import settings
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from chatproject.core.database import query
+from chatproject.core.refusals import Conflict, OverLimit, Refusal
+from chatproject.core.text import storable
+from conversations.models import Delivery, Trigger, TriggerRun
+from conversations.triggers.firing import Fired, fire, prepare_run
+from conversations.triggers.locks import language_of, lock_trigger
+
+RATE_WINDOW = timedelta(minutes=1)
+
+_NOBODYS_SECRET = secrets.token_hex()  # so that an unknown name costs the same check as a known one
+
+
+class WrongSecret(Refusal):
+    """Also for a name that no webhook has."""
+
+    status = 401
+
+    def __init__(self) -> None:
+        super().__init__(_("There is no webhook with this name and secret."))
+
+
+@dataclass(frozen=True)
+class Proof:
+    """What a request offers to show that its sender has the secret."""
+
+    bearer: bytes
+    signature: bytes  # GitHub's, of the body
+    body: bytes
+
+    def fits(self, secret: str) -> bool:
+        key = secret.encode()
+        signature = b"sha256=" + hmac.new(key, self.body, hashlib.sha256).hexdigest().encode()
+        # As hashes, so that not even the secret's length shows in the time.
+        is_borne = hmac.compare_digest(hashlib.sha256(self.bearer).digest(), hashlib.sha256(key).digest())
+        return is_borne | hmac.compare_digest(self.signature.lower(), signature)
+
+
+async def deliver(name: str, proof: Proof, delivery: Delivery, delivery_id: str) -> int:
+    """Returns the id of the chat. A wrong secret takes no lock, writes nothing and counts towards no limit."""
+    trigger = await query(_proven, name, proof)
+    key = hashlib.sha256(delivery_id.encode()).hexdigest() if delivery_id else ""
+    fired = await fire(partial(_prepare, trigger, delivery, key))
+    if fired.refusal:
+        raise fired.refusal
+    assert fired.run and fired.run.session_id
+    return fired.run.session_id
+
+
+def _proven(name: str, proof: Proof) -> Trigger:
+    trigger = Trigger.objects.exclude(name="").filter(name=storable(name)).first()
+    fits = proof.fits((trigger and trigger.secret) or _NOBODYS_SECRET)
+    if not (trigger and fits):
+        raise WrongSecret
+    return trigger
+
+
+def _prepare(proven: Trigger, delivery: Delivery, key: str) -> Fired:
+    trigger = lock_trigger(proven.pk)
+    if not trigger or trigger.secret != proven.secret:
+        raise WrongSecret
+    if key and (first := trigger.runs.filter(delivery=key).first()):
+        return Fired(first)
+    if not (trigger.is_active and trigger.user.is_active):
+        raise Conflict(_("This webhook is paused."))
+    recent = trigger.runs.filter(cause=TriggerRun.Cause.WEBHOOK, started_at__gt=timezone.now() - RATE_WINDOW)
+    if 0 < settings.MAX_WEBHOOKS_PER_MINUTE <= recent.count():
+        raise OverLimit(
+            _("This webhook has reached its limit of %d deliveries a minute.") % settings.MAX_WEBHOOKS_PER_MINUTE
+        )
+    with language_of(trigger.user):
+        return prepare_run(trigger, TriggerRun.Cause.WEBHOOK, delivery=delivery, key=key)
