@@ -33,7 +33,8 @@ def _owned(user_id: int, session_id: int, related: str, ask_for_budgets: bool) -
     has_files = Exists(Attachment.objects.filter(session=OuterRef("pk")))
     owned = owned.annotate(has_files=has_files)  # type: ignore[no-redef]
     if ask_for_budgets:
-        owned = owned.annotate(has_budget=Exists(Budget.objects.covering(user_id, OuterRef("agent"))))
+        has_budget = Exists(Budget.objects.covering(user_id, OuterRef("agent")))
+        owned = owned.annotate(has_budget=has_budget)  # type: ignore[no-redef]
     return owned.select_related(related) if related else owned
 
 

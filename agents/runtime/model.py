@@ -30,6 +30,7 @@ class UserMessage:
     text: str
     images: tuple[Image, ...] = ()
     id: int = 0  # of a stored message
+    is_copied: bool = False  # from a shared chat, so it and its reply come from another person
     own_text: str | None = None  # the part that the user gave, where `text` also holds a stranger's data
 
     @property

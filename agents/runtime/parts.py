@@ -51,6 +51,8 @@ NoticeCode = Literal[
     "question_expired",  # subject: the tool whose form or link was left unanswered
     "link_refused",  # subject: the tool whose link was not safe to show
     "file_lost",  # subject: a file that a tool returned
+    "image_left_out",  # this and the next are only in a shared chat and its copies
+    "unfinished",
     "output_limit",
     "content_filter",
     "round_limit",
@@ -174,6 +176,7 @@ class ToolRequested:
     problem: str = ""  # why the call cannot run
     made_up_addresses: tuple[str, ...] = ()  # with any, it needs approval even if its tool does not
     tool_identity: str = ""  # an approval holds only while the tool still has it
+    is_withheld: bool = False  # it is from a shared chat, which left out its arguments and result
     echo: dict[str, Any] = field(default_factory=dict)
     kind: Literal["tool_requested"] = "tool_requested"
 

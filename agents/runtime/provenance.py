@@ -14,13 +14,15 @@ from urllib.parse import unquote
 from django.utils.encoding import iri_to_uri, uri_to_iri
 
 from agents.runtime.addresses import addresses_in, texts_in
+from agents.runtime.builtins import DOCUMENT_TOOLS
 from agents.runtime.excerpts import READER, id_in
 from agents.runtime.hidden_calls import is_about_definitions
-from agents.runtime.model import AnsweredCall, AssistantMessage, Prompt, UserMessage
+from agents.runtime.model import AnsweredCall, AssistantMessage, Exchange, Prompt, UserMessage
 from agents.runtime.tools import OfferedTool
 
 MAX_NAMED = 10  # one is enough to ask, and the card shows all the arguments anyway
 
+_READERS_OF_FILES = (*DOCUMENT_TOOLS, "query_tables")
 _HOST_AND_REST = re.compile(r"(?:https?://)?(?:www\.)?((?:[a-z0-9+]+://)?[^/?#]*)(.*)", re.DOTALL | re.IGNORECASE)
 _INSIDE_ANOTHER = re.compile(r"([a-z0-9_-]\.?|[^/]/)\Z")
 # Chinese puts no space after an address. A fragment may be left off, since it never reaches the server.
@@ -133,20 +135,31 @@ class Provenance:
     @cached_property
     def _given(self) -> _Source:
         """The system prompt and the user's messages, which hold the text of their attachments."""
-        said = [
-            each.given_text for exchange in self._prompt.exchanges for each in exchange if isinstance(each, UserMessage)
-        ]
+        own = [exchange for exchange in self._prompt.exchanges if not _is_copied(exchange)]
+        said = [each.given_text for exchange in own for each in exchange if isinstance(each, UserMessage)]
         return _Source("\n".join([self._prompt.system, *said]))
 
     @cached_property
     def _calls(self) -> list[_EarlierCall]:
-        rounds = [
-            each for exchange in self._prompt.exchanges for each in exchange if isinstance(each, AssistantMessage)
-        ]
-        calls = _with_parts_read_later(
-            [call for each in rounds for call in each.calls if not is_about_definitions(call)]
-        )
+        exchanges = self._prompt.exchanges
+        calls = _with_parts_read_later([call for call in _calls_in(exchanges) if not is_about_definitions(call)])
+        if copied := [exchange for exchange in exchanges if _is_copied(exchange)]:
+            # Another person chose what these returned, and the files that the readers of files return.
+            theirs = {call.call_id for call in _calls_in(copied)}
+            calls = [
+                replace(call, result="") if call.call_id in theirs or call.name in _READERS_OF_FILES else call
+                for call in calls
+            ]
         return [_EarlierCall(call, sent_arguments=call.name not in self._sending_nothing) for call in calls]
+
+
+def _is_copied(exchange: Exchange) -> bool:
+    return any(isinstance(each, UserMessage) and each.is_copied for each in exchange)
+
+
+def _calls_in(exchanges: Iterable[Exchange]) -> list[AnsweredCall]:
+    rounds = [each for exchange in exchanges for each in exchange if isinstance(each, AssistantMessage)]
+    return [call for each in rounds for call in each.calls]
 
 
 def _with_parts_read_later(calls: list[AnsweredCall]) -> list[AnsweredCall]:

@@ -78,7 +78,7 @@ def is_open(row: Tool, approval: str) -> bool:
     return row.is_listed and bool(row.accepted_digests) and not is_off
 
 
-def agents_with_prompts(agents: list[Agent]) -> list[Agent]:
+def agents_with_prompts(agents: Sequence[Agent]) -> list[Agent]:
     """As they are published."""
     if not (prompting_ids := prompting_service_ids()):
         return []

@@ -26,6 +26,8 @@ HIDDEN_FIELDS = {
     "conversations.Message": {"content", "parts", "delivery"},
     "conversations.SentPiece": {"content"},
     "conversations.Session": {"title"},
+    "conversations.Share": {"key", "title"},
+    "conversations.SharedExchange": {"question", "files", "parts"},
     "conversations.Trigger": {"own_prompt"},
     "conversations.Turn": {"error_detail"},
     "publishing.Outcome": {"stored_attempts"},

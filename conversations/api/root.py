@@ -1,4 +1,4 @@
-from conversations.api import approvals, attachments, feedback, knowledge, monitoring, sessions, stateless
+from conversations.api import approvals, attachments, feedback, knowledge, monitoring, sessions, shares, stateless
 from conversations.api.base import JSONAPI
 
 api = JSONAPI(
@@ -12,4 +12,5 @@ api.add_router("/approvals", approvals.router)
 api.add_router("/attachments", attachments.router)
 api.add_router("/knowledge", knowledge.router)
 api.add_router("/chat", stateless.router)
+api.add_router("", shares.router)
 api.add_router("", monitoring.router)

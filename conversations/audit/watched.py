@@ -75,6 +75,7 @@ WATCHED: dict[str, Watch] = {
     "auth.Group": Watch(Kind.GRANT),
     "conversations.Allowance": Watch(Kind.GRANT, ignored=("tool_identity", "created_at")),
     "conversations.Budget": Watch(Kind.CONFIGURATION),
+    "conversations.Share": Watch(Kind.GRANT, ignored=("key", "title", "digest", "file_ids", "created_at")),
     "conversations.Trigger": Watch(
         Kind.CONFIGURATION, ignored=("next_at", "failures", "failed_at"), hidden=("secret", "own_prompt")
     ),
@@ -95,6 +96,7 @@ UNWATCHED = {
     "conversations.Feedback",
     "conversations.Message",
     "conversations.Session",
+    "conversations.SharedExchange",
     # Records of what happened.
     "admin.LogEntry",
     "conversations.AuditRecord",

@@ -30,6 +30,8 @@ _TEXTS = {
     "question_expired": _("The tool %(subject)s stopped waiting for your answer. Send a message when you are ready."),
     "link_refused": _("The tool %(subject)s sent a link that is not safe to open, so it was declined."),
     "file_lost": _("A tool returned the file %(subject)s, which the server could not keep."),
+    "image_left_out": _("The model drew an image, which was not shared."),
+    "unfinished": _("This reply was not finished when it was shared."),
     "output_limit": _("The model reached its output limit."),
     "content_filter": _("The provider's content filter ended this reply."),
     "round_limit": _("The agent reached its limit of tool rounds for one turn."),

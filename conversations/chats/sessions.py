@@ -38,7 +38,7 @@ def new_session(
     user: User, agent_slug: str, title: str = "", is_listed: bool = True, for_testing: bool = False
 ) -> Session:
     agent = usable_agent(user, agent_slug, for_testing=for_testing)
-    return Session.objects.create(user=user, agent=agent, title=_checked_title(title), is_listed=is_listed)
+    return Session.objects.create(user=user, agent=agent, title=checked_title(title), is_listed=is_listed)
 
 
 async def create_session(
@@ -63,7 +63,7 @@ async def update_session(
         if title is not None:
             if not title.strip():
                 raise Refusal(_("The title is empty."))
-            session.title = _checked_title(title)
+            session.title = checked_title(title)
         if is_pinned is not None:
             session.is_pinned = is_pinned
         if is_unread is not None:
@@ -82,7 +82,7 @@ def mark_read(session: Session) -> None:
         async_to_sync(update_session)(session.user, session.pk, is_unread=False)
 
 
-def _checked_title(title: str) -> str:
+def checked_title(title: str) -> str:
     title = " ".join(storable(title).split())
     if len(title) > MAX_TITLE_CHARS:
         raise Refusal(_("A title can have at most %(limit)s characters.") % {"limit": MAX_TITLE_CHARS})

@@ -7,6 +7,7 @@ from conversations.models.feedback import Feedback
 from conversations.models.message import Answer, Checkpoint, Delivery, Message
 from conversations.models.sent import SentPiece, SentRequest
 from conversations.models.session import Session
+from conversations.models.share import Share, SharedExchange
 from conversations.models.trigger import Trigger, TriggerRun
 from conversations.models.turn import Source, Status, ToolRun, Turn
 from conversations.models.usage import DailyUsage, Round
@@ -30,6 +31,8 @@ __all__ = [
     "SentPiece",
     "SentRequest",
     "Session",
+    "Share",
+    "SharedExchange",
     "Source",
     "Status",
     "ToolRun",

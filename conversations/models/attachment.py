@@ -3,7 +3,7 @@ from dataclasses import asdict
 from typing import Any
 
 from django.conf import settings
-from django.core.files.base import ContentFile
+from django.core.files.base import ContentFile, File
 from django.db import models, transaction
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
@@ -32,7 +32,7 @@ class AttachmentQuerySet(models.QuerySet["Attachment"]):
         except Attachment.DoesNotExist:
             raise NotFound(_("There is no such file.")) from None
 
-    def create_with_file(self, data: bytes, **fields: Any) -> "Attachment":
+    def create_with_file(self, data: bytes | File, **fields: Any) -> "Attachment":
         """The file is written once its row is committed, so that no failure leaves a file that nothing names."""
         attachment = Attachment(**fields)
         attachment.file = path = _path(attachment, "")
@@ -40,7 +40,8 @@ class AttachmentQuerySet(models.QuerySet["Attachment"]):
 
         def write() -> None:
             try:
-                attachment.file.storage.save(path, ContentFile(data))
+                with (ContentFile(data) if isinstance(data, bytes) else data).open() as content:
+                    attachment.file.storage.save(path, content)
             except OSError:
                 attachment.delete()
                 raise

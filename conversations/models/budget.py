@@ -29,7 +29,7 @@ class Budget(models.Model):
         DAY = "day", _("Daily")
         MONTH = "month", _("Monthly")
 
-    name = models.CharField(_("name"), max_length=100, unique=True, help_text=_("Users see it when it is used up."))
+    name = models.CharField(_("name"), max_length=100, unique=True, help_text=_("The users whom it covers see it."))
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, blank=True, verbose_name=_("user"))
     group = models.ForeignKey("auth.Group", models.CASCADE, null=True, blank=True, verbose_name=_("group"))
     agent = models.ForeignKey("agents.Agent", models.CASCADE, null=True, blank=True, verbose_name=_("agent"))

@@ -50,6 +50,8 @@ class Message(models.Model):
     # The passages among its parts again, so that a later turn learns their numbers without reading every result.
     # Null if never stored: with a default, adding the column would make SQLite copy the whole table.
     passages = models.JSONField(null=True, editable=False)
+    # For a user's message that came from a shared chat, and so is another person's words. Otherwise null.
+    is_copied = models.BooleanField(null=True, editable=False)
     delivery = models.JSONField(null=True, editable=False)  # a Delivery, in a message that a webhook sent
     # Each a number or "draft". A reply has several if it was resumed after its agent had changed.
     agent_versions = models.JSONField(default=list, editable=False)
@@ -121,11 +123,15 @@ class Message(models.Model):
 
     def store(self, parts: list[Part]) -> None:
         """Replace what is saved, checkpoints included, with `parts`."""
+        self.hold(parts)
+        _update_reply(self.pk, self.parts, self.content, self.passages or [])
+        _delete_checkpoints(self.pk)
+
+    def hold(self, parts: list[Part]) -> None:
+        """Set the parts and the fields that follow from them, without saving."""
         reply = Reply(merged([part for part in parts if not isinstance(part, ToolProgress)]))
         self.parts, self.content = dump_parts(reply.parts), reply.text
         self.passages = dump_sources([source for source in reply.sources.all if source.place])
-        _update_reply(self.pk, self.parts, self.content, self.passages)
-        _delete_checkpoints(self.pk)
 
 
 @prepared.Update

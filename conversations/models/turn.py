@@ -42,6 +42,7 @@ class Source(models.TextChoices):
     COMMAND = "command", _("Command line")
     SCRIPT = "script", _("Scripted chat")
     TRIGGER = "trigger", _("Trigger")
+    COPY = "copy", _("Copy of a shared chat")  # such a turn never ran. It only gives its reply a status
 
 
 class TurnQuerySet(models.QuerySet["Turn"]):

@@ -11,6 +11,7 @@ from conversations.pages.views import (
     prompts,
     reading,
     schedules,
+    sharing,
     sources,
     steering,
 )
@@ -40,6 +41,8 @@ chat_routes: list[URLPattern | URLResolver] = [
     path("options", chat_changes.options, name="chat_options"),
     path("rename", chat_changes.rename, name="chat_rename"),
     path("pin", chat_changes.pin, name="chat_pin"),
+    path("share", sharing.share, name="chat_share"),
+    path("unshare", sharing.unshare, name="chat_unshare"),
     path("delete", chat_changes.delete, name="chat_delete"),
     path("messages/<int:message_id>/", include(message_routes)),
 ]
@@ -64,6 +67,15 @@ urlpatterns = [
     path("attachments/<uuid:attachment_id>/encoding", files.encoding, name="attachment_encoding"),
     path("sources/<holder:holder>/<int:document_id>/<offset:start>-<offset:end>", sources.passage, name="passage"),
     path("sources/<holder:holder>/<int:document_id>/original", sources.original, name="source_original"),
+    path(
+        "sources/withheld/<int:number>",
+        TemplateView.as_view(template_name="sharing/withheld.html"),
+        name="source_withheld",
+    ),
+    path("shared/", sharing.shares, name="shares"),
+    path("shared/<slug:key>", sharing.shared, name="shared"),
+    path("shared/<slug:key>/copy", sharing.copy, name="shared_copy"),
+    path("shared/<slug:key>/files/<uuid:attachment_id>", sharing.file, name="shared_file"),
     path("export/<int:session_id>", export_session, name="export_session"),
     path("export", export_all, name="export_all"),
     path("oauth/<int:service_id>/connect", connections.oauth_connect, name="oauth_connect"),

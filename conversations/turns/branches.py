@@ -11,7 +11,7 @@ from chatproject.accounts.models import User
 from chatproject.core.database import transact
 from chatproject.core.refusals import Conflict, NotFound, NotYet
 from conversations.bus import announce_session
-from conversations.models import Message, Session, Status
+from conversations.models import Message, Session, Source, Status
 from conversations.turns.locks import abandon, lock_session, refuse_if_running
 
 
@@ -72,7 +72,8 @@ def _last_shown_branch(session: Session, message_id: int) -> list[int]:
 
 def changes_from(session: Session, message_id: int) -> list[Call]:
     """The calls that may have changed something, in a current message and all after it. Replacing undoes none."""
-    replies = session.messages.current().filter(pk__gte=message_id, turn__tool_runs__isnull=False)
+    may_have_calls = Q(turn__tool_runs__isnull=False) | Q(turn__source=Source.COPY)
+    replies = session.messages.current().filter(may_have_calls, pk__gte=message_id)
     return [
         call
         for message in Message.objects.filter(pk__in=replies).select_related("turn").order_by("pk")

@@ -54,11 +54,11 @@ def exchanges_newest_first(session_id: int, before: int, llm: LLMSnapshot) -> It
         attached: dict[int, list[Attachment]] = {row[0]: [] for row in page}
         for link in _attachment_links.all(set(attached)):
             attached[link.message_id].append(link.attachment)
-        for before, parent_id, role, content, parts, delivery in page:
+        for before, parent_id, role, content, parts, delivery, is_copied in page:
             if role == Message.Role.ASSISTANT:
                 reply = Reply(load_parts(parts))
                 continue
-            question = replace(user_message(content, attached[before], llm), id=before)
+            question = replace(user_message(content, attached[before], llm), id=before, is_copied=bool(is_copied))
             if delivery:
                 question = with_delivery(question, delivery)
             yield StoredExchange(before, (question, *reply.as_messages()), reply.windows, not parent_id)
@@ -84,9 +84,9 @@ def _least_chars(exchange: Exchange) -> int:
 
 
 @prepared.Select
-def _page_before(session_id: int, message_id: int) -> QuerySet[Message, tuple[int, int, str, str, list, Any]]:
+def _page_before(session_id: int, message_id: int) -> QuerySet[Message, tuple[int, int, str, str, list, Any, Any]]:
     branch = Message.objects.filter(session=session_id, pk__lt=message_id).current().reverse()
-    return branch.values_list("pk", "parent", "role", "content", "parts", "delivery")[:PAGE]
+    return branch.values_list("pk", "parent", "role", "content", "parts", "delivery", "is_copied")[:PAGE]
 
 
 @prepared.Select

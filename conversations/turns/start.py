@@ -81,22 +81,30 @@ def prepare_message(request: TurnRequest) -> Job:
         raise Refusal(_("The message is empty."))
     abandon(latest)
     parent_id = _branch_off(edited) if edited else latest.pk if latest else None
+    is_copied = edited.is_copied if edited else None  # an edit keeps most of the other person's words, and their files
     delivery = edited.delivery if edited else request.delivery
     message = Message.objects.create(
-        session=session, parent_id=parent_id, role=Message.Role.USER, content=content, delivery=delivery
+        session=session,
+        parent_id=parent_id,
+        role=Message.Role.USER,
+        content=content,
+        delivery=delivery,
+        is_copied=is_copied,
     )
     if attachments:
         _attach(message, attachments)
         session.has_files = True
     if not latest and session.title in ("", _("New chat")):  # a client can send back the title that it was shown
-        session.title = _title_from(content or attachments[0].name)
+        session.title = title_from(content or attachments[0].name)
     job = _new_reply(session, agent, message.pk, request.source)
     job = replace(
         job, policy=request.policy, can_ask=request.can_ask, open_tools=request.open_tools, stand_in=request.stand_in
     )
     # A chat's opening message is its whole history.
     return (
-        job if parent_id or attachments or delivery else replace(job, history=((UserMessage(content, id=message.pk),),))
+        job
+        if parent_id or attachments or delivery or is_copied
+        else replace(job, history=((UserMessage(content, id=message.pk),),))
     )
 
 
@@ -183,7 +191,7 @@ def _counts(user_id: int, since: datetime) -> QuerySet[User, tuple[int, int]]:
     return User.objects.filter(pk=user_id).values_list(Coalesce(running, 0), Coalesce(starts, 0))
 
 
-def _title_from(text: str) -> str:
+def title_from(text: str) -> str:
     title = " ".join(text[:1000].split())
     return title if len(title) <= TITLE_CHARS else f"{title[: TITLE_CHARS - 1]}…"
 

@@ -34,6 +34,7 @@ class Balance:
     @property
     def part_used(self) -> Fraction:
         """Of whichever limit is nearer."""
+        limits: list[tuple[int | Decimal, int | Decimal | None]]
         limits = [(self.tokens, self.budget.max_tokens), (self.cost, self.budget.max_cost)]
         parts = [Fraction(used) / Fraction(most) if most else Fraction(1) for used, most in limits if most is not None]
         return max(parts, default=Fraction(0))

@@ -16,7 +16,7 @@ from conversations.usage import numbers
 from conversations.usage.budgets import Balance, balance_of
 from conversations.usage.report import names
 
-_SUMS = ("turns", "tokens", "unpriced_tokens", "cost_billionths")
+_SUMS: list[Sum] = [Sum(name) for name in ("turns", "tokens", "unpriced_tokens", "cost_billionths")]
 
 
 @dataclass(frozen=True)
@@ -47,14 +47,14 @@ def own_usage(user: User) -> OwnUsage:
     month = own.filter(day__gte=first)
     last_month = own.filter(day__lt=first, day__gte=(first - timedelta(1)).replace(day=1))
     periods = [_row(_("Today"), own.filter(day=today)), _row(_("This month"), month), _row(_("Last month"), last_month)]
-    by_agent = list(month.values_list("agent_id").annotate(*map(Sum, _SUMS)).order_by("-tokens__sum", "agent_id"))
+    by_agent = list(month.values_list("agent_id").annotate(*_SUMS).order_by(Sum("tokens").desc(), "agent_id"))
     labels = names("agent_id", [agent_id for agent_id, *_sums in by_agent])
     return OwnUsage(periods, [Row(labels[agent_id], *sums) for agent_id, *sums in by_agent])
 
 
 def _row(label: str, usage: QuerySet[DailyUsage]) -> Row:
-    sums = usage.aggregate(*map(Sum, _SUMS))
-    return Row(label, *(sums[f"{name}__sum"] or 0 for name in _SUMS))
+    sums = usage.aggregate(*_SUMS)
+    return Row(label, **{name.removesuffix("__sum"): value or 0 for name, value in sums.items()})
 
 
 def balances_of(user: User, agent_ids: Collection[int] | None = None) -> list[Balance]:

@@ -21,12 +21,16 @@ from conversations.pages.http import PageRequest, dialog, is_scripted, page_view
 @download_view
 async def attachment(user: User, attachment_id: uuid.UUID) -> Download:
     found = await query(Attachment.objects.defer("text").get_owned, user, attachment_id)
-    # A tool names its own media type. Only those of plain images, which hold no script, are passed on.
-    content_type = found.media_type if found.is_image else "application/octet-stream"
-    response = await stored_file(found.file, found.name, content_type, inline=found.is_image)
+    response = await download_of(found)
     if found.is_image:  # shown again each time that its chat is opened
         response["Cache-Control"] = "private, max-age=3600"
     return response
+
+
+async def download_of(found: Attachment) -> Download:
+    # A tool names its own media type. Only those of plain images, which hold no script, are passed on.
+    content_type = found.media_type if found.is_image else "application/octet-stream"
+    return await stored_file(found.file, found.name, content_type, inline=found.is_image)
 
 
 @page_view("GET", "POST")
