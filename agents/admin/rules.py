@@ -146,8 +146,9 @@ class RuleAdmin(GuardsEdits):
         return format_html_join("", '<div class="alert">{}</div>', ([fault] for fault in rule.faults)) or "-"
 
 
-def render_rules(request: HttpRequest, service: MCPService) -> str:
-    """For a service's page: the rules that hold for it, and what is wrong with them."""
+def render_rules(request: HttpRequest, service_id: int) -> str:
+    """For a service's page: the rules that hold for it as it is stored, and what is wrong with them."""
+    service = MCPService.objects.get(pk=service_id)
     rule_admin = admin.site.get_model_admin(Rule)
     rules = rules_over(service.pk, service.connection)
     context = {

@@ -113,7 +113,7 @@ class MCPServiceAdmin(ConnectionAdmin):
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> HttpResponse:
         service = context["adminform"].form.instance
         service.rendered_report = oauth_report.render_report(request, service)  # a field's method gets no request
-        service.rendered_rules = render_rules(request, service) if service.pk else ""
+        service.rendered_rules = render_rules(request, service.pk) if service.pk else ""
         return super().render_change_form(request, context, *args, **kwargs)
 
     def get_inlines(self, request: HttpRequest, obj: Any = None) -> Any:

@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.contrib.auth.models import Group
+from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models.signals import post_save
@@ -9,6 +10,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from agents.models.service import MCPService
+from agents.models.tool import NOT_CALLABLE
 
 MAX_CONDITION_CHARS = 1000
 DEFAULT_EXPIRY_DAYS = 7
@@ -48,6 +50,7 @@ class Rule(models.Model):
     service_name = models.CharField(max_length=100, editable=False)
     approvers_name = models.CharField(max_length=150, editable=False)
     connections = models.JSONField(default=list, editable=False)  # each place that its service has led to
+    written_for = models.CharField(max_length=64, editable=False)  # where that led when the rule was last saved
 
     class Meta:
         verbose_name = _("approval rule")
@@ -59,23 +62,31 @@ class Rule(models.Model):
 
     def save(self, *args: Any, **kwargs: Any) -> None:
         if self.service:
-            self.service_name = self.service.name
-            self.connections = sorted({*self.connections, self.service.connection})
+            self._remember(self.service)
+            self.written_for = self.service.connection
         if self.approvers:
             self.approvers_name = self.approvers.name
         super().save(*args, **kwargs)
 
-    def was_left_by(self, service_name: str, connection: str) -> bool:
-        """Whether its service was deleted, and this one takes that one's place."""
-        return self.service_id is None and (service_name == self.service_name or connection in self.connections)
+    def clean(self) -> None:
+        if self.tool in NOT_CALLABLE:
+            raise ValidationError({"tool": _("“%s” is never called, so nobody can approve it.") % self.tool})
+
+    def follow(self, service: MCPService) -> None:
+        """Stay with a service that was edited, or go to one that takes the place of its own."""
+        self._remember(service)
+        super().save(update_fields=["service", "service_name", "connections"])
+
+    def _remember(self, service: MCPService) -> None:
+        self.service, self.service_name = service, service.name
+        self.connections = sorted({*self.connections, service.connection})
 
 
 @receiver(post_save, sender=MCPService)
 def _follow_service(instance: MCPService, **kwargs: Any) -> None:
     for rule in Rule.objects.filter(models.Q(service=instance) | models.Q(service=None)):
-        if rule.service_id or rule.was_left_by(instance.name, instance.connection):
-            rule.service = instance
-            rule.save()
+        if rule.service_id or instance.name == rule.service_name or instance.connection in rule.connections:
+            rule.follow(instance)
 
 
 @receiver(post_save, sender=Group)

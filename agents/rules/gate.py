@@ -31,7 +31,8 @@ async def approvers_of(tool: OfferedTool, arguments: dict[str, Any]) -> tuple[Ap
 def rules_over(service_id: int, connection: str) -> list[Rule]:
     """A service's own rules. For a tool that has none, those of any service that leads, or led, to the same place."""
     rules = list(Rule.objects.filter(Q(service=service_id) | Q(connections__icontains=connection)))
-    with_own = {rule.tool for rule in rules if rule.service_id == service_id}
+    # Only a rule that was written for this place, or pointing a lenient service at it would be a way round.
+    with_own = {rule.tool for rule in rules if (rule.service_id, rule.written_for) == (service_id, connection)}
     return [rule for rule in rules if rule.service_id == service_id or rule.tool not in with_own]
 
 

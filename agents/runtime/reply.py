@@ -61,6 +61,8 @@ OUTCOME_UNKNOWN = (
 # The request is reworded or shortened and sent again with no wait, which is not worth a word.
 _MENDED_AT_ONCE = ("refused", "too_long")
 
+_CLOSING_A_REQUEST = ("approver", "withdrawn", "expired")
+
 CallState = Literal["queued", "awaiting_approval", "running"] | ToolOutcome
 
 
@@ -109,8 +111,8 @@ class Call:
 
     @property
     def has_decision_to_act_on(self) -> bool:
-        """Whether it was decided under a rule, perhaps with its owner away, and nothing has come of that yet."""
-        return self.state == "queued" and any(each.approvers for each in self.decisions)
+        """Whether approvers were asked and it was decided, perhaps with its owner away, and nothing has come of it."""
+        return self.state == "queued" and any(each.how in _CLOSING_A_REQUEST for each in self.decisions)
 
     def note_decision(self, decision: ApprovalDecided) -> None:
         self.decisions += (decision,)

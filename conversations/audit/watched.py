@@ -66,7 +66,7 @@ WATCHED: dict[str, Watch] = {
         Kind.GRANT, ignored=("key", "value", "expires_at", "wanted_scopes"), counts=_is_connection
     ),
     "agents.PersonalKey": Watch(Kind.GRANT, ignored=("recipient", "saved_at", "refused_at")),
-    "agents.Rule": Watch(Kind.CONFIGURATION, ignored=("service_name", "approvers_name", "connections")),
+    "agents.Rule": Watch(Kind.CONFIGURATION, ignored=("service_name", "approvers_name", "connections", "written_for")),
     "agents.Tool": Watch(
         Kind.CONFIGURATION,
         ignored=("pending_definition", "accepted_digests", "pending_digest", "is_listed", "obstacle"),

@@ -44,9 +44,14 @@ class TerminalChat:
         request = TurnRequest(user=user, chat=session_id, source=Source.COMMAND, content=text, can_ask=self._can_ask)
         try:
             ending, waiting = self._runner.run(self._print(actions.start_turn(request)))
-            while waiting:
-                decision = actions.decide(user, session_id, self._decision_on(waiting[0]))
+            while own := [call for call in waiting if not call.waits_for]:
+                decision = actions.decide(user, session_id, self._decision_on(own[0]))
                 ending, waiting = self._runner.run(self._print(decision))
+            for call in waiting:
+                groups = " and ".join(group.name for group in call.waits_for)
+                self._printer.remark(f"{describe_call(call)} waits for the approval of {groups}.")
+            if waiting:
+                self._printer.remark("The reply then goes on in the chat page. Another message here withdraws that.")
             return ending
         except (KeyboardInterrupt, EOFError):
             self._runner.run(actions.stop(user, session_id))

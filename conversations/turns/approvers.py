@@ -62,7 +62,7 @@ def _decide(user: User, request_id: int, approve: bool, comment: str) -> int:
     theirs = ApprovalRequest.objects.addressed_to(user)
     request = theirs.select_related("requester").filter(pk=request_id).first()
     if request:
-        lock_user(request.requester)
+        _lock_turn_of(request)
         request = theirs.filter(pk=request_id).first()  # as whoever held the lock has left it
     if not request:
         raise NotFound(_("There is no such request for you to decide."))
@@ -74,6 +74,12 @@ def _decide(user: User, request_id: int, approve: bool, comment: str) -> int:
     decision = ApprovalDecided(request.call_id, approve, "approver", user.username, comment, spoken_for)
     record_decision(message, decision, user)
     return request.turn_id
+
+
+def _lock_turn_of(request: ApprovalRequest) -> None:
+    """Its user first, as by everything that the owner does in the chat."""
+    lock_user(request.requester)
+    list(Turn.objects.filter(pk=request.turn_id).select_for_update(no_key=True).values_list("pk"))
 
 
 async def sweep_requests(now: datetime | None = None) -> None:
@@ -116,10 +122,9 @@ async def _advance_and_run(turn_id: int, now: datetime) -> None:
 
 def _advance(request: ApprovalRequest, now: datetime) -> Job | None:
     """Do what is due in a request's turn. Returns a job if the turn goes on."""
-    lock_user(request.requester)
+    _lock_turn_of(request)
     interrupt_abandoned(Turn.objects.filter(pk=request.turn_id))
-    # Locked before its requests, as by a running turn that pauses.
-    turn = Turn.objects.select_for_update(no_key=True).get(pk=request.turn_id)
+    turn = Turn.objects.get(pk=request.turn_id)
     turn.approval_requests.exclude(state=State.WAITING).update(due_at=None)
     message = Message.objects.select_related("turn").filter(turn=turn).first()
     if message and turn.status == Status.RUNNING:
