@@ -47,9 +47,10 @@ def own_usage(user: User) -> OwnUsage:
     month = own.filter(day__gte=first)
     last_month = own.filter(day__lt=first, day__gte=(first - timedelta(1)).replace(day=1))
     periods = [_row(_("Today"), own.filter(day=today)), _row(_("This month"), month), _row(_("Last month"), last_month)]
-    by_agent = list(month.values_list("agent_id").annotate(*_SUMS).order_by(Sum("tokens").desc(), "agent_id"))
+    by_agent = list(month.values_list("agent_id").annotate(*_SUMS).order_by("agent_id"))
     labels = names("agent_id", [agent_id for agent_id, *_sums in by_agent])
-    return OwnUsage(periods, [Row(labels[agent_id], *sums) for agent_id, *sums in by_agent])
+    rows = [Row(labels[agent_id], *sums) for agent_id, *sums in by_agent]
+    return OwnUsage(periods, sorted(rows, key=lambda row: -row.tokens))
 
 
 def _row(label: str, usage: QuerySet[DailyUsage]) -> Row:
