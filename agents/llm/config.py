@@ -160,6 +160,14 @@ def output_limit(parameters: dict[str, Any]) -> int | None:
     return next((limit for limit in limits if isinstance(limit, int) and limit > 0), None)
 
 
+def forced_name(parameters: dict[str, Any]) -> str:
+    """The tool that `tool_choice` names, if it is written as for Chat Completions."""
+    match parameters.get("tool_choice"):
+        case {"function": {"name": str(name)}}:
+            return name
+    return ""
+
+
 def prompt_budget(context_tokens: int, parameters: dict[str, Any]) -> int:
     """The part of the context that is left once the reply has room."""
     reply_tokens = output_limit(parameters) or min(context_tokens // 4, 8192)

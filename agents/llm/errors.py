@@ -41,13 +41,22 @@ class Cause(Enum):
     FORBIDDEN = auto()
     TOOLS = auto()
     REFUSED = auto()
+    OPTION = auto()  # of a calling program
     OVERSIZED = auto()
 
 
 # Silence is not here: the user has already waited out one whole timeout.
 WORTH_RETRYING = {Cause.UNREACHABLE, Cause.OVERLOADED, Cause.RATE_LIMITED, Cause.BROKEN, Cause.EMPTY}
 # The model is up and objects to this chat, which is no reason to send it to another provider.
-NO_FALLBACK = {Cause.TOO_LONG, Cause.FILTERED, Cause.FORBIDDEN, Cause.TOOLS, Cause.REFUSED, Cause.OVERSIZED}
+NO_FALLBACK = {
+    Cause.TOO_LONG,
+    Cause.FILTERED,
+    Cause.FORBIDDEN,
+    Cause.TOOLS,
+    Cause.REFUSED,
+    Cause.OPTION,
+    Cause.OVERSIZED,
+}
 # These fail every chat alike, so staff are told.
 OUTAGES = frozenset(Cause) - NO_FALLBACK - {Cause.BROKEN, Cause.EMPTY, Cause.BAD_CALL}
 # The provider took the request, so it probably charges for the prompt.
@@ -353,6 +362,7 @@ def _advice(cause: Cause) -> str:
         Cause.FORBIDDEN: _("The model's provider forbade this request. Edit the message, or tell an administrator."),
         Cause.TOOLS: _("The model cannot take this agent's tools. Ask an administrator for fewer, or another model."),
         Cause.REFUSED: _("The model's provider refused the request. Try a new chat, or tell an administrator."),
+        Cause.OPTION: _("The agent's model refused this request's `%(option)s`. Change it, or leave it out."),
         Cause.OVERSIZED: _("The model sent more than this server accepts. Ask for less at a time."),
     }[cause]
 

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from django.utils.functional import Promise
 from django.utils.translation import gettext_lazy as _
 
+from agents.runtime.client_options import NO_OPTIONS, ClientOptions
 from agents.runtime.images import MAX_IMAGES
 from agents.runtime.snapshots import LLMSnapshot
 
@@ -25,6 +26,7 @@ class Quirks:
 
     key_header: str = ""  # takes the key in place of `Authorization: Bearer`
     refuses: frozenset[str] = frozenset()  # optional fields to leave out
+    refuses_of_client: frozenset[str] = frozenset()  # the same for one program's values, so it is never remembered
     renames: dict[str, str] = field(default_factory=dict)  # parameters that go by another name
     needs_reasoning: bool = False  # past calls must carry reasoning_content, whoever made them
     needs_signature: bool = False  # past calls must carry Gemini's thought signature
@@ -211,7 +213,8 @@ DISGUISED_REFUSAL = re.compile(
     re.IGNORECASE,
 )
 _OUTPUT_TOO_HIGH = re.compile(
-    r"max_tokens\W+(\d+ >|(or \S+ )?is too large|must be (at most|less))|range of max_tokens", re.IGNORECASE
+    r"max_(completion_)?tokens\W+(\d+ >|(or \S+ )?is too large|must be (at most|less))|range of max_tokens",
+    re.IGNORECASE,
 )
 _ABOUT_IMAGES = re.compile(r"image|payload size")
 
@@ -224,10 +227,11 @@ _lessons: dict[str, tuple[float, Quirks]] = {}
 class QuirkMemory:
     """What one config's server refused lately, so that each round need not find out again."""
 
-    def __init__(self, llm: LLMSnapshot, has_tools: bool) -> None:
-        # Some models refuse a parameter only beside tools.
+    def __init__(self, llm: LLMSnapshot, has_tools: bool, options: ClientOptions = NO_OPTIONS) -> None:
+        # Some models refuse a parameter only beside tools, or beside what a calling program asks for.
+        beside = [has_tools, options.must_call, bool(options.response_format), sorted(options.sampling)]
         self._key = json.dumps(
-            [llm.name, llm.provider, llm.base_url, llm.api, llm.model, llm.context_tokens, llm.parameters, has_tools]
+            [llm.name, llm.provider, llm.base_url, llm.api, llm.model, llm.context_tokens, llm.parameters, beside]
         )
 
     def recall(self, quirks: Quirks) -> Quirks:
@@ -267,6 +271,14 @@ def with_less_output(quirks: Quirks, said: str) -> Quirks:
     if lower and _OUTPUT_TOO_HIGH.search(said):
         return replace(quirks, default_output_tokens=lower[0])
     return quirks
+
+
+def without_clients(quirks: Quirks, sampling: list[str], has_limit: bool, said: str) -> Quirks:
+    """Without those of a program's values that a refusal names. A limit goes only if the model's own is lower."""
+    named = {name for name in sampling if _names(said.lower(), name)}
+    if has_limit and _OUTPUT_TOO_HIGH.search(said):
+        named.add("max_tokens")
+    return replace(quirks, refuses_of_client=quirks.refuses_of_client | named)
 
 
 def corrected(quirks: Quirks, sent: set[str], has_calls: bool, said: str) -> Quirks | None:

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from types import TracebackType
 from typing import Any, ClassVar
@@ -13,14 +13,16 @@ import httpx2
 
 from agents.llm.caching import cache_parameters
 from agents.llm.client import Client, network_failures
+from agents.llm.client_parameters import sampling_sent, with_client_options
 from agents.llm.config import Endpoint, request_parameters
 from agents.llm.errors import Cause, Failure
 from agents.llm.presets import Quirks
 from agents.llm.prompts import tidy
 from agents.llm.registry import WIRES
+from agents.llm.stops import Stops
 from agents.llm.wire import Request, Wire, WireReply
 from agents.runtime.images import MAX_IMAGES, REFUSED, images_in, limit_images, newest_images
-from agents.runtime.model import ModelEvent, Prompt, Sending
+from agents.runtime.model import Completed, ModelEvent, Prompt, Sending
 from agents.runtime.parts import Notice
 from agents.runtime.snapshots import LLMSnapshot
 from agents.runtime.tokens import estimate_prompt_tokens
@@ -73,10 +75,15 @@ class ModelRequest:
             return Notice("images_refused")
         return Notice("image_limit", str(self.quirks.max_images))
 
+    @property
+    def client_sampling(self) -> list[str]:
+        return sampling_sent(self.llm.parameters, self.prompt.options, self._wire, self.quirks)
+
     def written(self) -> Request:
         quirks = self.quirks
         parameters = cache_parameters(self.prompt, self.llm.model, self._wire, quirks)
-        parameters |= request_parameters(self.llm.parameters, quirks, bool(self.prompt.tools))
+        asked = with_client_options(self.llm.parameters, self.prompt, self._wire, quirks)
+        parameters |= request_parameters(asked, quirks, bool(self.prompt.tools))
         if "cache_control" in quirks.refuses:  # or the wire would still mark messages with it
             parameters.pop("cache_control", None)
         request = self._wire.request(tidy(self._sent_prompt, self.origin, quirks), parameters, quirks)
@@ -102,21 +109,28 @@ class ModelRequest:
         """Sending, text and reasoning, then Completed; or a Failure, after all the text that came before it."""
         request = self.written()
         reply, failure = self._wire.reader(request), None
-        window = self.prompt.window
+        window, stops = self.prompt.window, Stops(self.prompt.options.stop)
         yield Sending(self.llm, request.body, round(self.estimated_tokens * window.token_scale), reply.meter, window)
         try:
             async with aclosing(self._reads(client, request, reply)) as reads:
                 async for data in reads:
                     reply.feed(data)
-                    for event in reply.take():
+                    for event in stops.passed(reply.take()):
                         yield event
+                    if stops.is_reached:
+                        break
         except Failure as error:
             failure = error
-        for event in reply.take(last=True):
+        for event in stops.passed(reply.take(last=True), last=True):
             yield event
-        if failure:
+        if stops.is_reached:
+            if not reply.finished:  # a figure from the middle of a stream can be far behind it
+                reply.meter.usage = replace(reply.meter.usage, completion_tokens=0)
+            yield Completed(usage=reply.meter.usage, origin=self.origin)
+        elif failure:
             raise failure
-        yield reply.completed(self.origin)
+        else:
+            yield reply.completed(self.origin, may_be_empty=bool(self.prompt.options.stop))
 
     async def _reads(self, client: Client, request: Request, reply: WireReply) -> AsyncGenerator[bytes, None]:
         """The one place where a stream's bytes are read. The last read is empty."""

@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 
 from agents.llm.argument_names import ArgumentNames
 from agents.llm.client import Client, shared
+from agents.llm.client_parameters import option_named_in
 from agents.llm.config import Endpoint, checked_api_key, checked_base_url, prompt_budget
 from agents.llm.context import after_refusal, fit, for_model, without_spare_tools
 from agents.llm.errors import NO_FALLBACK, WORTH_RETRYING, Cause, Failure, RoundFailed
@@ -29,6 +30,7 @@ from agents.llm.presets import (
     quirks_of,
     recognised,
     with_less_output,
+    without_clients,
 )
 from agents.llm.prompt_sizes import PromptSize
 from agents.llm.registry import WIRES
@@ -135,7 +137,7 @@ class Retries:
         self._backoff = [] if is_probe else list(BACKOFF_SECONDS)
         self._bad_calls_left = 0 if is_probe else _BAD_CALL_RETRIES
         self._has_answered = False  # text or an image has gone out
-        self._memory = QuirkMemory(llm, bool(prompt.tools))
+        self._memory = QuirkMemory(llm, bool(prompt.tools), prompt.options)
         preset = quirks_of(llm.provider, endpoint.base_url)
         quirks = preset if is_probe else self._memory.recall(preset)
         prompt = for_model(prompt, llm)
@@ -178,7 +180,7 @@ class Retries:
                 failed = failure_of(self.request.llm, self.request.endpoint, failure)
                 is_too_late = started and not self._may_start_again(failure)
                 if is_too_late or not requests_left or (seconds := self._prepare_retry(failure)) is None:
-                    raise failed from None
+                    raise self._naming_option(failed, failure) from None
                 wait_seconds = seconds if failure.retry_after_seconds else 0  # our own pauses are not worth a word
             yield failed.as_event(will_retry=True, wait_seconds=wait_seconds)
             await asyncio.sleep(seconds)
@@ -191,6 +193,18 @@ class Retries:
             yield notice
         if self._lost_file_tools:
             yield Notice("files_out_of_reach")
+        for name in sorted(self.request.quirks.refuses_of_client - {"max_tokens"}):
+            yield Notice("parameter_refused", name)
+
+    def _naming_option(self, failed: RoundFailed, failure: Failure) -> RoundFailed:
+        """A calling program learns which of its options was refused. The provider's words are for staff only."""
+        option = option_named_in(failure.said, self.request.prompt.options)
+        if not option or failure.cause not in (Cause.REFUSED, Cause.TOOLS):
+            return failed
+        failure.cause = Cause.OPTION
+        failed = failure_of(self.request.llm, self.request.endpoint, failure)
+        failed.message %= {"option": option}
+        return failed
 
     def _may_start_again(self, failure: Failure) -> bool:
         """Reasoning that came to nothing does no harm, and nor do a few words before a call."""
@@ -270,7 +284,8 @@ class Retries:
         """The seconds to wait before the next request, or None to give up."""
         if isinstance(failure, _Outdated):
             return 0
-        if failure.cause in (Cause.TOO_LONG, Cause.REFUSED) and self._lower_output_limit(failure):
+        is_refusal = failure.cause in (Cause.TOO_LONG, Cause.REFUSED)
+        if is_refusal and (self._drop_clients_value(failure) or self._lower_output_limit(failure)):
             return 0
         if failure.cause is Cause.TOO_LONG:
             return 0 if self._shorten(failure.allowed_share) else None
@@ -283,6 +298,16 @@ class Retries:
         if DISGUISED_REFUSAL.search(failure.said) and self._adapt(failure):
             return 0
         return self._pause(failure) if failure.cause in WORTH_RETRYING else None
+
+    def _drop_clients_value(self, failure: Failure) -> bool:
+        """Before any of staff's: Claude refuses a `top_p` beside their `temperature`, and names both."""
+        refused = self.request
+        has_limit = bool(refused.prompt.options.max_tokens)
+        quirks = without_clients(refused.quirks, refused.client_sampling, has_limit, failure.said)
+        if quirks == refused.quirks:
+            return False
+        self.request = replace(refused, quirks=quirks)
+        return True
 
     def _lower_output_limit(self, failure: Failure) -> bool:
         """Only one that we chose ourselves."""

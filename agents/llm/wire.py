@@ -62,6 +62,8 @@ class Wire(Protocol):
     messages_field: str  # the list in a body that grows with the chat
     version_path: str = ""  # ends the base URL, though this API's own clients take one without it
     takes_cache_control: bool = False
+    takes_stop: bool = True
+    sampling: tuple[str, ...] = ("temperature", "top_p")  # those of a calling program's parameters that it has
 
     def headers(self, api_key: str) -> dict[str, str]:
         """What each request needs beside the usual header for the key."""
@@ -148,11 +150,12 @@ class WireReply(ABC):
             events.insert(0, SourcesAdded(sources))
         return events
 
-    def completed(self, origin: str) -> Completed:
+    def completed(self, origin: str, may_be_empty: bool = False) -> Completed:
+        """It may be empty if it can have begun with a stop sequence."""
         if not self.finished:
             self._check_unexplained_end()
         calls = () if self._cut_by else _without_repeats(self._calls())
-        if not (self._has_text or self._drawn or calls or self._cut_by):
+        if not (self._has_text or self._drawn or calls or self._cut_by or may_be_empty):
             raise Failure(Cause.EMPTY, "The model finished with no text and no tool call.")
         echo = storable_echo(self._echo())
         return Completed(cut_by=self._cut_by, calls=calls, usage=self.meter.usage, origin=origin, echo=echo)

@@ -216,7 +216,8 @@ class CallRunner:
 
     def _batches(self) -> Iterator[list[Call]]:
         """Neighbouring read-only calls run side by side. Any other call runs alone, in its place."""
-        for read_only, calls in groupby(self.reply.open_calls, lambda call: call.request.read_only):
+        own = [call for call in self.reply.open_calls if not call.request.is_for_client]
+        for read_only, calls in groupby(own, lambda call: call.request.read_only):
             if read_only:
                 yield list(calls)
             else:

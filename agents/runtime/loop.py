@@ -14,6 +14,7 @@ from django.utils import timezone
 
 from agents.runtime.builtins import DOCUMENT_TOOLS, LOOKUPS
 from agents.runtime.calls import CallRunner, Hooks, Tools, requested
+from agents.runtime.client_options import CLIENT
 from agents.runtime.excerpts import READER
 from agents.runtime.hidden_calls import through_use_tool
 from agents.runtime.images import (
@@ -63,6 +64,9 @@ CONTINUE = UserMessage(
     "so begin with a space or a line break if one belongs there."
 )
 
+ONE_AT_A_TIME = "Only one of the calling program's tools can run at a time. Call this again after the first."
+ONLY_JSON = "A program reads your final answer. Give it as JSON alone, with no code fence and no other words."
+
 _CALL_CHARS_PER_TOKEN = 4
 _LOOKUPS_PER_ROUND = 2  # a round of work may need one to find its tool, and one to read its result
 _LEAST_LOOKUPS = 6  # enough to find a tool and read 100,000 characters of its result
@@ -103,6 +107,9 @@ async def generate_with_tools(
         if reply.waiting_calls:
             yield Finished("awaiting_approval")
             return
+        if reply.open_calls:  # the calling program's, which it answers in its next request
+            yield Finished("complete")
+            return
         await hooks.before_round()
         prompt = _prompt(agent, history, reply, tools)
         if agent.llm.any_vision:
@@ -121,17 +128,26 @@ async def generate_with_tools(
 def _prompt(agent: AgentSnapshot, history: History, reply: Reply, tools: Tools) -> Prompt:
     so_far = tuple(message for message in reply.as_messages() if message.text or message.calls)
     nudge = (CONTINUE,) if so_far and not so_far[-1].calls else ()
-    specs = tuple(tool.spec for tool in tools.tools if not tool.is_hidden)
+    specs = tuple(tool.spec for tool in tools.tools if not tool.is_hidden and tool.service_id != CLIENT)
+    client_specs = tuple(tool.spec for tool in tools.tools if tool.service_id == CLIENT)
     # Most chats without tools never grow long, and many a server takes no tools at all.
     # A passage can be fetched again, and a small model takes its number for the id of a result.
     is_spare = all(spec.name in (READER, *DOCUMENT_TOOLS) for spec in specs)
     spare = tuple(spec for spec in specs if is_spare and spec.name == READER)
+    own_specs = tuple(spec for spec in specs if spec not in spare)
+    options = agent.client_options
+    # Until then, a model that must call the program's tool may first use the agent's.
+    is_last_call = options.must_call and (not own_specs or len(reply.working_rounds) >= agent.max_rounds)
+    format_note = ONLY_JSON if options.response_format else ""
+    system = [agent.system_prompt, tools.instructions, format_note, set_apart(agent.user_instructions)]
     return Prompt(
-        system="\n\n".join(filter(None, [agent.system_prompt, tools.instructions, set_apart(agent.user_instructions)])),
+        system="\n\n".join(filter(None, system)),
         exchanges=(*history.exchanges[:-1], history.exchanges[-1] + so_far + nudge),
-        tools=tuple(spec for spec in specs if spec not in spare),
+        tools=own_specs + client_specs,
         spare_tools=tuple(map(_with_required_query, spare)),
-        tools_serve_files=not agent.services and not agent.knowledge,
+        tools_serve_files=not (agent.services or agent.knowledge or client_specs),
+        options=options,
+        forced_tool=client_specs[0].name if is_last_call and len(client_specs) == 1 else "",
         has_unread=history.has_unread,
         windows=(*reply.windows, *history.windows),
     )
@@ -225,7 +241,10 @@ class _Round:
         provenance = Provenance(self.prompt, self.reply.approved_addresses, self.tools.tools)
         wanted = () if self.cut_by else event.calls
         calls = [await requested(call, self.tools, self.prompt, provenance) for call in wanted]
-        if calls and self._is_past_last_round(calls):  # by their real names, as the reply counts them
+        if self.prompt.options.one_call_at_a_time:
+            calls = _with_one_for_client(calls)
+        own = [call for call in calls if not call.is_for_client]
+        if own and self._is_past_last_round(own):  # by their real names, as the reply counts them
             self.cut_by, calls = "round_limit", []
         request, self._request = self._request, None  # only now, so that a stop meanwhile still ends the request
         assert request
@@ -246,6 +265,12 @@ class _Round:
         if all(call.offered_name in LOOKUPS for call in calls):
             return reply.tool_rounds - len(reply.working_rounds) >= max(most * _LOOKUPS_PER_ROUND, _LEAST_LOOKUPS)
         return len(reply.working_rounds) >= most
+
+
+def _with_one_for_client(calls: list[ToolRequested]) -> list[ToolRequested]:
+    """Not every provider heeds `parallel_tool_calls`."""
+    later = [call.call_id for call in calls if call.is_for_client][1:]
+    return [replace(call, problem=ONE_AT_A_TIME) if call.call_id in later else call for call in calls]
 
 
 class _Measurement:

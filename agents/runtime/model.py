@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from agents.runtime.client_options import NO_OPTIONS, ClientOptions
 from agents.runtime.parts import Notice, Reasoning, SourcesAdded, Text, Usage
 from agents.runtime.snapshots import LLMSnapshot
 from agents.runtime.windows import Window
@@ -88,9 +89,14 @@ class ToolSpec:
     name: str
     description: str
     parameters: dict[str, Any]
+    is_strict: bool = False  # the provider is to hold the model to the schema
 
     def as_json(self) -> dict[str, Any]:
-        return {"name": self.name, "description": self.description, "parameters": self.parameters}
+        return {"name": self.name, "description": self.description, "parameters": self.parameters} | self.strictness
+
+    @property
+    def strictness(self) -> dict[str, bool]:
+        return {"strict": True} if self.is_strict else {}
 
     @cached_property
     def text(self) -> str:
@@ -105,6 +111,8 @@ class Prompt:
     tools: tuple[ToolSpec, ...] = ()
     spare_tools: tuple[ToolSpec, ...] = ()  # sent only once messages are left out, to an agent with no others
     tools_serve_files: bool = False  # the agent has no tools of its own, so its model may take none
+    options: ClientOptions = NO_OPTIONS
+    forced_tool: str = ""  # the one that the model must call in this round
     has_unread: bool = False  # as in History
     windows: tuple[Window, ...] = ()  # those of the chat's earlier rounds, newest first
     window: Window = field(default=Window(), compare=False)  # that of the model which is being asked

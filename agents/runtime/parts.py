@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter
 
+from agents.runtime.client_options import CLIENT
 from agents.runtime.links import Link
 from agents.runtime.prices import Prices
 from agents.runtime.result_tables import ResultTable
@@ -38,6 +39,7 @@ NoticeCode = Literal[
     "prompt_cut",  # the server left out part of the prompt, and the model answered all the same
     "image_lost",  # one that the model drew
     "files_out_of_reach",  # the model takes no tools, so it cannot search a long file or query a table
+    "parameter_refused",  # subject: a calling program's sampling parameter, which was left out
     "fallback_used",  # subject: the LLM config that answered
     "service_unavailable",  # subject: the service
     "connect_required",  # subject: the service, which the user must authorise first
@@ -179,6 +181,11 @@ class ToolRequested:
     is_withheld: bool = False  # it is from a shared chat, which left out its arguments and result
     echo: dict[str, Any] = field(default_factory=dict)
     kind: Literal["tool_requested"] = "tool_requested"
+
+    @property
+    def is_for_client(self) -> bool:
+        """Whether it is handed back to the calling program, which runs it."""
+        return self.service_id == CLIENT and not self.problem
 
 
 @dataclass(frozen=True, slots=True)

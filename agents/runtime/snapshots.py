@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from agents.placeholders import names_a_user
+from agents.runtime.client_options import NO_OPTIONS, ClientOptions
 from agents.runtime.prices import Prices
 
 
@@ -88,6 +89,7 @@ class AgentSnapshot:
     client_prompt: str = ""  # from an API client. A turn adds it to the system prompt, and fills no placeholder in it
     standing_instructions: bool = False  # whether it takes them
     user_instructions: str = field(default="", repr=False)  # those of the user, once a turn has put them in
+    client_options: ClientOptions = NO_OPTIONS
     services: tuple[ServiceSnapshot, ...] = ()
     knowledge: tuple[KnowledgeSnapshot, ...] = ()
     max_rounds: int = 0

@@ -30,6 +30,7 @@ class OfferedTool:
     decode: Callable[[dict[str, Any]], dict[str, Any]] = field(default=dict, compare=False, repr=False)
     digest: str = ""  # of its definition
     connection: str = ""  # a digest of where its service leads. Built-in tools have neither
+    is_strict: bool = False  # as in ToolSpec
     read_only: bool
     needs_approval: bool
     can_be_allowed: bool = False  # by a user, for a whole chat
@@ -47,7 +48,7 @@ class OfferedTool:
 
     @cached_property
     def spec(self) -> ToolSpec:
-        return ToolSpec(self.offered_name, self.description, self.parameters)
+        return ToolSpec(self.offered_name, self.description, self.parameters, self.is_strict)
 
 
 @dataclass(frozen=True)

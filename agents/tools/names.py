@@ -12,12 +12,12 @@ MAX_CHARS = 64
 _ACCEPTABLE = re.compile(rf"[A-Za-z_][A-Za-z0-9_-]{{0,{MAX_CHARS - 1}}}")
 
 
-def offered_names(tools: Collection[tuple[str, str]]) -> dict[tuple[str, str], str]:
+def offered_names(tools: Collection[tuple[str, str]], taken: Collection[str] = ()) -> dict[tuple[str, str], str]:
     """A distinct, acceptable name for each (service, tool), whatever their order. Each gets the plainest it can."""
     names: dict[tuple[str, str], str] = {}
     for spell in (_plain, _cleaned, _prefixed, _hashed):
         wanted = {tool: spell(*tool) for tool in tools if tool not in names}
-        claims = Counter([*wanted.values(), *names.values(), *get_args(BuiltinName)])
+        claims = Counter([*wanted.values(), *names.values(), *taken, *get_args(BuiltinName)])
         names |= {tool: name for tool, name in wanted.items() if claims[name] == 1 and _ACCEPTABLE.fullmatch(name)}
     return names
 

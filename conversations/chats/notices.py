@@ -13,6 +13,7 @@ _TEXTS = {
     "prompt_cut": _("The model's server left out part of this chat, so the reply may be wrong. Ask again."),
     "image_lost": _("The model drew an image, which could not be kept."),
     "files_out_of_reach": _("This model cannot use tools, so it sees only the start of a long file or a large table."),
+    "parameter_refused": _("The model does not take this %(subject)s, so it answered without."),
     "fallback_used": _("The usual model was unavailable, so %(subject)s answered."),
     "service_unavailable": _("The tools of %(subject)s are unavailable right now."),
     "connect_required": _("Connect your account at %(subject)s to use its tools."),

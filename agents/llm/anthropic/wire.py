@@ -7,9 +7,10 @@ from django.utils.translation import gettext_lazy as _
 
 from agents.llm.anthropic.prefixes import Prefix
 from agents.llm.anthropic.reply import AnthropicReply
-from agents.llm.config import OUTPUT_LIMITS, output_limit
+from agents.llm.config import OUTPUT_LIMITS, forced_name, output_limit
 from agents.llm.presets import Quirks
 from agents.llm.wire import Request, SentView, Wire, WireReply
+from agents.runtime.client_options import ClientOptions
 from agents.runtime.instructions import split_system
 from agents.runtime.model import AnsweredCall, AssistantMessage, Image, Prompt, UserMessage
 
@@ -31,8 +32,10 @@ class AnthropicWire(Wire):
 
     def request(self, prompt: Prompt, parameters: dict[str, Any], quirks: Quirks) -> Request:
         body = _translated(parameters, quirks)
+        if _rules_out_thinking(prompt.options, body):
+            del body["thinking"]
         tools = [
-            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters} | tool.strictness
             for tool in prompt.tools
         ]
         common, personal = split_system(prompt.system)
@@ -93,14 +96,30 @@ def _translated(parameters: dict[str, Any], quirks: Quirks) -> dict[str, Any]:
     least = budget + _ANSWER_TOKENS if isinstance(budget, int) else 0
     body["max_tokens"] = output_limit(parameters) or max(quirks.default_output_tokens, least)
     if stop := body.pop("stop", None):
-        body.setdefault("stop_sequences", [stop] if isinstance(stop, str) else stop)
+        stops = [*(body.get("stop_sequences") or ()), *([stop] if isinstance(stop, str) else stop)]
+        body["stop_sequences"] = [each for each in dict.fromkeys(stops) if each.strip()] or None  # or it is refused
+    match body.pop("response_format", None):  # this API has no json_object, for which the prompt has to do
+        case {"json_schema": {"schema": schema}}:
+            wanted = {"type": "json_schema", "schema": schema}
+            body["output_config"] = {**body.get("output_config", {}), "format": wanted}
     if effort := body.pop("reasoning_effort", None):
         body["output_config"] = {"effort": effort, **body.get("output_config", {})}
     if isinstance(choice := body.get("tool_choice"), str):
         body["tool_choice"] = {"type": _TOOL_CHOICES.get(choice, choice)}
+    if name := forced_name(parameters):
+        body["tool_choice"] = {"type": "tool", "name": name}
     if body.pop("parallel_tool_calls", None) is False:
         body["tool_choice"] = {"type": "auto", "disable_parallel_tool_use": True, **body.get("tool_choice", {})}
     return body
+
+
+def _rules_out_thinking(options: ClientOptions, body: dict[str, Any]) -> bool:
+    """Claude cannot think before a call that is forced, or within a limit that its budget would fill."""
+    thinking = body.get("thinking")
+    if not isinstance(thinking, dict) or thinking.get("type") == "disabled":
+        return False
+    budget = thinking.get("budget_tokens")
+    return options.must_call or bool(options.max_tokens and isinstance(budget, int) and body["max_tokens"] <= budget)
 
 
 class _BareImage(Image):

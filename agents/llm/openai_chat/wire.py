@@ -18,6 +18,7 @@ GEMINI_STAND_IN_SIGNATURE = "skip_thought_signature_validator"
 class ChatWire(Wire):
     label = _("Chat Completions")
     messages_field = "messages"
+    sampling = ("temperature", "top_p", "presence_penalty", "frequency_penalty", "seed")
 
     def request(self, prompt: Prompt, parameters: dict[str, Any], quirks: Quirks) -> Request:
         messages: list[dict[str, Any]] = [{"role": "system", "content": prompt.system}] if prompt.system else []

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.utils.translation import gettext_lazy as _
 
-from agents.llm.config import output_limit
+from agents.llm.config import forced_name, output_limit
 from agents.llm.openai_responses.reply import ResponsesReply
 from agents.llm.presets import Quirks
 from agents.llm.prompts import arguments_text, with_images_after_results
@@ -15,9 +15,13 @@ from agents.runtime.model import AnsweredCall, AssistantMessage, Image, Prompt, 
 class ResponsesWire(Wire):
     label = _("Responses")
     messages_field = "input"
+    takes_stop = False
 
     def request(self, prompt: Prompt, parameters: dict[str, Any], quirks: Quirks) -> Request:
         items: list[dict[str, Any]] = []
+        if parameters.get("response_format") == {"type": "json_object"}:
+            # OpenAI refuses this format unless the input has the word, and does not look in the instructions.
+            items.append({"type": "message", "role": "system", "content": _content("Answer in JSON.", ())})
         messages = prompt.messages
         if not quirks.takes_images_in_results:
             messages = with_images_after_results(messages, quirks)
@@ -28,7 +32,7 @@ class ResponsesWire(Wire):
             body["instructions"] = prompt.system
         if prompt.tools:
             # This API defaults to strict schemas, which would make every optional argument a required one.
-            functions = [{"type": "function", **tool.as_json(), "strict": False} for tool in prompt.tools]
+            functions = [{"type": "function", **tool.as_json(), "strict": tool.is_strict} for tool in prompt.tools]
             body["tools"] = [*body.get("tools", ()), *functions]
         return Request("responses", body)
 
@@ -57,6 +61,11 @@ def _translated(parameters: dict[str, Any]) -> dict[str, Any]:
     for name, group, member in (("reasoning_effort", "reasoning", "effort"), ("verbosity", "text", "verbosity")):
         if name in parameters:
             parameters[group] = {member: parameters.pop(name), **(parameters.get(group) or {})}
+    if isinstance(wanted := parameters.pop("response_format", None), dict):
+        flat = {"type": wanted.get("type"), **wanted.get("json_schema", {})}
+        parameters["text"] = {**(parameters.get("text") or {}), "format": flat}
+    if name := forced_name(parameters):
+        parameters["tool_choice"] = {"type": "function", "name": name}
     if isinstance(reasoning := parameters.get("reasoning", {}), dict):
         parameters["reasoning"] = {"summary": "auto", **reasoning}  # OpenAI shows none of it unless asked
     return parameters

@@ -34,6 +34,7 @@ MAX_NAME_CHARS = 2000  # no title is as long, and SQLite refuses a long pattern
 _WRAPPER_TOKENS = 32
 
 HOW_TO_CITE = "Answer from these passages, and put the number of each that you use after the claim, such as [{}]."
+WITHOUT_NUMBERS = "Answer from these passages, and leave their numbers out."
 NOTHING_FOUND = (
     "Nothing was found for this query. Try other words, in the documents' language. "
     "If that finds nothing either, tell the user that the documents do not say."
@@ -134,6 +135,7 @@ class DocumentTools:
         self._bases, self._sources = agent.knowledge, sources
         self._open_bases, self._open_attachments = open_bases, open_attachments
         self._room = int(assured_prompt_budget(agent.llm) * SHARE_OF_PROMPT)
+        self._cites = not agent.client_options.wants_data
         self._last_found: tuple[str, list[Source]] | None = None  # the query and sources of the call before
 
     def offered(self) -> list[BuiltinTool[Any]]:
@@ -142,8 +144,10 @@ class DocumentTools:
             holdings.append("the long files attached to this chat")
         searching = (
             f"Search these documents: {'; '.join(holdings)}. Use it first for any question that they may answer. "
-            "It returns numbered passages. Cite them like [1]."
+            "It returns numbered passages."
         )
+        if self._cites:
+            searching += " Cite them like [1]."
         reading = "Read more of a document, in order."
         return [
             BuiltinTool("search_documents", searching, SearchArguments, self._search),
@@ -169,7 +173,8 @@ class DocumentTools:
             self._last_found = None
             return ToolResult(REPEATED, "ok", sources=tuple(sources))
         self._last_found = arguments.query, sources
-        notes = [HOW_TO_CITE.format(sources[0].number) if sources else NOTHING_FOUND]
+        how_to_answer = HOW_TO_CITE if self._cites else WITHOUT_NUMBERS
+        notes = [how_to_answer.format(sources[0].number) if sources else NOTHING_FOUND]
         if not sources and (failed := await query(shelf.count, Document.Status.FAILED)):
             notes.append(UNREADABLE.format(failed))
         if unindexed:
