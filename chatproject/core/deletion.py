@@ -17,6 +17,7 @@ from django.db import models, transaction
 from django.db.models import Model, ProtectedError, QuerySet
 from django.utils.translation import gettext as _
 
+from chatproject.core.database import query, transact
 from chatproject.core.updates import announced_update
 
 BATCH = 100  # rows in a transaction, which then takes about as long as starting a turn does
@@ -85,6 +86,13 @@ def _count_by_model(querysets: list[QuerySet]) -> dict[type[Model], int]:
 def delete_in_batches(rows: QuerySet) -> None:
     """Call it outside any transaction. Raises ProtectedError."""
     run_steps(deletion_steps(rows))
+
+
+async def erase(rows: QuerySet) -> None:
+    """For async code. Each batch waits in the same queue as the writes of turns, and holds no thread in between."""
+    steps = deletion_steps(rows)
+    while step := await query(next, steps, None):
+        await transact(step)
 
 
 def run_steps(steps: Iterator[Step]) -> None:

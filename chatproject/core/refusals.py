@@ -3,6 +3,7 @@
 
 class Refusal(Exception):
     status = 400
+    code: str | None = None  # for programs, in OpenAI's error object
 
 
 class Forbidden(Refusal):

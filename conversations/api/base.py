@@ -42,7 +42,8 @@ class JSONAPI(NinjaAPI):
 
     def _refuse(self, request: HttpRequest, error: Any) -> HttpResponse:
         status, message = _explain(error)
-        response = self.create_response(request, error_body(request.path_info, status, message), status=status)
+        body = error_body(request.path_info, status, message, error.code if isinstance(error, Refusal) else None)
+        response = self.create_response(request, body, status=status)
         if status == 401:
             response["WWW-Authenticate"] = "Bearer"
         return response

@@ -10,14 +10,16 @@ def is_openai_path(path: str) -> bool:
     return path == "/v1" or path.startswith("/v1/")
 
 
-def error_body(path: str, status: int, message: str) -> dict[str, Any]:
-    return openai_error(status, message) if is_openai_path(path) else {"error": message}
+def error_body(path: str, status: int, message: str, code: str | None = None) -> dict[str, Any]:
+    return openai_error(status, message, code) if is_openai_path(path) else {"error": message}
 
 
 def no_such_route(path: str) -> dict[str, Any]:
     if not is_openai_path(path):
         return {"error": "There is no such route."}
-    return openai_error(404, "There is no such route. Use /v1/chat/completions or /v1/models.", code="unknown_url")
+    return openai_error(
+        404, "There is no such route. Use /v1/chat/completions, /v1/responses or /v1/models.", code="unknown_url"
+    )
 
 
 def openai_error(status: int, message: str, code: str | None = None) -> dict[str, Any]:

@@ -1,17 +1,15 @@
 """Agents for other programs. Tools run here, a call that needs approval is denied, and no conversation is stored."""
 
 import base64
-from dataclasses import replace
 from typing import Any
 
 from agents.models import Agent
-from agents.runtime.model import Exchange, UserMessage
+from agents.runtime.model import Exchange
 from agents.runtime.parts import Notice
 from agents.runtime.reply import Call
 from agents.versions.snapshots import agent_snapshot
 from chatproject.accounts.models import User
 from chatproject.core.database import query
-from chatproject.core.refusals import Refusal
 from conversations.chats.notices import notice_text
 from conversations.chats.sessions import usable_agent
 from conversations.turns.actions import run_stateless
@@ -22,18 +20,9 @@ async def usable_agents(user: User) -> list[Agent]:
     return await query(lambda: list(Agent.objects.usable_by(user).order_by("slug")))
 
 
-async def ask_agent(
-    user: User, slug: str, history: tuple[Exchange, ...], source: str, instructions: str = "", request_key: str = ""
-) -> Reader:
-    """A caller's `instructions` follow the agent's own system prompt, and never replace it."""
+async def ask_agent(user: User, slug: str, history: tuple[Exchange, ...], source: str, request_key: str = "") -> Reader:
     agent = await query(usable_agent, user, slug)
-    snapshot = await query(agent_snapshot, agent)
-    message = history[-1][0]
-    if isinstance(message, UserMessage) and message.images and not snapshot.llm.vision:
-        raise Refusal("This agent's model does not see images.")
-    return await run_stateless(
-        user, replace(snapshot, client_prompt=instructions), history, source, agent.pk, request_key
-    )
+    return await run_stateless(user, await query(agent_snapshot, agent), history, source, agent.pk, request_key)
 
 
 def denied_calls(reader: Reader) -> list[dict[str, Any]]:

@@ -94,6 +94,7 @@ UNWATCHED = {
     "conversations.Attachment",
     "conversations.Checkpoint",
     "conversations.Feedback",
+    "conversations.Handover",
     "conversations.Message",
     "conversations.Session",
     "conversations.SharedExchange",

@@ -10,8 +10,7 @@ from django.utils.translation import gettext as _
 
 from agents.models import Agent, Rule
 from chatproject.accounts.models import User
-from chatproject.core.database import query, transact
-from chatproject.core.deletion import Rules, Step, batches, deletion_steps, named, rules, update_steps
+from chatproject.core.deletion import Rules, Step, batches, deletion_steps, erase, named, rules, update_steps
 from conversations.models import Attachment, Feedback, Session, Status, Turn
 
 logger = logging.getLogger(__name__)
@@ -32,13 +31,6 @@ def close_chats(chats: QuerySet[Session]) -> int:
 
 def closed_chats() -> QuerySet[Session]:
     return Session._base_manager.filter(is_deleted=True)
-
-
-async def erase(chats: QuerySet[Session]) -> None:
-    """Each batch waits in the same queue as the writes of turns, and holds no thread in between."""
-    steps = deletion_steps(chats)
-    while step := await query(next, steps, None):
-        await transact(step)
 
 
 async def finish_interrupted_deletions() -> None:

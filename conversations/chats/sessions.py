@@ -12,12 +12,13 @@ from agents.models import Agent
 from chatproject.accounts.models import User
 from chatproject.core.background import spawn_in_language
 from chatproject.core.database import transact
+from chatproject.core.deletion import erase
 from chatproject.core.refusals import NotFound, Refusal
 from chatproject.core.repeats import RepeatKey
 from chatproject.core.text import storable
 from conversations.access import own_chat
 from conversations.bus import announce_session, signal_stop
-from conversations.chats.deletion import close_chats, closed_chats, erase
+from conversations.chats.deletion import close_chats, closed_chats
 from conversations.models import Message, Session, Status, Turn
 from conversations.turns.locks import lock_session, lock_user
 from conversations.turns.recovery import interrupt_abandoned

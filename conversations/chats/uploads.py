@@ -52,13 +52,20 @@ def store_upload(
     name = safe_name(uploaded_file.name or "")
     if encoding:
         check_encoding(encoding)
+    release_connection()
+    content = read_upload(user, uploaded_file, llm_sees_images, language, encoding)
     try:
-        _check_size(uploaded_file.size)
-        release_connection()
-        content = read_isolated(user.pk, uploaded_file, llm_sees_images, language, encoding, for_chat=True)
         return _keep(user, name, uploaded_file, content)
     except Unreadable as problem:
         raise refusal(name, problem) from None
+
+
+def read_upload(user: User, file: File, llm_sees_images: bool, language: str = "", encoding: str = "") -> Content:
+    try:
+        _check_size(file.size)
+        return read_isolated(user.pk, file, llm_sees_images, language, encoding, for_chat=True)
+    except Unreadable as problem:
+        raise refusal(safe_name(file.name or ""), problem) from None
 
 
 def with_older_encoding(user: User, attachment_id: uuid.UUID) -> tuple[Attachment, File]:
@@ -90,7 +97,7 @@ def _read_again(user: User, attachment_id: uuid.UUID, encoding: str) -> Attachme
         content = read_isolated(user.pk, original, encoding=encoding, for_chat=True)
     except Unreadable as problem:
         raise refusal(attachment.name, problem) from None
-    fields = _as_read(original, content)
+    fields = fields_as_read(original, content)
     with transaction.atomic():
         lock_user(user)
         Attachment.objects.filter(pk=attachment_id).update(**fields)
@@ -127,7 +134,7 @@ def _keep(user: User, name: str, original: File, content: Content) -> Attachment
 
 
 def _store(user: User, name: str, original: File, content: Content) -> Attachment:
-    fields = _as_read(original, content)
+    fields = fields_as_read(original, content)
     with transaction.atomic():
         lock_user(user)
         _make_room(user)
@@ -142,7 +149,7 @@ def _store(user: User, name: str, original: File, content: Content) -> Attachmen
         return attachment
 
 
-def _as_read(original: File, content: Content) -> dict[str, Any]:
+def fields_as_read(original: File, content: Content) -> dict[str, Any]:
     """The fields that come of reading the file."""
     return {
         "text": content.text,
@@ -155,7 +162,7 @@ def _as_read(original: File, content: Content) -> dict[str, Any]:
 
 
 def _make_room(user: User) -> None:
-    unsent, now = Attachment.objects.filter(session=None), timezone.now()
+    unsent, now = Attachment.objects.filter(session=None, turn=None), timezone.now()
     _delete(unsent.filter(created_at__lt=now - STALE_AFTER)[:100])
     own = unsent.filter(user=user)
     if own.count() >= MAX_UNSENT:

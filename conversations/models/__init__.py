@@ -4,6 +4,7 @@ from conversations.models.attachment import AttachedTable, Attachment
 from conversations.models.audit import READ_CONVERSATIONS, AuditRecord, Reading
 from conversations.models.budget import Budget
 from conversations.models.feedback import Feedback
+from conversations.models.handover import Handover
 from conversations.models.message import Answer, Checkpoint, Delivery, Message
 from conversations.models.sent import SentPiece, SentRequest
 from conversations.models.session import Session
@@ -25,6 +26,7 @@ __all__ = [
     "DailyUsage",
     "Delivery",
     "Feedback",
+    "Handover",
     "Message",
     "Reading",
     "Round",

@@ -56,6 +56,8 @@ class Attachment(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="attachments")
     session = models.ForeignKey("Session", models.CASCADE, null=True, related_name="attachments")  # null until sent
+    # In place of a session, for a file that came with a request to /v1. It goes when that turn ends.
+    turn = models.ForeignKey("Turn", models.CASCADE, null=True, related_name="+")
     messages = models.ManyToManyField("Message", related_name="attachments")  # an edited message keeps its files
     position = models.PositiveSmallIntegerField(default=0, db_default=0)  # among its message's files
     name = models.CharField(max_length=255)

@@ -22,6 +22,7 @@ from chatproject.core.repeats import NO_KEY, RepeatKey
 from conversations.bus import announce_session, signal_stop
 from conversations.models import Message, Status, Turn
 from conversations.turns import approvals, start
+from conversations.turns.client_turns import ClientRequest, prepare_client_turn
 from conversations.turns.follow import Reader, follow_from
 from conversations.turns.job import Ending, Job
 from conversations.turns.locks import abandon, lock_session
@@ -62,6 +63,11 @@ async def run_stateless(
     """Nobody could ever come back for this reply, so it stops when the calling task ends."""
     prepare = partial(start.prepare_stateless, user, agent, history, source, agent_id, request_key)
     return await _start(user, prepare, stop_with=asyncio.current_task())
+
+
+async def run_for_client(request: ClientRequest) -> Reader:
+    """Like `run_stateless`."""
+    return await _start(request.user, partial(prepare_client_turn, request), stop_with=asyncio.current_task())
 
 
 @dataclass(frozen=True)

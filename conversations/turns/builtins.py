@@ -10,6 +10,7 @@ from agents.tools.builtin.finder import with_finder
 from agents.tools.builtin.reader import reader_tool
 from agents.tools.builtin.tables import query_tables
 from agents.tools.builtin.toolbox import WithBuiltins
+from agents.tools.client_tools import WithClientTools
 from conversations.models import Attachment
 from conversations.turns.archive import Archive
 from conversations.turns.documents import document_tools
@@ -28,4 +29,7 @@ async def with_builtins(
         builtins.append(reader_tool(archive.find, archive.context_tokens))
     if tables and job.agent.max_rounds:
         builtins.append(query_tables(tables, load_rows))
-    return WithBuiltins(tools, builtins, job.stand_in) if builtins else tools
+    if builtins:
+        tools = WithBuiltins(tools, builtins, job.stand_in)
+    client_tools = job.agent.client_options.tools  # last, so that they are never hidden
+    return WithClientTools(tools, client_tools) if client_tools else tools

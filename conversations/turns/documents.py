@@ -25,6 +25,8 @@ async def document_tools(
     if job.session_id:
         sources.follow(await query(_earlier_passages, job), job.reply.text)
     else:
+        if job.client_history and job.client_history.passages:
+            sources.follow(job.client_history.passages, "")
         for message in (each for exchange in history for each in exchange if isinstance(each, AssistantMessage)):
             sources.avoid_numbers_in(message.text)
     open_attachments = partial(open_documents, long_files) if long_files else None

@@ -38,7 +38,6 @@ class TurnImages:
 
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._held: dict[str, bytes] = {}  # the copies, where there is no chat to keep them
         self._one_at_a_time = asyncio.Lock()
 
     async def copy_for_model(self, file: ResultFile) -> ModelCopy | str:
@@ -59,8 +58,9 @@ class TurnImages:
         if self._job.session_id:
             return await query(_stored, self._job.session_id, ids)
         # An image that one request leaves out is in no later one.
-        self._held = {each: data for each, data in self._held.items() if each in ids}
-        return self._held
+        for each in self._job.images.keys() - set(ids):
+            del self._job.images[each]
+        return self._job.images
 
     async def _converted(self, file: ResultFile) -> Content:
         original = ContentFile(file.data, "image.png")  # under this name, other bytes count as a damaged image
@@ -77,7 +77,7 @@ class TurnImages:
             fields = {"user_id": job.user_id, "session_id": job.session_id, "media_type": content.media_type}
             await transact(Attachment.objects.create_with_file, content.image, id=copy_id, name=name[:255], **fields)
         else:
-            self._held[str(copy_id)] = content.image
+            job.images[str(copy_id)] = content.image
         return FileRef(str(copy_id), name, content.media_type)
 
 

@@ -18,7 +18,9 @@ from agents.runtime.snapshots import AgentSnapshot, ServiceSnapshot
 from agents.runtime.tools import ResultFile
 from agents.tools.caller import Caller
 from agents.tools.toolbox import open_toolbox
-from conversations.models import Budget, Status, Turn
+from conversations.models import Attachment, Budget, Status, Turn
+from conversations.turns.client_history import ClientHistory
+from conversations.turns.handovers import Carrier
 
 ToolOpener = Callable[[Sequence[ServiceSnapshot], Caller], Awaitable[Tools]]
 
@@ -48,6 +50,11 @@ class Job:
     stand_in: StandIn | None = None
     files: list[ResultFile] = field(default_factory=list)  # what tools return, if there is no chat to keep it
     long_results: dict[str, str] = field(default_factory=dict)  # likewise, by the ids of their calls
+    images: dict[str, bytes] = field(default_factory=dict)  # and the model's copies of their images, by their own
+    # For a program that sends the whole conversation. Its files are listed by the position of their exchange.
+    client_history: ClientHistory | None = None
+    sent_files: dict[int, list[Attachment]] = field(default_factory=dict)
+    carrier: Carrier | None = None
 
     @property
     def user_id(self) -> int:

@@ -40,6 +40,7 @@ from conversations.bus import Payload, announce_session, bus, control_topic
 from conversations.models import Attachment, Source, Status
 from conversations.turns.allowances import is_allowed
 from conversations.turns.builtins import with_builtins
+from conversations.turns.client_turns import forget_sent_files, with_sent_files
 from conversations.turns.elicitation import wait_for_answer
 from conversations.turns.history import load_history
 from conversations.turns.images import TurnImages
@@ -100,6 +101,8 @@ class RunningTurn:
         try:
             with bus().listening(control_topic(self.job.owner), self._obey):
                 ending = await self._commit(await self._outcome()) or ending
+            if self.job.sent_files:
+                await forget_sent_files(self.job)
         except Exception:
             logger.exception("Turn %s could not be saved", self.job.turn_id)
         finally:
@@ -140,7 +143,7 @@ class RunningTurn:
         job = self.job
         if is_tracing():
             self._trace = await (await imported("conversations.turns.traces")).begin_trace(job)
-        files = await query(files_by_message, job) if job.has_files else []
+        files = await query(files_by_message, job) if job.has_files else list(job.sent_files.values())
         try:
             return await self._generate_with(files)
         except LLMError as error:
@@ -151,9 +154,14 @@ class RunningTurn:
     async def _generate_with(self, files: list[list[Attachment]]) -> Ending:
         job = self.job
         long_files, tables = await measure_files(job, files), await open_tables(job, files)
-        history = History(job.history) if job.history else await query(load_history, job)
+        if job.sent_files:
+            history = await query(with_sent_files, job)
+        else:
+            history = History(job.history) if job.history else await query(load_history, job)
         with closing(await job.open_tools(job.agent.services, job.caller)) as tools:
             offered = await with_builtins(job, history.exchanges, tools, long_files, tables)
+            if job.client_history:
+                history = History(job.client_history.as_offered(history.exchanges, offered.tools))
             return await self._follow_loop(history, offered)
 
     async def _follow_loop(self, history: History, tools: Tools) -> Ending:

@@ -18,6 +18,7 @@ from chatproject.core import prepared
 from chatproject.core.database import OUTAGES, transact
 from conversations.audit.calls import Origin, record_calls, record_late_results
 from conversations.models import Answer, Checkpoint, Message, Round, Status, ToolRun, Turn, signals
+from conversations.turns import handovers
 from conversations.turns.job import Ending, Job
 from conversations.turns.requests import open_requests
 from conversations.usage import ledger
@@ -91,6 +92,8 @@ def save_progress(batch: Sequence[Unsaved]) -> list[Verdict]:
         if row and each.parts:
             _record_tool_runs(each.job, each.parts)
             _audit(each.job, each.parts)
+            if any(isinstance(part, ToolStarted | ToolEnded) for part in each.parts):
+                _keep_handover(each.job, row, is_complete=False)
             rounds += _changed_rounds(each, row)
             if row.message_id:
                 parts = dump_parts(merged(each.parts))
@@ -123,6 +126,7 @@ def save_ending(unsaved: Unsaved, ending: Ending) -> Ending | None:
         reply.close_calls()
     _record_tool_runs(job, unsaved.parts)
     _audit(job, unsaved.parts)
+    _keep_handover(job, row, is_complete=ending.status == Status.COMPLETE)
     if row.message_id:
         Message(pk=row.message_id).store(reply.parts)
         if reply.calls:
@@ -201,6 +205,13 @@ def _changed_rounds(unsaved: Unsaved, row: _Row) -> list[Round]:
 def _audit(job: Job, parts: list[Part]) -> None:
     if job.reply.calls and not job.stand_in:  # a script that replays recordings calls nothing
         record_calls(Origin(job.caller.user, job.agent, job.source, job.turn_id, job.session_id), job.reply, parts)
+
+
+def _keep_handover(job: Job, row: _Row, is_complete: bool) -> None:
+    if not (job.carrier and job.reply.calls and row.user_id and row.agent_id):
+        return
+    if parts := job.carrier.parts_to_keep(Reply(job.reply.parts[:]), is_complete):
+        handovers.keep(job.carrier, row.user_id, row.agent_id, handovers.State(parts, job.long_results, job.images))
 
 
 def _record_tool_runs(job: Job, parts: list[Part]) -> None:

@@ -39,8 +39,8 @@ async def load_rows(tables: Sequence[NamedTable]) -> list[bytes]:
 
 def _describe(job: Job, messages: list[list[Attachment]]) -> list[NamedTable]:
     stored: dict[object, dict[int, Table]] = defaultdict(dict)
-    rows = AttachedTable.objects.filter(attachment__session=job.session_id).order_by("pk")
-    for attachment_id, key, fields in rows.values_list("attachment", "pk", "description"):
+    rows = AttachedTable.objects.filter(attachment__in=[each.pk for files in messages for each in files])
+    for attachment_id, key, fields in rows.order_by("pk").values_list("attachment", "pk", "description"):
         stored[attachment_id][key] = load_table(fields)
     tables: list[NamedTable] = []
     taken: set[str] = set()

@@ -23,7 +23,7 @@ from chatproject.core import tracing
 from chatproject.core.background import keep_doing, spawn
 from conversations.chats.deletion import finish_interrupted_deletions
 from conversations.triggers import firing, outcomes
-from conversations.turns import approvers
+from conversations.turns import approvers, client_turns
 
 BACKLOG = 2048  # Daphne's own 50 drops connections when hundreds of clients come back at once
 
@@ -32,6 +32,7 @@ SWEEPS: list[tuple[Callable[[], Awaitable[object]], float]] = [
     (approvers.sweep_requests, approvers.SWEEP_SECONDS),
     (firing.fire_due, firing.SWEEP_SECONDS),
     (outcomes.follow_runs, outcomes.SWEEP_SECONDS),
+    (client_turns.sweep_client_turns, client_turns.SWEEP_SECONDS),
 ]
 
 

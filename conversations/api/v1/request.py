@@ -1,87 +1,139 @@
-"""A Chat Completions request, as a conversation for an agent.
+"""What the two APIs' requests share. Only the fields named here can reach a provider."""
 
-Sampling parameters are ignored, since staff set those. What would change the meaning of the answer is refused.
-"""
+from typing import Annotated, Any, ClassVar, Literal
 
-import base64
-import re
-from typing import Any, Literal
+from pydantic import AfterValidator, BaseModel, Field, field_validator, model_validator
 
-from pydantic import BaseModel, Field, field_validator
-
-from agents.runtime.model import AssistantMessage, Exchange, Image, UserMessage
+from agents.llm.values import plain_json
+from agents.runtime.client_options import ClientOptions, ClientTool
 from chatproject.core.refusals import Refusal
-from conversations.turns.start import checked_text
+from conversations.api.v1.messages import ChatMessage, Unsupported
 
-_DATA_URL = re.compile(r"data:(image/(?:png|jpeg|gif|webp));base64,(.+)", re.DOTALL)
+JSON = dict[str, Any]
+PlainJSON = Annotated[JSON, AfterValidator(plain_json)]
+PlainText = Annotated[str, AfterValidator(plain_json)]
+TokenLimit = Annotated[int, Field(ge=1, le=2**31)]
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 
-
-class ImageURL(BaseModel):
-    url: str
-
-    def image(self) -> Image:
-        try:
-            if match := _DATA_URL.fullmatch(self.url):
-                return Image(match[1], base64.b64decode(match[2], validate=True))
-        except ValueError:
-            pass
-        raise Refusal("An image must be a base64 `data:` URL of a PNG, JPEG, GIF or WebP file. Nothing is fetched.")
+MAX_TOOLS = 128  # as at OpenAI
 
 
-class ContentPart(BaseModel):
-    type: Literal["text", "image_url", "refusal"]
-    text: str = ""
-    image_url: ImageURL | None = None
+class FunctionTool(BaseModel):
+    name: Name
+    description: PlainText | None = None
+    parameters: PlainJSON | None = None
+    strict: bool | None = None
 
-
-class ChatMessage(BaseModel):
-    role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: list[ContentPart] = []
-
-    @field_validator("content", mode="before")
+    @field_validator("parameters")
     @classmethod
-    def _as_parts(cls, content: Any) -> Any:
-        return [{"type": "text", "text": content or ""}] if isinstance(content, str | None) else content
+    def _of_an_object(cls, schema: JSON | None) -> JSON | None:
+        match {"type": "object", "properties": {}, "required": []} | (schema or {}):
+            case {"type": "object", "properties": dict(properties), "required": list(required)}:
+                has_schemas = all(isinstance(each, dict) for each in properties.values())
+                if has_schemas and all(isinstance(name, str) for name in required):
+                    return schema
+        raise ValueError("it must be the JSON Schema of an object")
 
-    def text(self) -> str:
-        return checked_text("\n".join(part.text for part in self.content if part.text))
-
-    def as_user_message(self) -> UserMessage:
-        return UserMessage(self.text(), tuple(part.image_url.image() for part in self.content if part.image_url))
-
-
-class StreamOptions(BaseModel):
-    include_usage: bool | None = None
+    def as_client_tool(self) -> ClientTool:
+        return ClientTool(
+            name=self.name,
+            description=self.description or "",
+            parameters={"type": "object", "properties": {}} | (self.parameters or {}),
+            is_strict=bool(self.strict),
+        )
 
 
-class CompletionRequest(BaseModel):
+class JSONSchema(BaseModel):
+    name: Name = "answer"
+    description: PlainText | None = None
+    schema_: PlainJSON = Field(alias="schema")
+    strict: bool | None = None
+
+
+class ResponseFormat(BaseModel):
+    type: Literal["text", "json_object", "json_schema"]
+    json_schema: JSONSchema | None = None
+
+    def as_json(self) -> JSON | None:
+        if self.type != "json_schema":
+            return None if self.type == "text" else {"type": self.type}
+        if not self.json_schema:
+            raise Refusal("The format `json_schema` needs its `json_schema`, with a `schema`.")
+        return self.model_dump(by_alias=True, exclude_none=True)
+
+
+class AgentRequest(BaseModel):
+    """Each API adds its own names for the conversation and the options."""
+
+    # What would change the meaning of the answer if it were ignored, and what to do instead.
+    UNSUPPORTED: ClassVar[dict[str, str]] = {}
+
     model: str = Field(description="An agent's slug")
-    messages: list[ChatMessage] = Field(min_length=1, max_length=10_000)
     stream: bool | None = None
-    stream_options: StreamOptions | None = None
-    n: Literal[1] | None = None
-    tools: list[Any] | None = None
-    tool_choice: Any = None
-    response_format: dict[str, Any] | None = None
+    temperature: float | None = Field(None, ge=0, le=2)
+    top_p: float | None = Field(None, ge=0, le=1)
+    tools: list[FunctionTool] | None = Field(None, max_length=MAX_TOOLS)
+    tool_choice: Literal["auto", "none", "required"] | PlainJSON | None = None
+    parallel_tool_calls: bool | None = None
 
-    def check(self) -> None:
-        if (self.tools and self.tool_choice != "none") or any(message.role == "tool" for message in self.messages):
-            raise Refusal("An agent uses its own tools, on the server. Send no `tools` and no `tool` messages.")
-        if self.response_format and self.response_format.get("type") != "text":
-            raise Refusal("An agent answers in text. Leave `response_format` out.")
+    def chat_messages(self) -> list[ChatMessage]:
+        raise NotImplementedError
 
-    def instructions(self) -> str:
-        return "\n\n".join(message.text() for message in self.messages if message.role in ("system", "developer"))
+    def options(self) -> ClientOptions:
+        tools, must_call = self._chosen_tools()
+        return ClientOptions(
+            sampling=self.model_dump(include=_SAMPLING, exclude_none=True),
+            tools=tuple(tool.as_client_tool() for tool in tools),
+            must_call=must_call,
+            one_call_at_a_time=bool(tools) and self.parallel_tool_calls is False,
+        )
 
-    def history(self) -> tuple[Exchange, ...]:
-        exchanges: list[list[UserMessage | AssistantMessage]] = []
-        for message in self.messages:
-            if message.role == "user":
-                exchanges.append([message.as_user_message()])
-            elif message.role == "assistant":
-                exchanges = exchanges or [[]]  # some clients open with a greeting
-                exchanges[-1].append(AssistantMessage(text=message.text()))
-        last = exchanges[-1][-1] if exchanges else None
-        if not isinstance(last, UserMessage) or not (last.text or last.images):
-            raise Refusal("`messages` must end with a `user` message that is not empty.")
-        return tuple(map(tuple, exchanges))
+    @model_validator(mode="before")
+    @classmethod
+    def _supported(cls, body: Any) -> Any:
+        if not isinstance(body, dict):
+            return body
+        for name, advice in cls.UNSUPPORTED.items():
+            if body.get(name) not in (None, False, "", []):
+                raise Unsupported(f"`{name}` is not supported. {advice}")
+        if body.get("tool_choice") == "none":
+            return body | {"tools": None}
+        if isinstance(body.get("tools"), list):
+            return body | {"tools": [_function_in(tool) for tool in body["tools"]]}
+        return body
+
+    def _chosen_tools(self) -> tuple[list[FunctionTool], bool]:
+        """Those that the model may call, and whether it must."""
+        tools = {tool.name: tool for tool in self.tools or ()}
+        if len(tools) < len(self.tools or ()):
+            raise Refusal("Two of `tools` have the same name.")
+        match self.tool_choice:
+            case {"type": "allowed_tools"} as choice:
+                match choice.get("allowed_tools", choice):
+                    case {"tools": list(allowed), "mode": "auto" | "required" as mode}:
+                        return _among(tools, allowed), mode == "required"
+                raise Refusal("`allowed_tools` needs a list of `tools`, and the `mode` auto or required.")
+            case dict() as choice:
+                return _among(tools, [choice]), True
+            case "required" if not tools:
+                raise Refusal("`tool_choice` requires a call, and there are no `tools`.")
+        return list(tools.values()), self.tool_choice == "required"
+
+
+_SAMPLING = {"temperature", "top_p", "presence_penalty", "frequency_penalty", "seed"}
+
+
+def _function_in(tool: Any) -> Any:
+    """Chat Completions nests a function's fields, and Responses does not."""
+    if not isinstance(tool, dict):
+        return tool
+    if (kind := tool.get("type", "function")) != "function":
+        raise Unsupported(f"A tool of the type {str(kind)[:50]!a} is not supported. Send only functions.")
+    return tool.get("function", tool)
+
+
+def _among(tools: dict[str, FunctionTool], choices: list[Any]) -> list[FunctionTool]:
+    names = [each.get("name") for each in map(_function_in, choices) if isinstance(each, dict)]
+    if not names or not all(isinstance(name, str) and name in tools for name in names):
+        raise Refusal("`tool_choice` must name a function among `tools`.")
+    return [tool for name, tool in tools.items() if name in names]

@@ -5,20 +5,11 @@ import pytest
 
 from agents.models import Agent, LLMConfig
 from conversations.models import Message, ToolRun, Turn
+from tests.api.v1.helpers import HI, ask, function
 from tests.support.provider import CUT, calls, delta, fails, finish, says, tool_results
 from tests.support.workbench import PIXEL
 
-HI = [{"role": "user", "content": "Hi"}]
-
-
-@pytest.fixture
-def sdk(api, server, agent):
-    with openai.OpenAI(base_url=f"{server.url}/v1", api_key=api.token) as client:
-        yield client
-
-
-def ask(sdk, messages=HI, **options):
-    return sdk.chat.completions.create(model="helper", messages=messages, **options)
+CALL = {"id": "a", "type": "function", "function": {"name": "mine", "arguments": "{}"}}
 
 
 def test_models_are_the_agents_that_the_caller_may_use(sdk, llm):
@@ -97,14 +88,13 @@ def test_the_callers_history_follows_the_agents_own_prompt(sdk, provider):
     provider.will(says("ok"))
     earlier = [("developer", "In French."), ("user", "One"), ("assistant", "Un")]
     messages = [{"role": role, "content": text} for role, text in earlier]
-    ask(sdk, [*messages, {"role": "user", "content": [{"type": "text", "text": "Two"}]}], temperature=2)
+    ask(sdk, [*messages, {"role": "user", "content": [{"type": "text", "text": "Two"}]}])
     assert [message["content"] for message in provider.requests[0]["messages"]] == [
         "Be brief.\n\nIn French.",
         "One",
         "Un",
         "Two",
     ]
-    assert "temperature" not in provider.requests[0]
 
 
 def test_a_greeting_before_the_first_question_is_accepted(sdk, provider):
@@ -131,8 +121,14 @@ def test_an_image_reaches_a_model_that_sees(sdk, provider):
         ({"messages": []}, "messages"),
         ({"messages": [{"role": "system", "content": "x"}]}, "must end with"),
         ({"messages": [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "x"}}]}]}, "data:"),
-        ({"tools": [{"type": "function", "function": {"name": "mine"}}]}, "its own tools"),
-        ({"response_format": {"type": "json_object"}}, "response_format"),
+        ({"messages": [*HI, {"role": "tool", "tool_call_id": "a", "content": "x"}]}, "follows no tool call"),
+        ({"messages": [*HI, {"role": "assistant", "tool_calls": [CALL]}, *HI]}, "has no result"),
+        ({"tools": [function("mine"), function("mine")]}, "same name"),
+        ({"tools": [function("mine", parameters={"properties": []})]}, "Schema of an object"),
+        ({"tools": [function("mine")], "tool_choice": function("add")}, "among `tools`"),
+        ({"tool_choice": "required"}, "no `tools`"),
+        ({"response_format": {"type": "json_schema"}}, "with a `schema`"),
+        ({"max_tokens": 0}, "max_tokens"),
         ({"n": 2}, "n: "),
     ],
 )
@@ -145,7 +141,7 @@ def test_what_an_agent_cannot_do_is_refused(sdk, options, cause):
 def test_a_failure_does_not_make_the_client_run_the_tools_again(sdk, provider, workbench):
     provider.will(calls(("add", {"a": 1, "b": 1})), fails(401, "revoked"))
     with pytest.raises(openai.InternalServerError):
-        ask(sdk)
+        ask(sdk.with_options(max_retries=2))
     assert Turn.objects.count() == 1
 
 
@@ -156,7 +152,7 @@ def test_a_late_failure_raises_in_the_client(sdk, provider):
 
 
 @pytest.mark.parametrize(
-    "path", ["/v1/responses", "/v1/embeddings", "/v1/chat/nothing", "/v1/models/a/b", "/v1/", "/v1"]
+    "path", ["/v1/responses/resp_1", "/v1/embeddings", "/v1/chat/nothing", "/v1/models/a/b", "/v1/", "/v1"]
 )
 def test_an_unknown_route_is_not_an_unknown_model(api, path):
     for response in (api.post(path, json={"model": "helper"}), api.get(path)):

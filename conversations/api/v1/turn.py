@@ -1,0 +1,69 @@
+"""From a request of either API to a running turn."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from dataclasses import replace
+
+from django.core.files.base import ContentFile
+
+from agents.files.names import unlike
+from agents.runtime.model import Image, UserMessage
+from agents.versions.snapshots import agent_snapshot
+from chatproject.accounts.models import User
+from chatproject.core.database import query
+from chatproject.core.refusals import Refusal, TooLarge
+from conversations.api.v1.answer import Answer
+from conversations.api.v1.messages import Conversation
+from conversations.api.v1.request import AgentRequest
+from conversations.chats.sessions import usable_agent
+from conversations.chats.uploads import MAX_ATTACHMENTS, fields_as_read, read_upload
+from conversations.turns.actions import run_for_client
+from conversations.turns.client_history import restore
+from conversations.turns.client_turns import ClientRequest, ReadFile
+from conversations.turns.handovers import Carrier
+
+# These mostly wait for one of the reader's few places, which must not hold up the event loop's own threads.
+_waiting = ThreadPoolExecutor(32, thread_name_prefix="sent-files")
+
+
+async def start(user: User, request: AgentRequest, origin: str) -> Answer:
+    """The caller's instructions follow the agent's own system prompt, and never replace it."""
+    options, conversation = request.options(), Conversation.of(request.chat_messages())
+    if sum(map(len, conversation.files.values())) > MAX_ATTACHMENTS:
+        raise TooLarge(f"A request can have {MAX_ATTACHMENTS} files, in all its messages together.")
+    agent = await query(usable_agent, user, request.model)
+    snapshot = await query(agent_snapshot, agent)
+    question = conversation.exchanges[-1][0]
+    if isinstance(question, UserMessage) and question.images and not snapshot.llm.vision:
+        raise Refusal("This agent's model does not see images.")
+    files = await _read_files(user, conversation, snapshot.llm.vision)
+    history = await query(restore, user.pk, agent.pk, conversation.exchanges)
+    carrier = Carrier(history.follows)
+    snapshot = replace(snapshot, client_prompt=conversation.instructions, client_options=options)
+    reader = await run_for_client(
+        ClientRequest(user=user, agent_id=agent.pk, agent=snapshot, history=history, files=files, carrier=carrier)
+    )
+    return Answer(reader, options, carrier, origin)
+
+
+async def _read_files(user: User, conversation: Conversation, sees_images: bool) -> dict[int, list[ReadFile]]:
+    """The documents. An image that came as a file joins its message."""
+    documents: dict[int, list[ReadFile]] = {}
+    loop = asyncio.get_running_loop()
+    for at, files in conversation.files.items():
+        names: set[str] = set()
+        for file in files:
+            file.name = unlike(file.name or "", names)
+            names.add(file.name)
+            read = await loop.run_in_executor(_waiting, copy_context().run, _read, user, file, sees_images)
+            if read.content.image:
+                conversation.add_images(at, [Image(read.content.media_type, read.content.image, file.name)])
+            else:
+                documents.setdefault(at, []).append(read)
+    return documents
+
+
+def _read(user: User, file: ContentFile, sees_images: bool) -> ReadFile:
+    content = read_upload(user, file, sees_images)
+    return ReadFile(fields_as_read(file, content) | {"name": file.name, "media_type": content.media_type}, content)
