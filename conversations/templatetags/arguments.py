@@ -79,6 +79,17 @@ def main_argument(arguments: dict[str, Any]) -> str:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     if not isinstance(value, str) or _last_word(name) not in TELLING_WORDS:
         text = f"{name}: {text}"
+    return _one_line(text)
+
+
+@register.filter
+def in_brief(arguments: dict[str, Any]) -> str:
+    """As many as fit on a line, the shortest first, since an amount is short and a letter is not."""
+    fields = [f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in in_key_order(arguments).items()]
+    return _one_line(" · ".join(sorted(fields, key=len)))
+
+
+def _one_line(text: str) -> str:
     line = regex.sub(r"[ \t\r\n]+", " ", text).strip()
     return line if len(line) <= MAIN_CHARS else f"{line[: MAIN_CHARS - 1]}…"
 

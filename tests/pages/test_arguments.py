@@ -2,7 +2,7 @@
 
 import pytest
 
-from conversations.templatetags.arguments import as_fields, main_argument
+from conversations.templatetags.arguments import as_fields, in_brief, main_argument
 
 ALIKE = [5, 5.0, "5", " 5", "5 ", "5\n", "5\t", "5\r\n", [5], ["5"], {"5": 5}, {"": 5}, {" ": 5}, True, "true"]
 EMPTY = [None, "null", "", " ", "empty text", [], "[]", "empty list", {}, [[]], [""], [None]]
@@ -42,3 +42,8 @@ def test_at_any_depth_nothing_is_markup_hidden_or_cut(depth):
 )
 def test_the_main_argument_is_the_one_that_tells_calls_apart(arguments, main):
     assert main_argument(arguments) == main
+
+
+def test_a_line_in_the_inbox_has_the_short_arguments_and_a_sign_where_it_is_cut():
+    line = in_brief({"note": "Sorry. " * 50, "amount": 9000, "order": "17"})
+    assert line.startswith('order: "17" · amount: 9000 · note: "Sorry.') and line.endswith("…")
