@@ -20,7 +20,7 @@ class Inputs(HTMLParser):
     def __init__(self, response):
         super().__init__()
         self.values, self.unticked = {}, {}
-        self._select = self._textarea = None
+        self._select = self._textarea = self._multiple = None
         self.feed(response.text)
 
     def handle_starttag(self, tag, attrs):
@@ -36,7 +36,7 @@ class Inputs(HTMLParser):
             self._select, self._multiple, self.values[name] = name, "multiple" in attrs, []
         elif tag == "option" and self._multiple:
             self.values[self._select] += [attrs["value"]] if "selected" in attrs else []
-        elif tag == "option" and ("selected" in attrs or not self.values[self._select]):
+        elif tag == "option" and self._select and ("selected" in attrs or not self.values[self._select]):
             self.values[self._select] = [attrs["value"]]
 
     def handle_data(self, data):

@@ -1,0 +1,89 @@
+"""A decision is acted on once, wherever between it and its call a process dies."""
+
+import asyncio
+import threading
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from conversations.models import ApprovalRequest, Turn
+from conversations.turns import approvers, run
+from conversations.turns.process import this_process
+from tests.rules.conftest import finished, states
+from tests.support.provider import calls, says
+from tests.support.waiting import eventually
+
+
+def sweep_twice_at_once(server, minutes_later=1):
+    async def sweep():
+        later = timezone.now() + timedelta(minutes=minutes_later)
+        await asyncio.gather(approvers.sweep_requests(later), approvers.sweep_requests(later))
+
+    server.run(sweep())
+
+
+def drain(server):
+    async def shut_down():
+        await this_process().drain(0)
+
+    server.run(shut_down())
+
+
+def test_a_decision_during_a_shutdown_is_acted_on_by_the_next_server(server, chat, ask_to_book, boss, ledger):
+    ask_to_book()
+    drain(server)
+    boss.answer_only()
+    assert (chat.reply()["status"], ledger.read_text()) == ("awaiting_approval", "")
+    server.end_turns()
+    sweep_twice_at_once(server)
+    assert (finished(chat)["content"], ledger.read_text()) == ("Done.", "big\n")
+    sweep_twice_at_once(server, minutes_later=2)
+    assert not ApprovalRequest.objects.exclude(due_at=None).exists()
+
+
+def test_a_shutdown_between_the_resumption_and_the_call_loses_nothing(
+    server, chat, ask_to_book, boss, ledger, monkeypatch
+):
+    ask_to_book()
+    has_resumed = threading.Event()
+
+    async def hang(*args):
+        has_resumed.set()
+        await asyncio.Event().wait()
+
+    with monkeypatch.context() as patch:
+        patch.setattr(run, "approvers_of", hang)
+        boss.answer_only()
+        assert has_resumed.wait(30)
+        server.end_turns()
+    sweep_twice_at_once(server)
+    assert (finished(chat)["content"], ledger.read_text()) == ("Done.", "big\n")
+
+
+def test_a_crash_just_after_the_resumption_loses_nothing(server, chat, ask_to_book, boss, ledger):
+    ask_to_book()
+    drain(server)
+    boss.answer_only()
+    with transaction.atomic():  # all that the dead process had done
+        assert approvers._advance(ApprovalRequest.objects.get(), timezone.now())
+    server.end_turns()
+    sweep_twice_at_once(server)
+    assert (chat.reply()["status"], ledger.read_text()) == ("running", "")
+    Turn.objects.update(heartbeat_at=timezone.now() - timedelta(minutes=1))
+    sweep_twice_at_once(server, minutes_later=2)
+    assert (finished(chat)["content"], ledger.read_text()) == ("Done.", "big\n")
+
+
+def test_kill_9_repeats_no_call_and_drops_none(server, chat, rule, provider, booking, boss, ledger, start_server):
+    doomed = start_server()
+    provider.will(calls(booking("big one", seconds=60), booking("big two")), says("Done."))
+    chat.ask()
+    first, second = boss.inbox()
+    boss.answer(first)
+    assert boss.post(f"{doomed.url}/api/approvals/{second['id']}", json={"approve": True}).status_code == 204
+    eventually(ledger.read_text)
+    doomed.kill()
+    Turn.objects.update(heartbeat_at=timezone.now() - timedelta(minutes=1))
+    sweep_twice_at_once(server)
+    assert (states(finished(chat)), ledger.read_text()) == (["unknown", "ok"], "big one\nbig two\n")

@@ -1,0 +1,113 @@
+"""What a rule covers when its service or its tool changes."""
+
+import pytest
+from asgiref.sync import async_to_sync
+
+from agents.dependencies import all_problems
+from agents.models import MCPService, Rule
+from agents.rules.gate import approvers_of
+from agents.tools.definitions import Definition
+from agents.tools.pinning import Stored, record_listing
+from agents.tools.source import Offer
+from agents.tools.toolbox import offered_tools
+from agents.versions.snapshots import service_snapshot
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+LIVE, STAGING = "https://shop.example/mcp", "https://staging.shop.example/mcp"
+READ_ONLY = {"orders"}
+
+
+def serve(service, *names):
+    """As if its server listed these tools, and staff accepted them."""
+    schema = {"type": "object", "properties": {"amount": {"type": "number"}}}
+    definitions = {
+        name: {"description": name, "input_schema": schema, "read_only": name in READ_ONLY} for name in names
+    }
+    record_listing(service_snapshot(service), {name: Definition.of(each) for name, each in definitions.items()})
+    for tool in service.tools.all():
+        tool.accept()
+    service.refresh_from_db()
+    return service
+
+
+def add_service(name, url, tools=("refund", "note", "orders"), **config):
+    return serve(MCPService.objects.create(name=name, config={"url": url, **config}, approval="never"), *tools)
+
+
+def held(service, amount=900):
+    """The tools for which a call needs approval."""
+    snapshot = service_snapshot(service)
+    stored = Stored.load(snapshot, None)
+    tools = offered_tools([Offer(snapshot, stored, stored.accepted())])
+    return {tool.name for tool in tools if async_to_sync(approvers_of)(tool, {"amount": amount})}
+
+
+def told():
+    return " ".join(problem.cause for problem in all_problems())
+
+
+@pytest.fixture
+def shop(finance, owner):
+    owner.groups.add(finance)
+    service = add_service("shop", LIVE)
+    Rule.objects.create(service=service, tool="refund", when="amount > 500", approvers=finance)
+    return service
+
+
+def test_a_rule_holds_only_for_its_tool_its_condition_and_its_server(shop):
+    assert (held(shop), held(shop, 5), held(add_service("staging", STAGING)), told()) == ({"refund"}, set(), set(), "")
+
+
+def test_a_rule_follows_a_service_that_is_renamed_and_moved_and_stays_at_the_old_address(shop):
+    shop.name, shop.config = "store", {"url": STAGING}
+    shop.save()
+    assert held(shop) == held(add_service("new", LIVE)) == {"refund"}
+
+
+@pytest.mark.parametrize(("name", "url"), [("shop", STAGING), ("store", LIVE)])
+def test_a_service_that_is_deleted_and_added_again_gets_its_rules_back(shop, name, url):
+    shop.delete()
+    assert "Its service has been deleted" in told()
+    again = add_service(name, url)
+    assert (held(again), again.rules.count(), told()) == ({"refund"}, 1, "")
+
+
+def test_a_second_service_for_the_same_server_obeys_until_it_has_a_rule_of_its_own(shop, finance):
+    twin = add_service("twin", "http://SHOP.example:443/mcp/?x=1", headers={"X-Key": "other"})
+    assert (held(twin), held(add_service("part", LIVE, ["note"]))) == ({"refund"}, set())
+    Rule.objects.create(service=twin, tool="refund", when="amount > 5000", approvers=finance)
+    assert (held(twin), held(shop)) == (set(), {"refund"})
+
+
+def test_a_lenient_rule_does_not_travel_to_a_stricter_server(shop, finance):
+    staging = add_service("staging", STAGING)
+    Rule.objects.create(service=staging, tool="refund", when="false", approvers=finance)
+    staging.config = {"url": LIVE}
+    staging.save()
+    assert held(staging) == {"refund"}
+
+
+def test_while_its_tool_is_gone_a_rule_holds_for_all_that_could_be_it(shop):
+    serve(shop, "pay_back", "note", "orders")
+    twin = add_service("twin", LIVE, ["pay_back", "note", "orders"])
+    assert held(shop, 5) == held(twin, 5) == {"pay_back", "note"}
+    assert "“refund” has gone" in told()
+    Rule.objects.update(tool="pay_back")
+    assert (held(shop), told()) == ({"pay_back"}, "")
+
+
+def test_a_misspelt_tool_closes_the_whole_service(shop):
+    Rule.objects.update(tool="refnud")
+    assert held(shop, 5) == {"refund", "note", "orders"}
+    assert "lists no tool “refnud”" in told()
+
+
+def test_staff_are_told_of_a_group_that_cannot_decide_and_of_a_misspelt_argument(shop, finance, owner):
+    Rule.objects.update(when="amuont > 500")
+    owner.is_active = False
+    owner.save()
+    assert "“finance” has no active member" in told() and "does not have: amuont" in told()
+    finance.delete()
+    assert "“finance” has been deleted" in told()
+    assert held(shop, 5) == {"refund"}
