@@ -108,8 +108,9 @@ class RuleAdmin(GuardsEdits):
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         changelist = super().get_changelist_instance(request)
-        for rule, faults in faults_of(changelist.result_list).items():
-            rule.faults = faults
+        faults = faults_of(changelist.result_list)
+        for row in changelist.result_list:
+            row.faults = faults[row]
         return changelist
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> HttpResponse:

@@ -146,7 +146,7 @@ class _StrictEvaluator(Evaluator):
         return cel.BoolType(any(_truth(self.visit(side)) for side in tree.children))
 
     def member_dot(self, tree: Tree[Any]) -> Any:
-        return _item(self.visit(tree.children[0]), cel.StringType(tree.children[1]))
+        return _item(self.visit(tree.children[0]), str(tree.children[1]))
 
     def member_dot_arg(self, tree: Tree[Any]) -> Any:
         method = tree.children[1]

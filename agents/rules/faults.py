@@ -27,7 +27,8 @@ def schema_of(tool: Tool | None) -> dict[str, Any]:
 
 
 def faults_of(rules: Sequence[Rule]) -> dict[Rule, list[str]]:
-    services, groups = {rule.service_id for rule in rules}, {rule.approvers_id for rule in rules}
+    services = {rule.service_id for rule in rules if rule.service_id}
+    groups = {rule.approvers_id for rule in rules if rule.approvers_id}
     named = Tool.objects.filter(service__in=services, name__in={rule.tool for rule in rules}).order_by()
     tools = {(tool.service_id, tool.name): tool for tool in named}
     contacted = set(MCPService.objects.filter(pk__in=services).exclude(pinned_at=None).values_list("pk", flat=True))
