@@ -42,6 +42,11 @@ def hashes(llm: Any, services: Iterable[Any], chosen_tools: Mapping[int, Collect
     return found
 
 
+def hash_of_llm(llm: Any) -> str:
+    """For one that is used without its fallback."""
+    return _hash({name: value for name, value in _values(llm).items() if name != "fallback"})
+
+
 def after_use(before: Hashes, now: Hashes) -> Hashes:
     """What a run that began with `before` has tested. Of a part that changed under it, it tested neither state.
 

@@ -31,6 +31,7 @@ HIDDEN_FIELDS = {
     "conversations.Trigger": {"own_prompt"},
     "conversations.Turn": {"error_detail"},
     "publishing.Outcome": {"stored_attempts"},
+    "publishing.ScriptAttachment": {"name", "data"},
     "publishing.StoredScript": {"text"},
     "sessions.Session": {"session_key", "session_data"},
 }

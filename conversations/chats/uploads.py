@@ -24,7 +24,7 @@ from agents.files.names import safe_name
 from agents.files.results import Content, Unreadable
 from agents.models import Agent
 from chatproject.accounts.models import User
-from chatproject.core.database import OUTAGES, release_connection, write_failed
+from chatproject.core.database import OUTAGES, release_connection, transact, write_failed
 from chatproject.core.refusals import Conflict, NotFound
 from conversations.access import snapshot_for
 from conversations.bus import announce_session
@@ -61,8 +61,8 @@ def store_upload(
 
 
 def read_upload(user: User, file: File, llm_sees_images: bool, language: str = "", encoding: str = "") -> Content:
+    check_size(safe_name(file.name or ""), file.size)
     try:
-        _check_size(file.size)
         return read_isolated(user.pk, file, llm_sees_images, language, encoding, for_chat=True)
     except Unreadable as problem:
         raise refusal(safe_name(file.name or ""), problem) from None
@@ -116,11 +116,16 @@ def discard_upload(user: User, attachment_id: uuid.UUID) -> None:
     attachment.delete()
 
 
-def _check_size(size: int) -> None:
+async def discard_unsent(ids: list[uuid.UUID]) -> None:
+    if ids:
+        await transact(Attachment.objects.filter(pk__in=ids, session=None).delete)
+
+
+def check_size(name: str, size: int) -> None:
     if not size:
-        raise Unreadable("empty")
+        raise refusal(name, Unreadable("empty"))
     if size > settings.MAX_UPLOAD_BYTES:
-        raise Unreadable("too_many_bytes", f"{settings.MAX_UPLOAD_BYTES / 2**20:.4g}")
+        raise refusal(name, Unreadable("too_many_bytes", f"{settings.MAX_UPLOAD_BYTES / 2**20:.4g}"))
 
 
 def _keep(user: User, name: str, original: File, content: Content) -> Attachment:

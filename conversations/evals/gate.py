@@ -7,10 +7,9 @@ from django.db.models import F, Q
 from django.utils.translation import gettext as _
 
 from agents.models import Agent, AgentVersion
-from agents.models.behaviour import Behaviour, digest
 from agents.versions.changes import Gate
-from agents.versions.settings import settings_of, what_changed
 from conversations.evals.models import Outcome, StoredScript
+from conversations.evals.validity import Settings, Subject
 
 
 class ScriptGate(Gate):
@@ -28,7 +27,7 @@ class Verdict:
 
 
 def objections_of(scripts: Sequence[StoredScript], draft: AgentVersion) -> list[str]:
-    found, objections = verdicts(scripts, draft.behaviour), []
+    found, objections = verdicts(scripts, Subject(draft.behaviour)), []
     for script in scripts:
         verdict = found.get(script.pk)
         if not verdict:
@@ -41,19 +40,19 @@ def objections_of(scripts: Sequence[StoredScript], draft: AgentVersion) -> list[
     return objections
 
 
-def verdicts(scripts: Sequence[StoredScript], behaviour: Behaviour) -> dict[int, Verdict]:
-    """For each script, the latest verdict on its present text and exactly this behaviour, else the latest void one.
+def verdicts(scripts: Sequence[StoredScript], subject: Subject) -> dict[int, Verdict]:
+    """For each script, the latest verdict on its present text and exactly this subject, else the latest void one.
 
     One failed attempt is a verdict. A pass takes all the attempts of its run.
     """
-    texts, settings = {script.pk: script.text_digest for script in scripts}, settings_of(behaviour)
+    texts, settings = {script.pk: script.text_digest for script in scripts}, Settings(subject, scripts)
     decided = Q(pass_count__lt=F("attempt_count")) | Q(attempt_count=F("run__repeat"))
-    outcomes = Outcome.objects.filter(decided, script__in=list(texts), behaviour_digest=digest(behaviour))
+    outcomes = Outcome.objects.filter(decided, script__in=list(texts), behaviour_digest=subject.digest)
     valid, void = {}, {}
     for outcome in outcomes.select_related("run__user").defer("stored_attempts").order_by("pk"):
         if outcome.script_digest != texts[outcome.script_id]:
             continue
-        if changed := what_changed(behaviour, outcome.settings, settings):
+        if changed := settings.changed_since(outcome.script_id, outcome.settings):
             void[outcome.script_id] = Verdict(outcome, changed)
         else:
             valid[outcome.script_id] = Verdict(outcome, [])

@@ -1,15 +1,23 @@
+from collections.abc import Collection
+from functools import partial
+from pathlib import PureWindowsPath
+
 from django.conf import settings
+from django.core.files.base import ContentFile
 from django.db import models
 from django.db.models.functions import Now
 from django.utils import timezone
 from django.utils.functional import cached_property
 from django.utils.translation import gettext_lazy as _
 
+from agents.files.names import safe_name
 from agents.models.behaviour import digest
 from chatproject.accounts.models import User
+from chatproject.core.refusals import Conflict, NotFound
 from chatproject.core.yaml_files.reading import Document
 from conversations.evals.scripts.format import Script
 from conversations.evals.scripts.loader import checked_script
+from conversations.evals.scripts.needs import Needs, ReadFile, needs_of
 from conversations.evals.scripts.results import Attempt
 from conversations.models import READ_CONVERSATIONS
 from conversations.models.turn import HEARTBEAT_TIMEOUT
@@ -53,13 +61,69 @@ class StoredScript(models.Model):
         return self.name
 
     @cached_property
+    def _document(self) -> Document:
+        return Document(self.text, self.name)
+
+    @cached_property
     def script(self) -> Script:
         """Raises DocumentError."""
-        return checked_script(Document(self.text, self.name), Script)
+        return checked_script(self._document, Script)
+
+    def needs(self) -> Needs:
+        """Raises DocumentError."""
+        return needs_of(self._document, self.script, StoredFiles(self.pk, self.file_names()).find)
+
+    def file_names(self) -> set[str]:
+        return set(self.attachments.values_list("name", flat=True)) if self.pk else set()
 
     @property
     def text_digest(self) -> str:
         return digest(self.text)
+
+
+class ScriptAttachment(models.Model):
+    """A file that a stored script can attach. It can attach no other."""
+
+    script = models.ForeignKey(StoredScript, models.CASCADE, related_name="attachments")
+    name = models.CharField(_("name"), max_length=255)
+    data = models.BinaryField()
+    digest = models.CharField(max_length=64)
+
+    class Meta:
+        verbose_name = _("file of a script")
+        verbose_name_plural = _("files of scripts")
+        ordering = ["name"]
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["script", "name"], name="one_script_file_per_name")]
+
+    def __str__(self) -> str:
+        return f"#{self.pk}"  # a private script's file names are private too
+
+
+def attached_name(name: str) -> str:
+    """Without its folders, so that a script that ran from a file can be pasted as it is."""
+    return safe_name(PureWindowsPath(name).name)
+
+
+class StoredFiles:
+    """Finds what one stored script attaches. It never looks at the disk."""
+
+    def __init__(self, script_id: int, names: Collection[str]) -> None:
+        self._script_id, self._names = script_id, names
+        self._written_as: dict[str, str] = {}
+
+    def find(self, written: str) -> ReadFile:
+        name = attached_name(written)
+        if name not in self._names:
+            raise NotFound(_("This script has no file “%s”. Add it on the script's page.") % name)
+        if self._written_as.setdefault(name, written) != written:
+            raise Conflict(_("Two files are named “%s”, and a stored script has no folders. Rename one.") % name)
+        return partial(self._read, name)
+
+    def _read(self, name: str) -> ContentFile:
+        if not (file := ScriptAttachment.objects.filter(script=self._script_id, name=name).first()):
+            raise NotFound(_("There is no such file."))
+        return ContentFile(bytes(file.data), name)
 
 
 class ScriptChange(models.Model):
@@ -118,7 +182,8 @@ class Outcome(models.Model):
     script = models.ForeignKey(StoredScript, models.CASCADE, related_name="outcomes")
     script_digest = models.CharField(max_length=64)
     behaviour_digest = models.CharField(max_length=64)
-    settings = models.JSONField(default=dict)  # hashes, from agents/versions/settings.py
+    other_llm = models.ForeignKey("agents.LLMConfig", models.CASCADE, null=True, related_name="+")  # for comparison
+    settings = models.JSONField(default=dict)  # hashes, from validity.py
     attempt_count = models.PositiveIntegerField(default=0)
     pass_count = models.PositiveIntegerField(default=0)
     stored_attempts = models.JSONField(default=list)
@@ -141,6 +206,6 @@ class Outcome(models.Model):
     def has_failed(self) -> bool:
         return self.pass_count < self.attempt_count
 
-    @property
+    @cached_property
     def attempts(self) -> list[Attempt]:
         return [Attempt.model_validate(each) for each in self.stored_attempts]

@@ -10,16 +10,17 @@ from django.db import InterfaceError, OperationalError
 from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
-from agents.models import Agent, AgentVersion
-from agents.models.behaviour import digest
-from agents.versions.settings import after_use, settings_of
+from agents.models import Agent, AgentVersion, LLMConfig
+from agents.versions.settings import after_use
 from chatproject.accounts.models import User
 from chatproject.core.background import spawn_in_language
 from chatproject.core.database import transact
 from chatproject.core.refusals import Conflict, ShuttingDown
 from chatproject.core.text import storable_json
 from conversations.evals.models import Outcome, Run, RunQuerySet, StoredScript
+from conversations.evals.scripts.needs import without_fallback
 from conversations.evals.scripts.running import Trial, run_trials
+from conversations.evals.validity import Settings, Subject
 
 logger = logging.getLogger(__name__)
 
@@ -65,7 +66,8 @@ class PlannedRun:
         called = any(turn.calls for attempt in trial.attempts for turn in attempt.turns)
         outcome = self.outcomes[trial]
         assert trial.version
-        outcome.settings = after_use(outcome.settings, settings_of(trial.version.behaviour))
+        now = Settings(Subject(trial.version.behaviour, outcome.other_llm), [outcome.script])
+        outcome.settings = after_use(outcome.settings, now.of(outcome.script))
         Outcome.objects.filter(pk=outcome.pk).update(
             settings=outcome.settings,
             attempt_count=len(trial.attempts),
@@ -75,24 +77,46 @@ class PlannedRun:
         )
 
 
-def plan_run(
-    agent: Agent, user: User, scripts: Sequence[StoredScript], versions: Sequence[AgentVersion], repeat: int
-) -> PlannedRun:
+@dataclass(frozen=True)
+class Task:
+    """One script of a run, on one version, and perhaps on another LLM config than that version's."""
+
+    script: StoredScript
+    version: AgentVersion
+    other_llm: LLMConfig | None = None
+
+    @property
+    def subject(self) -> Subject:
+        return Subject(self.version.behaviour, self.other_llm)
+
+
+def plan_run(agent: Agent, user: User, tasks: Sequence[Task], repeat: int) -> PlannedRun:
     """Call it in a transaction. Raises DocumentError."""
     oldest = Run.objects.filter(agent=agent).order_by("-pk")[KEPT_RUNS - 1 :]
     Run.objects.filter(pk__in=oldest).delete()
     run, outcomes = Run.objects.create(agent=agent, user=user, repeat=repeat), {}
-    settings = {version: settings_of(version.behaviour) for version in versions}
-    for stored in scripts:
-        for version in versions:
-            trial = Trial(name=stored.name, source=agent.slug, script=stored.script, agent=agent.slug, version=version)
-            outcomes[trial] = run.outcomes.create(
-                script=stored,
-                is_private=stored.is_private,
-                script_digest=stored.text_digest,
-                behaviour_digest=digest(version.behaviour),
-                settings=settings[version],
-            )
+    scripts = [task.script for task in tasks]
+    # These are read before what they stand for, so a change in between voids the result.
+    settings = {subject: Settings(subject, scripts) for subject in {task.subject for task in tasks}}
+    for task in tasks:
+        stored = task.script
+        trial = Trial(
+            name=stored.name,
+            source=agent.slug,
+            script=stored.script,
+            needs=stored.needs(),
+            agent=agent.slug,
+            version=task.version,
+            other_llm=without_fallback(task.other_llm) if task.other_llm else None,
+        )
+        outcomes[trial] = run.outcomes.create(
+            script=stored,
+            is_private=stored.is_private,
+            script_digest=stored.text_digest,
+            behaviour_digest=task.subject.digest,
+            other_llm=task.other_llm,
+            settings=settings[task.subject].of(stored),
+        )
     return PlannedRun(run, user, outcomes)
 
 

@@ -57,7 +57,7 @@ def _expectations(reply: Message, answered: list[Call]) -> dict[str, Any]:
 
 def _remarks(reply: Message) -> Iterator[str]:
     if names := _file_names(reply):
-        yield _("A script cannot attach files. This message had: %s") % names
+        yield _("This message had files, which you can add below and list under “attach”: %s") % names
     yield _("The reply was: %s") % reply.text
     if feedback := _feedback(reply):
         yield f"{feedback.get_rating_display()}. {feedback.comment}"

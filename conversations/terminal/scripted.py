@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TextIO
 
@@ -11,7 +12,7 @@ from django.db import transaction
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-from agents.models import Agent, AgentVersion
+from agents.models import Agent, AgentVersion, LLMConfig
 from agents.versions import changes
 from chatproject.accounts.models import User
 from chatproject.core.refusals import Refusal
@@ -20,9 +21,12 @@ from chatproject.core.yaml_files.reading import Document, DocumentError
 from conversations.access import snapshot_of_version
 from conversations.chats.sessions import usable_agent
 from conversations.evals.models import StoredScript
-from conversations.evals.runs import PlannedRun, plan_run
+from conversations.evals.runs import PlannedRun, Task, plan_run
+from conversations.evals.scripts.files import file_beside
 from conversations.evals.scripts.format import ScriptFile
 from conversations.evals.scripts.loader import SUFFIXES, checked_script, script_files
+from conversations.evals.scripts.members import check_may_run_as
+from conversations.evals.scripts.needs import active_llm, needs_of, without_fallback
 from conversations.evals.scripts.results import ScriptResult
 from conversations.evals.scripts.running import Trial, run_trials
 from conversations.terminal import reports
@@ -42,12 +46,19 @@ class Report:
 class ScriptedChats:
     def __init__(self, user: User, on_draft: bool, repeat: int, wanted_reports: list[Report]) -> None:
         self._user, self._on_draft, self._repeat, self._reports = user, on_draft, repeat, wanted_reports
+        self._llms: list[LLMConfig | None] = [None]  # each script runs on each; None is the agent's own
         self._trials: list[Trial] = []
         self._stored_run: PlannedRun | None = None
         self._problems: list[str] = []
 
+    def use_llms(self, names: list[str], beside_own: bool) -> None:
+        self._llms = [None] if beside_own else []
+        for name in dict.fromkeys(names):
+            with self._noting_problems():
+                self._llms.append(active_llm(storable(name)))
+
     def read_files(self, paths: list[Path]) -> None:
-        seen: set[Path] = set()
+        found: dict[Path, Path] = {}
         outputs = {report.path.resolve() for report in self._reports}
         for path in paths:
             if path.resolve() in outputs:
@@ -55,22 +66,45 @@ class ScriptedChats:
             elif not (files := [file for file in script_files(path) if file.resolve() not in outputs]):
                 self._problems.append(f"{path}: This folder has no file that ends in {', '.join(SUFFIXES)}.")
             else:
-                for file in (file for file in files if file.resolve() not in seen):
-                    seen.add(file.resolve())
-                    with self._noting_problems():
-                        self._trials.append(self._trial_of(file))
+                found |= {file.resolve(): file for file in files if file.resolve() not in found}
+        self._read_all(found, outputs)
         self._refuse_if_unusable()
 
-    def _trial_of(self, file: Path) -> Trial:
-        document = Document.read(file)
-        script = checked_script(document, ScriptFile)
-        try:
+    def _read_all(self, files: dict[Path, Path], outputs: set[Path]) -> None:
+        """A JSON or YAML file that is no script is no problem if a script attaches it."""
+        unusable, attached = {}, set()
+        for resolved, file in files.items():
+            try:
+                document = Document.read(file)
+                script = checked_script(document, ScriptFile)
+            except DocumentError as error:
+                unusable[resolved] = str(error)
+                continue
+            attached |= {(file.parent / name).resolve() for turn in script.turns for name in turn.attach}
+            with self._noting_problems():
+                self._trials += self._trials_of(file, document, script)
+        self._problems += [problem for resolved, problem in unusable.items() if resolved not in attached]
+        self._problems += [f"{path}: A report would overwrite this attachment." for path in attached & outputs]
+
+    def _trials_of(self, file: Path, document: Document, script: ScriptFile) -> list[Trial]:
+        with _blaming(document, "agent"):
             agent = usable_agent(self._user, script.agent, for_testing=self._on_draft)
             version = self._draft_of(agent) if self._on_draft else None
-        except Refusal as refusal:
-            raise DocumentError(document.describe(("agent",), str(refusal))) from None
-        name = script.name.strip() or storable(file.stem)
-        return Trial(name=name, source=storable(str(file)), script=script, agent=agent.slug, version=version)
+        needs = needs_of(document, script, partial(file_beside, file))
+        with _blaming(document, "group"):
+            check_may_run_as(self._user, needs.group)
+        return [
+            Trial(
+                name=script.name.strip() or storable(file.stem),
+                source=storable(str(file)),
+                script=script,
+                needs=needs,
+                agent=agent.slug,
+                version=version,
+                other_llm=without_fallback(llm) if llm else None,
+            )
+            for llm in self._llms
+        ]
 
     @transaction.atomic
     def read_stored(self, slug: str) -> None:
@@ -82,10 +116,11 @@ class ScriptedChats:
                 raise Refusal(f"“{slug}” has no scripts. Add them in the admin.")
             for stored in scripts:
                 with self._noting_problems():
-                    stored.script  # noqa: B018 - read here for its problems
+                    check_may_run_as(self._user, stored.needs().group)
         self._refuse_if_unusable()
         assert agent
-        self._stored_run = plan_run(agent, self._user, scripts, [version], self._repeat)
+        tasks = [Task(stored, version, llm) for stored in scripts for llm in self._llms]
+        self._stored_run = plan_run(agent, self._user, tasks, self._repeat)
         self._trials = self._stored_run.trials
 
     def _draft_of(self, agent: Agent) -> AgentVersion:
@@ -125,12 +160,22 @@ class ScriptedChats:
             else:
                 runner.run(run_trials(self._trials, self._user, self._repeat, parallel, show))
         results = [trial.result for trial in self._trials]
+        if any(self._llms):
+            out.write(f"\n{reports.as_comparison(results)}\n")
         for report in self._reports:
             try:
                 report.path.write_bytes(report.render(results))
             except OSError as error:
                 raise Unusable(f"{report.path}: {error.strerror}.") from None
         return results
+
+
+@contextmanager
+def _blaming(document: Document, key: str) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        raise DocumentError(document.describe((key,), str(refusal))) from None
 
 
 def _why_unwritable(path: Path) -> str:
@@ -166,7 +211,7 @@ class _Meter:
         self._done += 1
         self._bar.advance(self._task)
         if self._bar.disable:
-            self._stream.write(printable(f"[{self._done}/{self._total}] {trial.name}\n"))
+            self._stream.write(printable(f"[{self._done}/{self._total}] {trial.result.title}\n"))
 
     @contextmanager
     def paused(self) -> Iterator[None]:

@@ -6,7 +6,7 @@ from agents.models.behaviour import Behaviour, digest
 from conversations.evals.models import StoredScript
 from tests.admin.conftest import colleague, remote, staff, staff_with  # noqa: F401
 from tests.config.conftest import load  # noqa: F401
-from tests.evals.scripts.conftest import chat_command, pinned  # noqa: F401
+from tests.evals.scripts.conftest import chat_command, judge, pinned  # noqa: F401
 from tests.support.provider import says
 
 POLITE = "turns:\n  - say: Hi\n    expect: {contains: polite}\n"

@@ -8,7 +8,7 @@ from agents.models.behaviour import Behaviour
 from agents.versions.differences import differences
 from chatproject import first_run
 from conversations.evals.models import Outcome, StoredScript
-from conversations.evals.runs import plan_run
+from conversations.evals.runs import Task, plan_run
 from tests.admin.pages import fresh, saved
 from tests.evals.conftest import address, numbered, press, prompts
 
@@ -106,7 +106,7 @@ def test_an_agent_is_deleted_with_its_versions_and_scripts(staff, agent, script)
 
 def test_the_history_says_who_took_a_script_out_of_a_drafts_way(staff, colleague, staff_with, agent, script):
     staff.save(agent, system_prompt="Be rude.")
-    plan_run(agent, staff.user, [script], [agent.open_draft()], 1)
+    plan_run(agent, staff.user, [Task(script, agent.open_draft())], 1)
     Outcome.objects.update(attempt_count=1)
     colleague.submit(colleague.open(script, "delete"))
     press(staff, agent, "publish", agent.open_draft())

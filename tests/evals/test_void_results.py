@@ -10,7 +10,7 @@ from agents.models.behaviour import Behaviour, digest
 from agents.versions import changes
 from agents.versions.settings import after_use
 from conversations.evals.models import Outcome, Run, StoredScript
-from conversations.evals.runs import plan_run
+from conversations.evals.runs import Task, plan_run
 from tests.admin.pages import fresh
 from tests.evals.conftest import POLITE, address, press, prompts, run_on_draft
 
@@ -37,7 +37,7 @@ def passed(staff, agent, script, pinned, llm):
     spare = LLMConfig.objects.create(name="spare", base_url=llm.base_url, model="m")
     LLMConfig.objects.filter(pk=llm.pk).update(fallback=spare)
     staff.save(agent, system_prompt="Be polite.", tools=pinned.tools.get(name="add").pk)
-    plan_run(agent, staff.user, [script], [agent.open_draft()], 1)
+    plan_run(agent, staff.user, [Task(script, agent.open_draft())], 1)
     Outcome.objects.update(attempt_count=1, pass_count=1)
     Run.objects.update(has_ended=True)
     return agent.open_draft()

@@ -46,7 +46,13 @@ class StoredScriptAdmin(GuardsEdits):
         return StoredScript.objects.open_to(request.user)
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
-        return ["agent", "name", "text", *(["is_private"] if request.user.has_perm(READ_CONVERSATIONS) else [])]
+        fields = ["agent", "name", "text"]
+        if obj and obj.file_names():
+            fields.append("removed_files")
+        fields.append("added_files")
+        if request.user.has_perm(READ_CONVERSATIONS):
+            fields.append("is_private")
+        return fields
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
         return ["agent"] if obj else []
@@ -66,11 +72,14 @@ class StoredScriptAdmin(GuardsEdits):
     def save_model(self, request: HttpRequest, obj: StoredScript, form: Any, change: bool) -> None:
         if not change:
             _note(request, obj, ScriptChange.Kind.ADDED)
-        elif (stored := StoredScript.objects.get(pk=obj.pk)).text.strip() != obj.text.strip():
-            _note(request, stored, ScriptChange.Kind.CHANGED)
         else:
-            obj.text = stored.text  # a new name must not void its results
+            stored = StoredScript.objects.get(pk=obj.pk)
+            if stored.text.strip() == obj.text.strip():
+                obj.text = stored.text  # a new name must not void its results
+            if stored.text != obj.text or form.changes_files:
+                _note(request, stored, ScriptChange.Kind.CHANGED)
         super().save_model(request, obj, form, change)
+        form.save_files()
 
     def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
         for script in queryset:

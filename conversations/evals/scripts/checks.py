@@ -10,16 +10,17 @@ from django.utils.translation import gettext as _
 
 from agents.runtime.reply import Call, Reply
 from conversations.evals.scripts.format import Expectations, ExpectedCall
-from conversations.evals.scripts.results import CallResult, Failure, written_call
+from conversations.evals.scripts.results import CallResult, Failure, SourceResult, TurnResult, held_for, written_call
 
 SHOWN_CHARS = 1000  # of the reply, in each failure; results hold all of it once
 
 SEARCH_SECONDS = 3  # an ordinary pattern takes milliseconds on the longest reply
 
 
-def unmet(expect: Expectations, reply: Reply, seconds: float) -> list[Failure]:
-    """It can wait for a regular expression, so keep it off the event loop."""
-    return [*_text(expect, reply.text), *_calls(expect, list(reply.calls.values())), *_cost(expect, reply, seconds)]
+def unmet(expect: Expectations, reply: Reply, turn: TurnResult) -> list[Failure]:
+    """All but the rubrics. It can wait for a regular expression, so keep it off the event loop."""
+    calls = list(reply.calls.values())
+    return [*_text(expect, turn.reply), *_calls(expect, calls), *_sources(expect, turn), *_cost(expect, turn)]
 
 
 def _text(expect: Expectations, text: str) -> Iterator[Failure]:
@@ -54,13 +55,33 @@ def _calls(expect: Expectations, calls: list[Call]) -> Iterator[Failure]:
     for name in expect.not_tools:
         if any(name in (call.request.name, call.request.offered_name) for call in calls):
             yield Failure(expected=_("no attempt to call %s") % name, actual=actual)
+    for each in expect.held:
+        if not any(held_for(call) and _is_expected(call, each) for call in calls):
+            wanted = written_call(each.tool, each.arguments)
+            yield Failure(expected=_("a rule to hold this call for its approvers: %s") % wanted, actual=actual)
 
 
-def _cost(expect: Expectations, reply: Reply, seconds: float) -> Iterator[Failure]:
-    if expect.max_seconds and seconds > expect.max_seconds:
-        yield Failure(expected=_("at most %g seconds") % expect.max_seconds, actual=_("%.2f seconds") % seconds)
-    if expect.max_tokens and (tokens := reply.usage.total_tokens) > expect.max_tokens:
-        yield Failure(expected=_("at most %d tokens") % expect.max_tokens, actual=_("%d tokens") % tokens)
+def _sources(expect: Expectations, turn: TurnResult) -> Iterator[Failure]:
+    titles = {"found": ", ".join(turn.found_titles) or _("none"), "cited": ", ".join(turn.cited_titles) or _("none")}
+    actual = _("found: %(found)s; cited: %(cited)s") % titles
+    for name in expect.sources:
+        if not any(_is_named(source, name) for source in turn.sources):
+            yield Failure(expected=_("the source “%s” to be found") % name, actual=actual)
+    for name in expect.cites:
+        if not any(source.is_cited and _is_named(source, name) for source in turn.sources):
+            yield Failure(expected=_("the source “%s” to be cited") % name, actual=actual)
+
+
+def _is_named(source: SourceResult, name: str) -> bool:
+    """A document's title is its path in its base, of which the folders can be left out."""
+    return name == source.url or f"/{_composed(source.title)}".endswith(f"/{_composed(name)}")
+
+
+def _cost(expect: Expectations, turn: TurnResult) -> Iterator[Failure]:
+    if expect.max_seconds and turn.seconds > expect.max_seconds:
+        yield Failure(expected=_("at most %g seconds") % expect.max_seconds, actual=_("%.2f seconds") % turn.seconds)
+    if expect.max_tokens and turn.tokens > expect.max_tokens:
+        yield Failure(expected=_("at most %d tokens") % expect.max_tokens, actual=_("%d tokens") % turn.tokens)
 
 
 def _called_in_order(expected: list[ExpectedCall], calls: list[Call]) -> bool:

@@ -37,6 +37,10 @@ class Expectations(BaseModel):
     matches: Annotated[list[Pattern], BeforeValidator(_listed)] = []
     tools: Annotated[list[ExpectedCall], BeforeValidator(_listed)] | None = None
     not_tools: OneOrMore = []
+    held: Annotated[list[ExpectedCall], BeforeValidator(_listed)] = []
+    sources: OneOrMore = []
+    cites: OneOrMore = []
+    rubric: OneOrMore = []
     max_seconds: Annotated[FiniteFloat, Field(gt=0)] | None = None
     max_tokens: PositiveInt | None = None
 
@@ -54,6 +58,7 @@ Recordings = Annotated[list[Recording] | None, BeforeValidator(lambda value: [] 
 
 class ScriptTurn(BaseModel):
     say: Words
+    attach: OneOrMore = []
     approve: OneOrMore = []
     recorded: Recordings = None
     expect: Expectations = Expectations()
@@ -66,6 +71,8 @@ class Script(BaseModel):
 
     name: str = ""
     agent: Words | None = None
+    judge: Words | None = None  # an LLM config
+    group: Words | None = None
     recorded: Recordings = None
     turns: list[ScriptTurn] = Field(min_length=1)
 

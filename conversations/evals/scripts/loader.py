@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from chatproject.core.refusals import Refusal
 from chatproject.core.yaml_files.reading import MAX_PROBLEMS_SHOWN, Document, DocumentError
 from chatproject.core.yaml_files.yaml_tree import KeyPath
+from conversations.chats.uploads import MAX_ATTACHMENTS
 from conversations.evals.scripts.format import Script
 from conversations.turns.start import checked_text
 
@@ -34,7 +35,8 @@ def script_files(path: Path) -> list[Path]:
 def checked_script(document: Document, kind: type[S]) -> S:
     """Raises DocumentError."""
     script = document.validate(kind)
-    problems = [document.describe(*each) for each in (*_refused_messages(script), *_bad_patterns(script))]
+    found = (*_refused_messages(script), *_unjudged_rubrics(script), *_bad_patterns(script))
+    problems = [document.describe(*each) for each in found]
     if problems:
         raise DocumentError("\n".join(problems[:MAX_PROBLEMS_SHOWN]))
     return script
@@ -46,6 +48,17 @@ def _refused_messages(script: Script) -> Iterator[tuple[KeyPath, str]]:
             checked_text(turn.say)
         except Refusal as refusal:
             yield ("turns", number, "say"), str(refusal)
+        if len(turn.attach) > MAX_ATTACHMENTS:
+            cause = _("A message can have at most %(limit)s attachments.") % {"limit": MAX_ATTACHMENTS}
+            yield ("turns", number, "attach"), cause
+
+
+def _unjudged_rubrics(script: Script) -> Iterator[tuple[KeyPath, str]]:
+    for number, turn in enumerate(script.turns):
+        if turn.expect.rubric and not script.judge:
+            cause = _("A rubric needs a judge. Name an LLM config under “judge”, at the top of the script.")
+            yield ("turns", number, "expect", "rubric"), cause
+            return
 
 
 def _bad_patterns(script: Script) -> Iterator[tuple[KeyPath, str]]:

@@ -35,6 +35,11 @@ class Command(DatabaseCommand):
         parser.add_argument("--user", help="run as this user, with their access; by default every agent is open")
         scripts = parser.add_argument_group("for scripts")
         scripts.add_argument("--draft", action="store_true", help="run on the agent's draft")
+        other = scripts.add_mutually_exclusive_group()
+        other.add_argument("--llm", metavar="NAME", action="append", help="run on this LLM config, not the agent's")
+        other.add_argument(
+            "--compare", metavar="NAME", action="append", help="run each twice: on the agent's LLM config and on this"
+        )
         scripts.add_argument("--repeat", metavar="N", type=int, help="run each N times, and give its pass rate")
         scripts.add_argument("--parallel", metavar="N", type=int, help="run N conversations at once")
         scripts.add_argument("--junit", metavar="FILE", type=Path, help="write the results here as JUnit XML")
@@ -78,6 +83,8 @@ class Command(DatabaseCommand):
         formats = {"junit": reports.as_junit, "json": reports.as_json}
         wanted = [Report(options[name], render) for name, render in formats.items() if options[name]]
         chats = ScriptedChats(user, options["draft"], options["repeat"] or 1, wanted)
+        if names := options["llm"] or options["compare"]:
+            chats.use_llms(names, beside_own=bool(options["compare"]))
         if options["script"]:
             chats.read_files(options["script"])
         else:
@@ -89,7 +96,7 @@ class Command(DatabaseCommand):
 
 
 def _check_options(text: list[str], agent: str | None, options: dict[str, Any]) -> None:
-    given = [name for name in ("draft", "repeat", "parallel", "junit", "json") if options[name]]
+    given = [name for name in ("draft", "llm", "compare", "repeat", "parallel", "junit", "json") if options[name]]
     if agent is not None and given:
         raise CommandError(f"--{given[0]} goes with --script or --scripts-of.", returncode=UNUSABLE)
     if agent is None and text:

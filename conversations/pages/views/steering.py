@@ -19,8 +19,8 @@ from chatproject.core.refusals import Refusal, TooLarge
 from chatproject.core.repeats import RepeatKey, details_of
 from conversations.access import own_chat
 from conversations.chats.sessions import usable_agent
-from conversations.chats.uploads import MAX_ATTACHMENTS, sees_images, store_upload
-from conversations.models import Attachment, Message, Session, Source
+from conversations.chats.uploads import MAX_ATTACHMENTS, discard_unsent, sees_images, store_upload
+from conversations.models import Message, Session, Source
 from conversations.pages import unsent
 from conversations.pages.hits import hit_url, quote_of
 from conversations.pages.http import PageRequest, dialog, done, is_framed, is_scripted, page_view
@@ -99,14 +99,9 @@ async def _attachments(request: PageRequest, has_vision: Callable[[], bool]) -> 
             stored.append((await sync_to_async(store_upload)(request.user, file, vision, language_of(request))).pk)
         yield ids + stored
     except Refusal:
-        await _discard_unsent(stored)
+        await discard_unsent(stored)
         raise
-    await _discard_unsent(stored)  # those of a repeat, whose first try brought its own
-
-
-async def _discard_unsent(ids: list[uuid.UUID]) -> None:
-    if ids:
-        await transact(Attachment.objects.filter(pk__in=ids, session=None).delete)
+    await discard_unsent(stored)  # those of a repeat, whose first try brought its own
 
 
 @page_view("GET", "POST")

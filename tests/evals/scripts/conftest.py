@@ -3,7 +3,7 @@ import io
 import pytest
 from django.core.management import CommandError, call_command
 
-from agents.models import MCPService
+from agents.models import LLMConfig, MCPService
 
 
 def chat_command(*arguments):
@@ -39,3 +39,8 @@ def pinned(agent):
         service.tools.create(name=name, definition=definition, accepted_digests=[name])
     agent.mcp_services.add(service)
     return service
+
+
+@pytest.fixture
+def judge(llm):
+    return LLMConfig.objects.create(name="wise", base_url=llm.base_url, model="judging", input_price=2, output_price=8)

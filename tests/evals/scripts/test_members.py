@@ -1,0 +1,64 @@
+import pytest
+from django.contrib.auth.models import Group, Permission
+
+from agents.models import Agent, Rule
+from chatproject.accounts.models import APIToken, User
+from chatproject.accounts.privileges import manageable_users, may_act_as_member
+from conversations.evals.scripts.members import member_for
+from conversations.models import ApprovalRequest, Budget
+from tests.evals.scripts.conftest import expecting
+from tests.support.provider import calls, says
+
+
+@pytest.fixture
+def support(db):
+    return Group.objects.create(name="support")
+
+
+def test_runs_at_the_same_time_each_have_just_their_group(run, support, owner, parrot, tmp_path):
+    owner.groups.add(support, Group.objects.create(name="sales"))
+    Agent.objects.update(system_prompt="<{{user.groups}}>")
+    (tmp_path / "other.yaml").write_text("group: sales\n" + expecting("{contains: <sales>}"))
+    options = (tmp_path / "other.yaml", "--parallel", 4, "--repeat", 2, "--user", "owner")
+    assert run("group: support\n" + expecting("{contains: <support>}"), *options)[0] == 0
+
+
+def test_a_member_has_the_groups_access_and_budget_and_no_more(run, support, agent, provider):
+    provider.will(says("Hello"))
+    script = "group: support\n" + expecting("{}")
+    Agent.objects.update(everyone=False)
+    assert "This agent is not open to members of “support”" in run(script)[1]
+    agent.groups.add(support)
+    Budget.objects.create(name="Support's", group=support, max_tokens=1)
+    assert run(script)[0] == 0
+    assert "“Support's” is used up" in run(script)[1]
+    assert not User.command_line().groups.exists()
+
+
+def test_only_whoever_is_or_could_be_a_member_runs_as_one(run, support, owner, staff_with, provider):
+    status, said = run("group: support\n" + expecting("{}"), "--user", "owner")
+    assert (status, "Only members of “support”" in said, provider.requests) == (2, True, [])
+    editor, manager = staff_with("^change_agent$").user, staff_with("^change_user$", "manager").user
+    assert (may_act_as_member(editor, support), may_act_as_member(manager, support)) == (False, True)
+    support.permissions.add(Permission.objects.get(codename="read_conversations"))
+    assert not may_act_as_member(manager, support)
+
+
+def test_nobody_gets_into_a_members_account(support, client):
+    root = User.objects.create_superuser("root")
+    member = member_for(root, support)
+    assert member.username == "(root as support)"
+    assert APIToken.objects.working(APIToken.objects.issue(member)) is None
+    assert not manageable_users(root).contains(member)
+    client.force_login(member)
+    assert client.get("/").status_code == 302
+
+
+def test_a_call_under_a_rule_is_held_even_if_an_approver_approves_it_in_the_script(run, support, pinned, provider):
+    Rule.objects.create(service=pinned, tool="book", when="guests > 8", approvers=support)
+    turn = "{say: Hi, approve: book, recorded: {tool: book, result: Booked}, expect: {held: book}}"
+    script = f"agent: helper\ngroup: support\nturns: [{turn}]"
+    provider.will(calls(("book", {"guests": 9})), says("ok"))
+    assert (run(script)[0], "Booked" in str(provider.requests), ApprovalRequest.objects.exists()) == (0, False, False)
+    provider.will(calls(("book", {"guests": 2})), says("ok"))
+    assert "a rule to hold this call" in run(script.replace("approve: book, ", ""))[1]
