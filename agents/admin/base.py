@@ -62,7 +62,7 @@ class WriteOnlyForm(forms.ModelForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.lost_secrets: list[str] | None = []  # None: all of them
-        if sealed := self.data.get(SEALED_FIELD):
+        if sealed := self.data.get(self.add_prefix(SEALED_FIELD)):
             self._restore_secrets(unseal(sealed, self.user))
 
     def masked(self, texts: Mapping[str, Any]) -> dict[str, str]:
@@ -80,8 +80,9 @@ class WriteOnlyForm(forms.ModelForm):
         """Masks the input, and returns it sealed. A field with an error has to be typed again."""
         hidden = {}
         shown: Any = copy(self.data)
-        for name, text in self.masked(self.data).items():
-            typed, shown[name] = self.data.get(name, ""), text
+        texts = {name: self.data.get(self.add_prefix(name), "") for name in self.fields}
+        for name, text in self.masked(texts).items():
+            typed, shown[self.add_prefix(name)] = texts.get(name, ""), text
             if name not in self.fields or text.split() == typed.split():
                 continue
             if self.has_error(name):
@@ -107,9 +108,10 @@ class WriteOnlyForm(forms.ModelForm):
         data: Any = copy(self.data)
         self.lost_secrets = []
         for name, texts in hidden.items():
-            if data.get(name, "").split() == texts["shown"].split():
-                data[name] = texts["typed"]
-            elif MASK in data.get(name, ""):  # which would stand for the stored secret, and not for the typed one
+            sent = data.get(self.add_prefix(name), "")
+            if sent.split() == texts["shown"].split():
+                data[self.add_prefix(name)] = texts["typed"]
+            elif MASK in sent:  # which would stand for the stored secret, and not for the typed one
                 self.lost_secrets.append(name)
         self.data = data
 

@@ -96,7 +96,7 @@ class GuardsEdits(SavesOnce):
     ) -> HttpResponse:
         if request.method == "GET" and (held := held_forms.take_back(request)):
             # It goes the way of a save, so that it is merged and its secrets are hidden. `get_form` refuses it.
-            request.method, request.POST, request.was_held = "POST", held, True
+            request.method, request.POST, request.held_by = "POST", held, self
         if visits.VISIT_VAR in request.GET:
             form_url = request.get_full_path()  # or Django would keep only a list's filters in it
         if object_id and request.method == "GET" and (elsewhere := self._open(request, object_id)):
@@ -121,7 +121,7 @@ class GuardsEdits(SavesOnce):
         edit = getattr(request, "edit", None)
         if edit and edit.conflicts:
             refusal = _("Nothing was saved. What you entered is still in the form below.")
-        elif hasattr(request, "was_held"):
+        elif getattr(request, "held_by", None) is self:  # a page can also hold the forms of other admins
             refusal = _("Your login had expired, so nothing was saved yet. What you entered is below: save it again.")
         else:
             return form_class

@@ -35,6 +35,7 @@ SECTIONS = (
             "agents.Agent",
             "agents.LLMConfig",
             "agents.MCPService",
+            "agents.Rule",
             "agents.KnowledgeBase",
             "agents.Embedder",
             "conversations.Trigger",

@@ -1,6 +1,6 @@
 // Shows only the fields of the chosen protocol, and the sections that have any.
 document.addEventListener("DOMContentLoaded", () => {
-  const protocol = document.getElementById("id_protocol");
+  const protocol = document.querySelector('select[name$="protocol"]');
   if (!protocol) return;
   const show = () => {
     for (const input of document.querySelectorAll("[data-protocols]")) {

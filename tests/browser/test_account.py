@@ -43,8 +43,7 @@ def test_tokens_services_and_language_on_a_phone(new_page, log_in, owner, axe):
 
 
 @pytest.mark.parametrize("has_script", [True, False])
-def test_an_invitation_reaches_no_address_or_header(new_page, log_in, axe, console, has_script):
-    console.expect("404")  # the stock admin has no favicon
+def test_an_invitation_reaches_no_address_or_header(new_page, log_in, axe, has_script):
     admin = log_in(new_page(), User.objects.create_superuser("root"))
     admin.goto("/admin/accounts/user/")
     admin.get_by_role("link", name="Invite a person").click()

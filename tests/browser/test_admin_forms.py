@@ -5,8 +5,7 @@ from chatproject.accounts.models import User
 
 
 @pytest.fixture
-def admin_page(new_page, log_in, console):
-    console.expect("404")  # the stock admin has no favicon
+def admin_page(new_page, log_in):
     return log_in(new_page(), User.objects.create_superuser("root"))
 
 

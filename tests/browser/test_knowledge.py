@@ -6,7 +6,7 @@ from tests.knowledge.files import read_all, without_reader_process
 
 
 def test_a_dropped_folder_is_sent_in_several_requests_and_its_progress_shown(
-    new_page, log_in, axe, console, settings, tmp_path, monkeypatch
+    new_page, log_in, axe, settings, tmp_path, monkeypatch
 ):
     settings.MAX_REQUEST_BYTES = 100_000
     without_reader_process(monkeypatch)
@@ -30,5 +30,4 @@ def test_a_dropped_folder_is_sent_in_several_requests_and_its_progress_shown(
     read_all()
     expect(page.get_by_text("“empty.md” is empty.")).to_be_visible()
     expect(page.get_by_role("checkbox", name="Handbook/hr/a.md")).to_be_checked()
-    console.expect("Applying inline style")  # axe does that with the stylesheets that forms.css imports
     axe(page)

@@ -8,13 +8,12 @@ from tests.tools.openapi.conftest import quick_reader  # noqa: F401
 from tests.tools.openapi.support import document
 
 
-def test_operations_are_filtered_and_ticked_together(new_page, log_in, console, quick_reader):  # noqa: F811
+def test_operations_are_filtered_and_ticked_together(new_page, log_in, quick_reader):  # noqa: F811
     paths = {
         f"/{tag}/{number}": {"get": {"tags": [tag]}, "put": {"tags": [tag]}} for tag in "xy" for number in range(20)
     }
     config = {"document": json.dumps(document(paths)), "base_url": "https://shop.test"}
     service = MCPService.objects.create(name="shop", protocol="openapi", config=config)
-    console.expect("404")  # the stock admin has no favicon
     page = log_in(new_page(), User.objects.create_superuser("root"))
     page.goto(f"/admin/agents/mcpservice/{service.pk}/operations/")
     page.get_by_label("Filter", exact=True).fill("/Y/ 7")

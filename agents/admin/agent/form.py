@@ -48,8 +48,10 @@ class AgentForm(forms.ModelForm):
 
     def full_clean(self) -> None:
         super().full_clean()  # which puts what was typed on the instance
-        if not self.is_bound or self.errors:
-            return
+        if self.is_bound and not self.errors:
+            self.settle()
+
+    def settle(self) -> None:
         chosen = self.cleaned_data
         self.behaviour = Behaviour.of(self.instance, chosen["mcp_services"], chosen["tools"], chosen["knowledge"])
         self.access = Access.of(self.instance, chosen["groups"])

@@ -16,6 +16,7 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
 from agents.admin.agent import buttons, pages
+from agents.admin.agent.add_page import AddsWithParts, add_fieldsets
 from agents.admin.agent.form import AgentForm
 from agents.admin.agent.model_change import move
 from agents.dependencies import Inventory
@@ -28,7 +29,7 @@ from chatproject.admin.edits import GuardsEdits, changed_meanwhile
 
 
 @admin.register(Agent)
-class AgentAdmin(GuardsEdits, DeletesInBatches):
+class AgentAdmin(AddsWithParts, GuardsEdits, DeletesInBatches):
     form = AgentForm
     list_display = ["name", "slug", "llm", "release", "audience", "problem_list", "is_active"]
     list_filter = ["is_active", "llm", "mcp_services"]
@@ -78,25 +79,14 @@ class AgentAdmin(GuardsEdits, DeletesInBatches):
         return self._respond(request, partial(pages.history, request, agent, self.has_change_permission(request)))
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
-        return [
-            (
-                None,
-                {
-                    "fields": [
-                        "name",
-                        "slug",
-                        "description",
-                        "llm",
-                        "system_prompt",
-                        "standing_instructions",
-                        "suggested_prompts",
-                    ]
-                },
-            ),
-            (_("Access"), {"fields": [*(["audience"] if obj else []), "is_active", "everyone", "groups"]}),
-            (_("Knowledge"), {"fields": ["knowledge"]}),
+        fieldsets = [
+            (None, {"fields": ["name", "slug", "description", "suggested_prompts"]}),
+            (_("Model and prompt"), {"fields": ["llm", "system_prompt", "standing_instructions"]}),
             (_("Tools"), {"fields": ["mcp_services", "tools", "hide_tools", "max_rounds"]}),
+            (_("Knowledge"), {"fields": ["knowledge"]}),
+            (_("Access"), {"fields": [*(["audience"] if obj else []), "is_active", "everyone", "groups"]}),
         ]
+        return fieldsets if obj else add_fieldsets(fieldsets)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Agent]:
         members = User.objects.people().filter(groups__agents=OuterRef("pk"), is_active=True)
