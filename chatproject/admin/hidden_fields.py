@@ -1,7 +1,7 @@
 """The fields that the admin keeps from staff, and the guard that every admin and inline gets for them.
 
 No permission lifts the guard. A filter or a sort order gives a text away letter by letter, and leaves no trace.
-Staff read people's words only on pages that check the permission and write to the log of readings.
+Staff read people's words only on pages that check the permission and write to the audit record.
 """
 
 from collections.abc import Iterable

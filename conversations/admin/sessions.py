@@ -15,7 +15,7 @@ from conversations.access import may_read
 from conversations.admin.base import ReadOnly
 from conversations.admin.readings import log_reading
 from conversations.audit.records import record
-from conversations.models import AuditRecord, Message, Session
+from conversations.models import AuditRecord, Message, Reading, Session
 from conversations.models.audit import Action, Kind
 
 MESSAGES_PER_PAGE = 50
@@ -53,7 +53,9 @@ class SessionAdmin(ReadOnly, DeletesInBatches):
             raise PermissionDenied
         if not (session := self.get_object(request, object_id)):
             raise Http404
-        readings = Paginator(AuditRecord.objects.filter(session_id=session.pk, kind=Kind.READING), READINGS_PER_PAGE)
+        readings = Paginator(
+            AuditRecord.objects.filter(session_id=session.pk, action__in=Reading.values), READINGS_PER_PAGE
+        )
         context = self.admin_site.each_context(request) | {
             "opts": self.opts,
             "title": _("Readings of %(session)s") % {"session": session},

@@ -5,6 +5,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from chatproject.accounts.models import User
+from conversations.models.audit import AuditRecord
 
 
 class SessionManager(models.Manager["Session"]):
@@ -51,6 +52,11 @@ class Session(models.Model):
     def __str__(self) -> str:
         # Not the title: the admin shows this to staff who may not read conversations.
         return gettext("Session %(id)s") % {"id": self.pk}
+
+    @property
+    def has_audited_calls(self) -> bool:
+        # Not by their kind, whose index SQLite might choose.
+        return AuditRecord.objects.filter(session_id=self.pk).exclude(outcome="").exists()
 
     @property
     def display_title(self) -> str:

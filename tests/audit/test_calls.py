@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 from django.contrib.auth.models import Group
 from django.db import DatabaseError
+from django.urls import reverse
 from django.utils import timezone
 
 from agents.models import MCPService, Rule, Tool
@@ -40,9 +41,11 @@ def waiting(chat, book):
     return chat.ask().of_type("approval_required")[0]["call_id"]
 
 
-def test_an_approved_call_is_one_record_from_its_request_to_its_result(api, chat, waiting, ledger):
+def test_an_approved_call_is_one_record_from_its_request_to_its_result(api, client, chat, waiting, ledger):
     assert on_record("outcome", "decided_by") == [("waiting", "")]
     chat.decide(waiting).finish()
+    client.force_login(api.user)
+    assert "stay in the audit record" in client.get(reverse("chat_delete", args=[chat.id])).text
     api.delete(chat.url).raise_for_status()
     (record,) = exported("--kind", "call")
     expected = {"user": "owner", "via": "api", "agent": "helper", "service": "workbench", "tool": "book"}
