@@ -8,6 +8,7 @@ from django.contrib import admin
 from django.core.exceptions import BadRequest, PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
+from django.utils import timezone
 from django.utils.text import capfirst
 
 from chatproject.core.differences import Difference, Line, compare
@@ -75,6 +76,8 @@ def _facts(entry: AuditRecord) -> list[tuple[str, Any]]:
     facts = []
     for field in (each for name in FACTS for each in entry._meta.fields if each.name == name):
         value = entry.what if field.name == "subject" else getattr(entry, field.name)
+        if isinstance(value, datetime):
+            value = f"{timezone.localtime(value):%Y-%m-%d %H:%M:%S %Z}"
         if value:
             facts.append((str(field.verbose_name), dict(field.flatchoices).get(value, value)))
     return facts

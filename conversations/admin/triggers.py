@@ -167,7 +167,7 @@ class TriggerAdmin(GuardsEdits, DeletesInBatches):
         if trigger.secret:
             about["webhook_url"] = public_url(request, reverse("webhook", args=[trigger.name]))
         if trigger.is_personal and may_read(request, trigger):
-            add_reading(request, Reading.SCHEDULE, trigger.user, subject=trigger)
+            add_reading(request, Reading.SCHEDULE, trigger.user, row=trigger)
             about["own_prompt"] = trigger.own_prompt
         return about
 

@@ -157,6 +157,8 @@ def _take_back(entry: AuditRecord) -> bool:
 def _concerns(row: Model) -> dict[str, Any]:
     """The person, agent, service, tool and chat that a row is or belongs to, by which its records are found."""
     found: dict[str, Any] = {}
+    if named_by := watch_of(row).named_by:
+        found["subject"] = getattr(row, named_by)
     related = [getattr(row, name, None) for name in ("session", "user", "agent", "service", "tool")]
     if isinstance(tool := getattr(row, "tool", None), str):  # a rule has only its name
         found["tool"] = tool

@@ -47,7 +47,8 @@ def _record_discarded_draft(rows: QuerySet[AgentVersion], values: dict[str, Any]
 
 
 def _about(version: AgentVersion) -> dict[str, Any]:
-    return {"agent": version.agent.slug, "agent_version": version.number or "draft"}
+    number = version.number or "draft"
+    return {"subject": number, "agent": version.agent.slug, "agent_version": number}
 
 
 def _state_of(version: AgentVersion | None) -> State:

@@ -13,14 +13,14 @@ from conversations.models import AuditRecord
 _LENGTHS = {field.name: field.max_length for field in AuditRecord._meta.fields if isinstance(field, CharField)}
 
 
-def record(kind: str, action: str, subject: Model | None = None, *, by: Any = None, **fields: Any) -> AuditRecord:
-    """Write one record, in the caller's transaction. `by` is a user, and defaults to whoever is acting."""
+def record(kind: str, action: str, row: Model | None = None, *, by: Any = None, **fields: Any) -> AuditRecord:
+    """Write one record about `row`, in the caller's transaction. `by` defaults to whoever is acting."""
     actor = current_actor()
     known: dict[str, Any] = {"via": actor.via}
     if (user := by or actor.user) and user.is_authenticated:
         known |= {"user_id": user.pk, "user": user.username}
-    if subject:
-        known |= {"subject_type": subject._meta.label_lower, "subject_id": subject.pk, "subject": name_of(subject)}
+    if row:
+        known |= {"subject_type": row._meta.label_lower, "subject_id": row.pk, "subject": name_of(row)}
     entry = unsaved_record(kind=kind, action=action, **known | fields)
     entry.save()
     return entry

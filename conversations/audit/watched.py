@@ -19,6 +19,7 @@ class Watch:
     hidden: tuple[str, ...] = ()  # the record says that these changed, and not from or to what
     masks: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)  # show the harmless parts of a field
     counts: Callable[[Any], bool] = lambda row: True  # a row that does not count is as good as absent
+    named_by: str = ""  # the field that names a row which has no name of its own
     settings: tuple[str, ...] = ()  # with any, a row's coming or going is news only if one of these is set
 
 
@@ -28,10 +29,13 @@ def _is_connection(row: OAuthRecord) -> bool:
 
 WATCHED: dict[str, Watch] = {
     "accounts.APIToken": Watch(Kind.TOKEN, ignored=("digest", "created_at", "last_used_at")),
-    "accounts.OutsideID": Watch(Kind.GRANT),
+    "accounts.OutsideID": Watch(Kind.GRANT, named_by="group"),
     # Anybody can ask for a link for anybody, so only those from staff count.
     "accounts.PasswordLink": Watch(
-        Kind.TOKEN, ignored=("digest", "credentials", "mail", "is_from_staff"), counts=lambda link: link.is_from_staff
+        Kind.TOKEN,
+        ignored=("digest", "credentials", "mail", "is_from_staff"),
+        counts=lambda link: link.is_from_staff,
+        named_by="user",
     ),
     "accounts.User": Watch(
         Kind.GRANT,
@@ -39,7 +43,7 @@ WATCHED: dict[str, Watch] = {
         hidden=("first_name", "last_name", "email"),  # these go when the account does
     ),
     "agents.Agent": Watch(Kind.CONFIGURATION),
-    "agents.APIHosts": Watch(Kind.CONFIGURATION, ignored=("addresses", "routes")),
+    "agents.APIHosts": Watch(Kind.CONFIGURATION, ignored=("addresses", "routes"), named_by="service"),
     "agents.Embedder": Watch(
         Kind.CONFIGURATION,
         ignored=(
@@ -63,10 +67,10 @@ WATCHED: dict[str, Watch] = {
         masks={"config": mask_config},
     ),
     "agents.OAuthRecord": Watch(
-        Kind.GRANT, ignored=("key", "value", "expires_at", "wanted_scopes"), counts=_is_connection
+        Kind.GRANT, ignored=("key", "value", "expires_at", "wanted_scopes"), counts=_is_connection, named_by="service"
     ),
-    "agents.PersonalKey": Watch(Kind.GRANT, ignored=("recipient", "saved_at", "refused_at")),
     "agents.Rule": Watch(Kind.CONFIGURATION, ignored=("service_name", "approvers_name", "connections", "written_for")),
+    "agents.PersonalKey": Watch(Kind.GRANT, ignored=("recipient", "saved_at", "refused_at"), named_by="service"),
     "agents.Tool": Watch(
         Kind.CONFIGURATION,
         ignored=("pending_definition", "accepted_digests", "pending_digest", "is_listed", "obstacle"),
@@ -81,7 +85,9 @@ WATCHED: dict[str, Watch] = {
     ),
     "publishing.ScriptAttachment": Watch(Kind.CONFIGURATION, ignored=("data",)),
     "publishing.StoredScript": Watch(Kind.CONFIGURATION, ignored=("updated_at", "quoted_user", "quoted_session")),
-    "socialaccount.SocialAccount": Watch(Kind.GRANT, ignored=("last_login", "date_joined", "extra_data")),
+    "socialaccount.SocialAccount": Watch(
+        Kind.GRANT, ignored=("last_login", "date_joined", "extra_data"), named_by="user"
+    ),
 }
 
 UNWATCHED = {

@@ -1,3 +1,6 @@
+from functools import cache
+from typing import Any
+
 from django.apps import apps
 from django.db import models
 from django.utils import timezone
@@ -59,6 +62,19 @@ class Decider(models.TextChoices):
     NOBODY = "nobody", _("Nobody could be asked")
 
 
+@cache
+def _type_names() -> dict[str, Any]:
+    """Models without a page in the admin have no name that staff would know."""
+    return {model._meta.label_lower: model._meta.verbose_name for model in apps.get_models()} | {
+        "accounts.outsideid": _("single sign-on name of the group"),
+        "accounts.passwordlink": _("password link for"),
+        "agents.apihosts": _("API hosts of"),
+        "agents.oauthrecord": _("OAuth connection to"),
+        "agents.personalkey": _("personal key for"),
+        "socialaccount.socialaccount": _("single sign-on of"),
+    }
+
+
 class AuditRecord(models.Model):
     """A call, a change or a reading. It has names and plain ids in place of foreign keys, so it outlives them all."""
 
@@ -115,6 +131,5 @@ class AuditRecord(models.Model):
     @property
     def what(self) -> str:
         """Its subject in words, such as "group “Sales”"."""
-        names = {model._meta.label_lower: model._meta.verbose_name for model in apps.get_models()}
-        kind = names.get(self.subject_type, self.subject_type)
+        kind = _type_names().get(self.subject_type, self.subject_type)
         return f"{kind} “{self.subject}”" if self.subject else str(kind)

@@ -9,7 +9,7 @@ from django.utils import timezone
 from agents.models import MCPService, Rule, Tool
 from chatproject.accounts.models import User
 from chatproject.core.deletion import delete_in_batches
-from conversations.models import ApprovalRequest, AuditRecord, Turn
+from conversations.models import Allowance, ApprovalRequest, AuditRecord, Turn
 from conversations.turns.approvers import sweep_requests
 from tests.audit.support import export, exported
 from tests.evals.scripts.conftest import chat_command
@@ -52,6 +52,19 @@ def test_an_approved_call_is_one_record_from_its_request_to_its_result(api, clie
     expected |= {"decided_by": "owner", "decided_as": "owner", "outcome": "ok", "session_id": chat.id}
     assert record == record | expected | {"arguments": {"ledger": str(ledger), "entry": "one"}}
     assert record["requested_at"] < record["decided_at"] < record["at"]
+
+
+def test_allowing_a_tool_for_a_chat_is_a_grant_and_is_named_on_later_calls(api, chat, book, waiting):
+    api.open("POST", f"{chat.url}/approvals", {"call_id": waiting, "approve": True, "remember": True}).finish()
+    book()
+    chat.ask()
+    assert on_record("decided_by", "decided_as", "outcome") == [("owner", "owner", "ok"), ("owner", "allowance", "ok")]
+    api.delete(f"{chat.url}/allowances/{Allowance.objects.get().pk}").raise_for_status()
+    grants = exported("--kind", "grant", "--session", str(chat.id))
+    assert [(each["user"], each["via"], each["action"], each["tool"]) for each in grants] == [
+        ("owner", "api", "added", "book"),
+        ("owner", "api", "deleted", "book"),
+    ]
 
 
 def test_a_read_only_call_has_a_record_only_if_it_needed_approval(chat, provider, workbench):

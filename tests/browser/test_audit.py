@@ -16,7 +16,7 @@ def test_an_auditor_finds_a_call_and_a_change(new_page, log_in, agent, axe):
     expect(page.locator("ins")).to_have_text("+ Be thorough.")
     axe(page)
 
-    page.set_viewport_size(PHONE["viewport"])
+    page.set_viewport_size(PHONE)
     page.go_back()
     page.get_by_label("Tool").fill("refund")
     page.get_by_role("button", name="Filter").click()
