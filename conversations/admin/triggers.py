@@ -247,7 +247,7 @@ class TriggerAdmin(GuardsEdits, DeletesInBatches):
 
 @admin.register(TriggerRun)
 class TriggerRunAdmin(ReadOnly, admin.ModelAdmin):
-    list_display = ["started_at", "trigger", "user", "cause", "due_at", "result", "note", "session_id"]
+    list_display = ["started_at", "trigger", "user", "cause", "result", "note"]
     list_filter = ["outcome", "cause"]
     list_select_related = ["trigger", "user"]
     search_fields = ["trigger__name", "user__username"]

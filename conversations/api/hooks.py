@@ -6,6 +6,7 @@ from django.http import HttpRequest, JsonResponse
 from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt
 
+from chatproject.core.database import OUTAGES
 from chatproject.core.refusals import Refusal, TooLarge
 from chatproject.core.repeats import KEY_HEADER
 from chatproject.core.text import storable
@@ -26,6 +27,8 @@ async def receive(request: HttpRequest, name: str) -> JsonResponse:
     except Refusal as refusal:
         headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": str(RATE_WINDOW.seconds)}}
         return JsonResponse({"error": str(refusal)}, status=refusal.status, headers=headers.get(refusal.status))
+    except OUTAGES:
+        return JsonResponse({"error": _("The database is unavailable. Try again in a moment.")}, status=503)
     return JsonResponse({"session_id": session_id}, status=202)
 
 

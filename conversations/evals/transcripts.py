@@ -58,6 +58,8 @@ def _expectations(reply: Message, answered: list[Call]) -> dict[str, Any]:
 def _remarks(reply: Message) -> Iterator[str]:
     if names := _file_names(reply):
         yield _("This message had files, which you can add below and list under “attach”: %s") % names
+    if reply.user_message.delivery:
+        yield _("This message came with a webhook's data, which is not in the script.")
     yield _("The reply was: %s") % reply.text
     if feedback := _feedback(reply):
         yield f"{feedback.get_rating_display()}. {feedback.comment}"

@@ -1,3 +1,4 @@
+import textwrap
 from datetime import datetime
 from itertools import islice
 from typing import Any
@@ -9,7 +10,6 @@ from django.db import models, transaction
 from django.db.models.signals import post_save
 from django.dispatch import receiver
 from django.utils import timezone
-from django.utils.text import Truncator
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
@@ -116,7 +116,10 @@ class Trigger(models.Model):
     @property
     def label(self) -> str:
         """For its user only."""
-        return self.name or Truncator(" ".join(self.own_prompt[:500].split())).chars(LABEL_CHARS)
+        if self.name:
+            return self.name
+        lines = textwrap.wrap(" ".join(self.own_prompt[:500].split()), LABEL_CHARS)
+        return f"{lines[0]}…" if len(lines) > 1 else "".join(lines)
 
     def next_times(self) -> list[datetime]:
         if not self.schedule:

@@ -66,7 +66,7 @@ class TimingForm(forms.Form):
 
 
 class ScheduleForm(TimingForm):
-    agent = forms.ModelChoiceField(label=_("Agent"), queryset=None, to_field_name="slug", empty_label=None)
+    agent: Any = forms.ModelChoiceField(label=_("Agent"), queryset=None, to_field_name="slug", empty_label=None)
     content = forms.CharField(
         label=_("Message"),
         help_text=_("Each run is a new chat that begins with this message, so say all that the agent needs to know."),
@@ -89,7 +89,10 @@ class ScheduleForm(TimingForm):
             "mail_every_run": trigger.mail_every_run,
         }
         super().__init__(data, initial=initial)
-        self.fields["agent"].queryset = Agent.objects.usable_by(user)  # type: ignore[attr-defined]
+        agent: Any = self.fields["agent"]
+        agent.queryset = Agent.objects.usable_by(user)
+        if trigger.agent_id and trigger.agent not in agent.queryset:  # or another would be chosen without a word
+            agent.empty_label = _("Choose one: %s is no longer open to you") % trigger.agent
         if not can_be_mailed(user):
             self.fields["mail_every_run"].widget = forms.HiddenInput()
 

@@ -89,7 +89,7 @@ def prepare_due(trigger_id: int) -> Fired:
         later = islice(cron.times_after(*trigger.timing, trigger.next_at), MAX_COUNTED_TIMES)
         *missed, due_at = [trigger.next_at, *takewhile(lambda moment: moment <= now, later)]
         Trigger.objects.filter(pk=trigger.pk).update(next_at=next(cron.times_after(*trigger.timing, now), None))
-        if trigger.runs.filter(due_at__gte=trigger.next_at).exists():  # it was saved by a server whose clock is behind
+        if trigger.runs.filter(due_at__in=[trigger.next_at, due_at]).exists():  # saved where the clock is behind
             return Fired()
         if missed:
             _skip(trigger, missed[0], _("No server was running."), times=len(missed))

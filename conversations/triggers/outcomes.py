@@ -85,7 +85,7 @@ def catch_up(trigger: Trigger, run: TriggerRun) -> None:
             _wait(trigger, run, turn, message.reply)
         else:
             _end(trigger, run, turn, message.reply)
-    if run.outcome not in (Outcome.RUNNING, Outcome.STOPPED):
+    if run.session_id and run.outcome not in (Outcome.RUNNING, Outcome.STOPPED):
         Session.objects.filter(pk=run.session_id).update(is_unread=True)
     run.attempt_at = turn.started_at if turn else None
     run.save()

@@ -7,6 +7,7 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 
 from agents.models import Document
+from conversations.models import Trigger
 from tests.conftest import API_KEY
 from tests.knowledge.files import add, read_all, without_reader_process
 from tests.support.api import API
@@ -40,6 +41,7 @@ def test_a_backup_of_a_running_server_restores_whole_on_another_machine(
     without_reader_process(monkeypatch)
     add(agent.knowledge.create(name="handbook"), leave="Leave lasts 26 weeks.")
     read_all()
+    Trigger.objects.create(name="issues", user=owner, agent=agent, prompt="Triage.", secret=API_KEY)
     backup = tmp_path / "backup.zip"
     call_command("backup", backup)
     assert backup.stat().st_mode & 0o777 == 0o600
@@ -51,6 +53,8 @@ def test_a_backup_of_a_running_server_restores_whole_on_another_machine(
         done = manage("restore", backup, **elsewhere)
         assert done.returncode == 0, done.stderr
         server = start_server(**elsewhere)
+        assert "Triggers paused: 1" in done.stdout
+        assert API(server, token=API_KEY).post("/hooks/issues").json() == {"error": "This webhook is paused."}
         restored = chat.via(server)
         assert restored.messages() == chat.messages()
         assert API(server, token=api.token).get(upload["url"]).content == b"tide table"

@@ -27,6 +27,8 @@ def test_a_superuser_sets_up_a_webhook_whose_secret_no_page_shows(root, owner, a
     assert "Another trigger has this name" in root.save(Trigger, **fields, secret=SECRET).text
     assert saved(root.save(trigger, remove_secret="on", schedule="0 8 * * *")) and fresh(trigger).secret == ""
     assert "five fields" in root.save(trigger, schedule="soon", time_zone="Nowhere").text
+    records = AuditRecord.objects.filter(subject="issues", user="root", affected_user="owner")
+    assert records.count() == 3 and SECRET not in str(list(records.values()))
 
 
 def test_other_staff_see_and_pause_and_can_do_nothing_as_the_user(staff, staff_with, issues):

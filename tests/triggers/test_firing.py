@@ -4,15 +4,17 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from agents.models import Rule
 from chatproject.accounts.joining import join
 from chatproject.accounts.models import OutgoingMail, User
 from chatproject.core.database import transact
 from chatproject.core.deletion import delete_in_batches
-from conversations.models import Budget, Session, Trigger, TriggerRun, Turn
+from conversations.models import ApprovalRequest, Budget, Session, Trigger, TriggerRun, Turn
 from conversations.triggers import actions, firing
 from conversations.triggers.firing import fire_due, prepare_due
 from conversations.triggers.outcomes import MAX_FAILURES, follow_runs
 from conversations.turns import elicitation
+from conversations.turns.approvers import decide_request
 from tests.support.api import SESSIONS, Chat
 from tests.support.provider import calls, fails, finish, says
 from tests.triggers.conftest import make_due
@@ -98,6 +100,19 @@ def test_a_call_waits_for_its_user_who_is_told_once(
         settle()
     assert outcomes(morning)[0] == ("complete", 1) and ledger.read_text() == "booked\n" * 2
     assert mails() == ["“morning” needs your approval", "“morning” was skipped"]
+
+
+def test_a_run_obeys_a_rule_and_goes_on_with_its_user_away(
+    morning, stranger, tick, settle, server, provider, workbench, mails
+):
+    Rule.objects.create(service=workbench, tool="add", approvers=stranger.groups.create(name="managers"))
+    provider.will(calls(("add", {"a": 1, "b": 2})), says("Three."))
+    tick(morning), settle()
+    assert mails() == ["“morning” is waiting for approval"] and "managers" in OutgoingMail.objects.get().body
+    Session.objects.update(is_unread=False)
+    server.run(decide_request(stranger, ApprovalRequest.objects.get().pk, approve=True))
+    settle()
+    assert outcomes(morning) == [("complete", 1)] and Session.objects.get().is_unread
 
 
 def test_a_tools_question_does_not_hold_a_run_up(morning, tick, settle, provider, workbench, monkeypatch, mails):

@@ -56,6 +56,8 @@ def new(request: PageRequest) -> HttpResponse:
         session = own_chat(request.user, chat_id, "agent")
         first = session.messages.current().filter(role=Message.Role.USER).values_list("content", flat=True).first()
         trigger.agent, trigger.own_prompt = session.agent, first or ""
+        if session.has_files:
+            messages.warning(request, _("A schedule sends only its message, and none of that chat's files."))
     return _form(request, trigger)
 
 
