@@ -19,4 +19,6 @@ def set_apart(instructions: str) -> str:
 def split_system(system: str) -> tuple[str, str]:
     """What all users of the agent are sent, and the rest."""
     common, opening, rest = system.partition(_OPENING)
-    return common, opening + rest
+    if not opening:
+        return system, ""
+    return common.removesuffix("\n\n"), opening + rest

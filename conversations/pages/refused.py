@@ -5,6 +5,7 @@ from urllib.parse import urlencode
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
+from django.urls import reverse
 
 from chatproject.core.refusals import NotFound, Refusal
 from conversations.models import Session
@@ -49,6 +50,8 @@ def _is_gone(request: HttpRequest, session_id: int | None) -> bool:
 
 def _place(request: HttpRequest, session_id: int | None) -> str:
     """The page that the form was on."""
+    if request.resolver_match and request.resolver_match.url_name == "shared_copy":
+        return reverse("shared", kwargs=request.resolver_match.kwargs)
     if request.resolver_match and request.resolver_match.url_name == "approval":
         return request.path
     if request.path.startswith(reverse("schedules")):

@@ -57,6 +57,8 @@ def redacted(reply: Reply, choices: Choices) -> list[Part]:
                 parts += _call(reply.calls[part.call_id], choices)
             case ImageDrawn():
                 parts.append(ImageDrawn(part.file, part.copy) if choices.with_files else Notice("image_left_out"))
+            case Notice(code="image_left_out" | "unfinished"):  # in a copy that is shared in its turn
+                parts.append(Notice(part.code))
             case SourcesAdded():
                 parts.append(SourcesAdded(part.sources))
     return merged(parts)
@@ -65,6 +67,8 @@ def redacted(reply: Reply, choices: Choices) -> list[Part]:
 def _call(call: Call, choices: Choices) -> Iterator[Part]:
     request, end = call.request, call.ending()
     is_built_in = request.service_id == BUILT_IN
+    if request.is_withheld:
+        choices = Choices()
     if not is_built_in:
         shows_result = choices.with_tools
     else:  # the others return passages or parts of the chat, which a reader may not be allowed to see

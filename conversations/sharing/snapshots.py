@@ -41,7 +41,7 @@ def take_snapshot(session: Session, choices: Choices, last_id: int = 0) -> Snaps
     latest = latest_reply(session)
     exchanges, file_ids = [], set[str]()
     digest, chars = hashlib.sha256(json.dumps([asdict(choices), session.agent.name]).encode()), 0
-    omits_running_reply = False
+    omits_running_reply, title = False, ""
     for question, reply in _exchanges(session, last_id or (latest.pk if latest else 0)):
         if reply.status == Status.RUNNING:
             omits_running_reply = True
@@ -54,10 +54,9 @@ def take_snapshot(session: Session, choices: Choices, last_id: int = 0) -> Snaps
             raise TooLarge(cause % {"limit": f"{MAX_CHARS:,}"})
         digest.update(written.encode())
         exchanges.append(exchange)
-        last_id = reply.pk
+        last_id, title = reply.pk, title or _title(session, question)
     if not exchanges:
         raise Conflict(_("This chat has no finished reply to share yet."))
-    title = _title(session, exchanges[0])
     return Snapshot(
         choices,
         title,
@@ -97,6 +96,8 @@ def _shared(question: Message, reply: Message, choices: Choices, file_ids: set[s
     if files and not choices.with_files:
         note = ngettext("[%d file was not shared.]", "[%d files were not shared.]", len(files)) % len(files)
         text, files = f"{text}\n\n{note}".lstrip(), []
+    if question.delivery:
+        text += "\n\n" + _("[The webhook's body was not shared.]")
     parts = redacted(reply.reply, choices)
     if reply.status != Status.COMPLETE:
         parts.append(Notice("unfinished"))
@@ -110,13 +111,13 @@ def _shared(question: Message, reply: Message, choices: Choices, file_ids: set[s
     return SharedExchange(question=text, files=list(map(asdict, files)), parts=stored_parts, llm=reply.turn.llm)
 
 
-def _title(session: Session, first: SharedExchange) -> str:
+def _title(session: Session, first: Message) -> str:
     """A title that nobody typed can be a file's name, or the words of a message that has been edited since."""
     opening = session.messages.order_by("pk").first()
     assert opening
     if session.title and session.title != title_from(opening.content or _first_file_name(opening)):
         return session.title
-    return title_from(first.question or first.files[0]["name"])
+    return title_from(first.content) or _("Shared chat")
 
 
 def _first_file_name(message: Message) -> str:

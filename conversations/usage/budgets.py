@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
+from decimal import ROUND_DOWN, Decimal
 from fractions import Fraction
 
 from django.db.models import QuerySet, Sum
@@ -54,12 +54,17 @@ class Balance:
 
     @property
     def used(self) -> str:
-        return self._in_words(self.tokens, self.cost)
+        return self._in_words(self.tokens, self._shown_cost)
 
     @property
     def left(self) -> str:
-        tokens, cost = (self.budget.max_tokens or 0) - self.tokens, (self.budget.max_cost or 0) - self.cost
+        tokens, cost = (self.budget.max_tokens or 0) - self.tokens, (self.budget.max_cost or 0) - self._shown_cost
         return self._in_words(max(tokens, 0), max(cost, Decimal(0)))
+
+    @property
+    def _shown_cost(self) -> Decimal:
+        """Rounded down to the places of a limit, so that it reaches the limit only when the true cost does."""
+        return self.cost.quantize(Decimal("0.0001"), ROUND_DOWN)
 
     def _in_words(self, tokens: int, cost: Decimal) -> str:
         texts = []
@@ -67,7 +72,7 @@ class Balance:
             figures = {"used": numbers.whole(tokens), "most": numbers.whole(self.budget.max_tokens)}
             texts.append(_("%(used)s of %(most)s tokens") % figures)
         if self.budget.max_cost is not None:
-            figures = {"used": numbers.amount(cost), "most": numbers.amount(self.budget.max_cost)}
+            figures = {"used": numbers.exact(cost), "most": numbers.exact(self.budget.max_cost)}
             texts.append(_("cost %(used)s of %(most)s") % figures)
         return ", ".join(texts)
 

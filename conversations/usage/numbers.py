@@ -23,6 +23,12 @@ def amount(cost: Decimal) -> str:
     return number_format(round(cost, places), places, force_grouping=True)
 
 
+def exact(cost: Decimal) -> str:
+    """All its decimals, and at least two."""
+    places = max(2, -int(cost.normalize().as_tuple().exponent))
+    return number_format(cost, places, force_grouping=True)
+
+
 def duration(milliseconds: float) -> str:
     if milliseconds < 1000:
         return _("%(number)s ms") % {"number": whole(milliseconds)}

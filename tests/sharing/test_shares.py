@@ -129,6 +129,7 @@ def test_a_copy_needs_the_agent_is_made_once_and_never_uses_a_draft(api, owner, 
     path, other = shared(api, stored_chat(owner, agent, 30, uses_draft=True).pk), visit(stranger)
     form = hidden_fields(other.get(path), "/copy")
     assert "Answer 26" in other.get(f"{path}?page=2").text
+    assert f"next={path}" in visit(None).post(f"{path}/copy", data=form).text
     Agent.objects.update(everyone=False)
     assert "/copy" not in other.get(path).text and other.post(f"{path}/copy", data=form).status_code == 404
     Agent.objects.update(everyone=True)

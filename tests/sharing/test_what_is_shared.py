@@ -23,7 +23,7 @@ from agents.runtime.result_tables import ResultTable
 from agents.runtime.sources import Place, Source
 from conversations.models import Attachment, Message, SharedExchange, Status, Turn
 from tests.sharing.steps import copied, shared
-from tests.support.provider import says
+from tests.support.provider import calls, says
 from tests.support.stored_chats import stored_chat
 
 OF_TOOLS = {"argument", "result", "query"}
@@ -92,7 +92,9 @@ def busy_chat(server, owner, agent):
     Attachment.objects.update(session=session)
     question = session.messages.earliest("pk")
     question.attachments.add(upload.id)
-    Message.objects.filter(pk=question.pk).update(content="")
+    Message.objects.filter(pk=question.pk).update(
+        content="", delivery={"body": "secret-body", "media_type": "", "event": "secret-event"}
+    )
     Turn.objects.update(status=Status.FAILED, error="secret-failure", error_detail="secret-detail")
     return session
 
@@ -142,5 +144,14 @@ def test_a_copy_has_files_of_its_own_which_outlast_the_original_and_can_be_share
     api.delete(f"/api/agent-chat-sessions/{busy_chat.pk}").raise_for_status()
     assert [reader.get(file.url).text == file.name for file in Attachment.objects.all()] == [True] * 3
     again = shared(reader, copy.id, with_tools=True, with_files=True)
+    assert "not finished" in api.get(again).text
     links = set(re.findall(rf"{again}/files/[\w-]+", api.get(again).text))
     assert secrets_in([api.get(link).text for link in links]) == {"upload", "download", "drawing"}
+
+
+def test_a_copys_model_can_query_a_shared_table(api, reader, chat, provider):
+    upload = api.post("/api/attachments", data={"agent": "helper"}, files={"file": ("sales.csv", b"n\n40\n2\n")})
+    provider.will(says("Got it."), calls(("query_tables", {"sql": "SELECT sum(n) FROM sales"})), says("Done."))
+    chat.ask(attachments=[upload.json()["id"]])
+    (end,) = copied(reader, shared(api, chat.id, with_files=True)).ask().of_type("tool_end")
+    assert "42" in end["result"] and not end["is_error"]

@@ -44,10 +44,10 @@ def test_a_script_never_gets_them(instructed, agent):
 
 def test_all_users_share_the_cached_start_of_the_prompt():
     def system(instructions):
-        prompt = Prompt(system=f"Be brief.\n\n{set_apart(instructions)}", exchanges=((UserMessage("Hi"),),))
+        prompt = Prompt(system=f"Be brief.\n\n{set_apart(instructions)}".strip(), exchanges=((UserMessage("Hi"),),))
         return AnthropicWire().request(prompt, {"cache_control": {"type": "ephemeral"}}, Quirks()).body["system"]
 
-    mine, theirs = system("Oslo"), system("Lima")
+    mine, theirs = system("Oslo"), system("")
     assert mine[0] == theirs[0] and "cache_control" in mine[0] and "Oslo" in mine[1]["text"]
 
 

@@ -98,3 +98,10 @@ def test_staff_see_who_is_near_a_limit_by_name(client, staff_with, owner, strang
 def test_a_limit_of_nothing_is_reached_by_everyone(owner):
     Budget.objects.create(name="Frozen", is_per_person=True, max_tokens=0)
     assert [(each.name, each.balance.is_used_up) for each in near_limits()] == [("Everyone", True)]
+
+
+def test_a_cost_is_never_rounded_up_to_its_limit(owner, agent):
+    Budget.objects.create(name="Small", max_cost=Decimal("0.125"))
+    spend(owner, agent, 12_499)
+    (balance,) = balances_of(owner)
+    assert (balance.used, balance.left) == ("cost 0.1249 of 0.125", "cost 0.0001 of 0.125")
