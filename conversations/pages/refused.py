@@ -5,7 +5,6 @@ from urllib.parse import urlencode
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
-from django.urls import reverse
 
 from chatproject.core.refusals import NotFound, Refusal
 from conversations.models import Session
