@@ -16,7 +16,8 @@ _LIMITS = (*OUTPUT_LIMITS, "max_new_tokens", "n_predict", "num_predict")
 
 def with_client_options(staff: dict[str, Any], prompt: Prompt, wire: Wire, quirks: Quirks) -> dict[str, Any]:
     options = prompt.options
-    parameters = {name: options.sampling[name] for name in sampling_sent(staff, options, wire, quirks)} | staff
+    parameters: dict[str, Any] = {name: options.sampling[name] for name in sampling_sent(staff, options, wire, quirks)}
+    parameters |= staff
     if options.max_tokens and "max_tokens" not in quirks.refuses_of_client:
         parameters = _with_lower_limit(parameters, options.max_tokens)
     if options.stop and wire.takes_stop:
@@ -24,7 +25,7 @@ def with_client_options(staff: dict[str, Any], prompt: Prompt, wire: Wire, quirk
         if isinstance(own, str):
             own = [own]
         parameters["stop"] = list(dict.fromkeys([*own, *options.stop]))[: max(len(own), _MOST_STOPS)]
-    if options.response_format:
+    if options.response_format and not puts_off_format(prompt, quirks):
         parameters["response_format"] = options.response_format
     if prompt.forced_tool:
         parameters["tool_choice"] = {"type": "function", "function": {"name": prompt.forced_tool}}
@@ -33,6 +34,11 @@ def with_client_options(staff: dict[str, Any], prompt: Prompt, wire: Wire, quirk
     if options.one_call_at_a_time:
         parameters["parallel_tool_calls"] = False
     return parameters
+
+
+def puts_off_format(prompt: Prompt, quirks: Quirks) -> bool:
+    """Until a last round without tools, which the loop adds."""
+    return bool(prompt.options.response_format and prompt.tools and not quirks.takes_format_with_tools)
 
 
 def sampling_sent(staff: dict[str, Any], options: ClientOptions, wire: Wire, quirks: Quirks) -> list[str]:

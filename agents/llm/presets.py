@@ -36,6 +36,7 @@ class Quirks:
     takes_echo: bool = True
     takes_system_role: bool = True
     takes_past_calls: bool = True
+    takes_format_with_tools: bool = True  # some refuse both at once, and others then let the model call no tool
     takes_user_after_tool: bool = True  # Mistral's models do not, whoever serves them
     takes_images_in_results: bool = True  # where the wire has a place for them
     max_images: int = MAX_IMAGES  # of one request
@@ -63,6 +64,8 @@ class Preset:
 
 
 ONLY_MAX_TOKENS = {"max_completion_tokens": "max_tokens"}
+_LOCAL_SERVER = Quirks(takes_format_with_tools=False)  # a format is a grammar there, which has no room for a call
+_CUTTING_SERVER = replace(_LOCAL_SERVER, renames=ONLY_MAX_TOKENS, cuts_silently=True)
 
 PRESETS = {
     "custom": Preset(_("Any OpenAI-compatible server")),
@@ -125,14 +128,12 @@ PRESETS = {
         "Ollama",
         "http://localhost:11434/v1",
         fingerprint="fp_ollama",
-        quirks=Quirks(renames=ONLY_MAX_TOKENS, cuts_silently=True),
+        quirks=_CUTTING_SERVER,
     ),
-    "lmstudio": Preset(
-        "LM Studio", "http://localhost:1234/v1", quirks=Quirks(renames=ONLY_MAX_TOKENS, cuts_silently=True)
-    ),
-    "vllm": Preset("vLLM", "http://localhost:8000/v1"),
-    "llamacpp": Preset("llama.cpp", "http://localhost:8080/v1"),
-    LOCAL: Preset(_("Built-in starter model")),
+    "lmstudio": Preset("LM Studio", "http://localhost:1234/v1", quirks=_CUTTING_SERVER),
+    "vllm": Preset("vLLM", "http://localhost:8000/v1", quirks=_LOCAL_SERVER),
+    "llamacpp": Preset("llama.cpp", "http://localhost:8080/v1", quirks=_LOCAL_SERVER),
+    LOCAL: Preset(_("Built-in starter model"), quirks=_LOCAL_SERVER),
 }
 
 
@@ -152,8 +153,12 @@ def recognised(quirks: Quirks, fingerprint: object) -> Quirks:
     """With those of the server that a reply gives away."""
     for preset in PRESETS.values():
         if preset.fingerprint and preset.fingerprint == fingerprint:
-            renames = quirks.renames | preset.quirks.renames
-            return replace(quirks, renames=renames, cuts_silently=preset.quirks.cuts_silently)
+            return replace(
+                quirks,
+                renames=quirks.renames | preset.quirks.renames,
+                cuts_silently=preset.quirks.cuts_silently,
+                takes_format_with_tools=preset.quirks.takes_format_with_tools,
+            )
     return quirks
 
 
@@ -216,6 +221,7 @@ _OUTPUT_TOO_HIGH = re.compile(
     r"max_(completion_)?tokens\W+(\d+ >|(or \S+ )?is too large|must be (at most|less))|range of max_tokens",
     re.IGNORECASE,
 )
+_ABOUT_A_FORMAT = re.compile(r"json.?(mode|schema|object)|response.?(format|mime)|grammar")
 _ABOUT_IMAGES = re.compile(r"image|payload size")
 
 # Refusing one of these says something about the model. Other refusals may be due to one chat's history.
@@ -244,6 +250,7 @@ class QuirkMemory:
             renames=learnt.renames,
             takes_user_after_tool=learnt.takes_user_after_tool,
             takes_images_in_results=learnt.takes_images_in_results,
+            takes_format_with_tools=learnt.takes_format_with_tools,
             max_images=learnt.max_images,
             max_description_chars=learnt.max_description_chars,
             cuts_silently=learnt.cuts_silently,
@@ -305,6 +312,8 @@ def _guesses(quirks: Quirks, sent: set[str], has_calls: bool, said: str) -> Iter
     for name in _OPTIONAL:
         if name in sent and _names(said, name) and (name in _NEVER_NEEDED or _UNSUPPORTED.search(said)):
             yield replace(quirks, refuses=quirks.refuses | {name})
+    if "tools" in sent and _ABOUT_A_FORMAT.search(said) and re.search("tool|function", said):
+        yield replace(quirks, takes_format_with_tools=False)
     if _STALE_ECHO.search(said):
         yield replace(quirks, takes_echo=False)
     if _NO_SYSTEM_ROLE.search(said):

@@ -13,7 +13,7 @@ import httpx2
 
 from agents.llm.caching import cache_parameters
 from agents.llm.client import Client, network_failures
-from agents.llm.client_parameters import sampling_sent, with_client_options
+from agents.llm.client_parameters import puts_off_format, sampling_sent, with_client_options
 from agents.llm.config import Endpoint, request_parameters
 from agents.llm.errors import Cause, Failure
 from agents.llm.presets import Quirks
@@ -126,11 +126,12 @@ class ModelRequest:
         if stops.is_reached:
             if not reply.finished:  # a figure from the middle of a stream can be far behind it
                 reply.meter.usage = replace(reply.meter.usage, completion_tokens=0)
-            yield Completed(usage=reply.meter.usage, origin=self.origin)
+            end = Completed(usage=reply.meter.usage, origin=self.origin)
         elif failure:
             raise failure
         else:
-            yield reply.completed(self.origin, may_be_empty=bool(self.prompt.options.stop))
+            end = reply.completed(self.origin, may_be_empty=bool(self.prompt.options.stop))
+        yield replace(end, lacks_format=puts_off_format(self.prompt, self.quirks))
 
     async def _reads(self, client: Client, request: Request, reply: WireReply) -> AsyncGenerator[bytes, None]:
         """The one place where a stream's bytes are read. The last read is empty."""

@@ -1,6 +1,7 @@
 """The one tool loop: ask the model, run the calls that it asks for, and ask again."""
 
 import asyncio
+import json
 import math
 import mimetypes
 import time
@@ -65,6 +66,7 @@ CONTINUE = UserMessage(
 )
 
 ONE_AT_A_TIME = "Only one of the calling program's tools can run at a time. Call this again after the first."
+IN_FORMAT = "Now give that answer as JSON, in this format:"
 ONLY_JSON = "A program reads your final answer. Give it as JSON alone, with no code fence and no other words."
 
 _CALL_CHARS_PER_TOKEN = 4
@@ -97,6 +99,7 @@ async def generate_with_tools(
     call. One that was turned away is likewise sent again only after its QuestionClosed.
     Raises LLMError; however it ends, `reply` keeps all that happened.
     """
+    is_draft = False  # the last round answered, but not yet in the calling program's format
     while True:
         async with aclosing(CallRunner(reply, tools, hooks).settle()) as parts:
             async for part in parts:
@@ -112,6 +115,8 @@ async def generate_with_tools(
             return
         await hooks.before_round()
         prompt = _prompt(agent, history, reply, tools)
+        if is_draft:
+            prompt = _for_format(prompt)
         if agent.llm.any_vision:
             prompt = await _with_images(prompt, agent.llm, hooks)
         round_ = _Round(agent, prompt, reply, tools, hooks)
@@ -120,7 +125,8 @@ async def generate_with_tools(
                 yield event
         if round_.cut_by:
             yield reply.add(Notice(round_.cut_by))
-        if not reply.open_calls:
+        is_draft = round_.lacks_format and not (reply.open_calls or round_.cut_by)
+        if not (reply.open_calls or is_draft):
             yield Finished("truncated" if round_.cut_by else "complete")
             return
 
@@ -153,6 +159,13 @@ def _prompt(agent: AgentSnapshot, history: History, reply: Reply, tools: Tools) 
     )
 
 
+def _for_format(prompt: Prompt) -> Prompt:
+    """Without tools, so that it has the format. The model is shown the schema, which a grammar does not do."""
+    asked = UserMessage(f"{IN_FORMAT}\n{json.dumps(prompt.options.response_format, ensure_ascii=False)}")
+    so_far = tuple(message for message in prompt.exchanges[-1] if message is not CONTINUE)
+    return replace(prompt, exchanges=(*prompt.exchanges[:-1], (*so_far, asked)), tools=(), spare_tools=())
+
+
 def _with_required_query(reader: ToolSpec) -> ToolSpec:
     """Without one, a small model gets the start of the chat, and answers a question from there."""
     return replace(reader, parameters=reader.parameters | {"required": ["id", "query"]})
@@ -176,6 +189,7 @@ class _Round:
     def __init__(self, agent: AgentSnapshot, prompt: Prompt, reply: Reply, tools: Tools, hooks: Hooks) -> None:
         self.agent, self.prompt, self.reply, self.tools, self.hooks = agent, prompt, reply, tools, hooks
         self.cut_by: NoticeCode | None = None
+        self.lacks_format = False
         self._request: _Measurement | None = None  # the one that is open
         self._max_chars = settings.MAX_REPLY_CHARS
 
@@ -235,7 +249,7 @@ class _Round:
         return ImageDrawn(kept, copy.file if isinstance(copy, ModelCopy) else None)
 
     async def _ending(self, event: Completed) -> list[Part]:
-        self.cut_by = event.cut_by
+        self.cut_by, self.lacks_format = event.cut_by, event.lacks_format
         if not self.cut_by and len(event.calls) > settings.MAX_CALLS_PER_ROUND:
             self.cut_by = "call_limit"
         provenance = Provenance(self.prompt, self.reply.approved_addresses, self.tools.tools)

@@ -170,6 +170,7 @@ class Completed:
     usage: Usage = field(default_factory=Usage)
     origin: str = ""
     echo: dict[str, Any] = field(default_factory=dict)
+    lacks_format: bool = False  # the calling program's, which this server does not take beside tools
     window: Window | None = None  # in place of the one that was sent, if the usage has taught something
 
 

@@ -108,7 +108,7 @@ class AgentRequest(BaseModel):
         if len(tools) < len(self.tools or ()):
             raise Refusal("Two of `tools` have the same name.")
         match self.tool_choice:
-            case {"type": "allowed_tools"} as choice:
+            case {"type": "allowed_tools", **choice}:
                 match choice.get("allowed_tools", choice):
                     case {"tools": list(allowed), "mode": "auto" | "required" as mode}:
                         return _among(tools, allowed), mode == "required"

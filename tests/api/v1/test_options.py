@@ -43,6 +43,15 @@ def test_with_a_format_the_content_is_the_final_json_alone(sdk, provider, handbo
     assert "put the number" not in tool_results(provider.requests[1])[0]
 
 
+def test_a_server_that_takes_no_format_beside_tools_gets_it_in_a_last_round(sdk, provider, handbook):
+    refusal = fails(400, "json mode cannot be combined with tool/function calling")
+    provider.will(refusal, calls(("search_documents", {"query": "laptops"})), says("Three."), says('{"years": 3}'))
+    assert ask(sdk, response_format=JSON_MODE).choices[0].message.content == '{"years": 3}'
+    sent = [("tools" in request, "response_format" in request) for request in provider.requests]
+    assert sent == [(True, True), (True, False), (True, False), (False, True)]
+    assert provider.requests[-1]["messages"][-2]["content"] == "Three."
+
+
 def test_an_answer_that_is_not_json_is_an_error_unless_it_was_cut(sdk, provider):
     provider.will(says("{} is all that I can say."), [delta(content='{"a": '), *finish("length")])
     with pytest.raises(openai.InternalServerError, match="did not answer in JSON"):
