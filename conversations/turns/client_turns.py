@@ -97,7 +97,7 @@ async def forget_sent_files(job: Job) -> None:
 
 async def sweep_client_turns() -> None:
     """Delete expired handovers, and the files of turns whose process died."""
-    left = Attachment.objects.filter(turn__heartbeat_at__lt=timezone.now() - _STALLED_AFTER)
+    left = Attachment.objects.filter(turn__isnull=False, turn__heartbeat_at__lt=timezone.now() - _STALLED_AFTER)
     for rows in (handovers.expired(), left):
         if await query(rows.exists):
             await erase(rows)

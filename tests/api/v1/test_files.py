@@ -1,10 +1,13 @@
 import base64
+from datetime import timedelta
 
 import openai
 import pytest
+from django.utils import timezone
 
 from agents.models import Document, LLMConfig
 from conversations.models import AttachedTable, Attachment, Turn
+from conversations.turns.client_turns import sweep_client_turns
 from tests.api.v1.helpers import ask
 from tests.support.provider import calls, says, tool_results
 
@@ -45,3 +48,12 @@ def test_a_file_that_cannot_be_read_is_refused(sdk, settings, file, status, caus
     with pytest.raises(openai.APIStatusError, match=cause) as refused:
         ask(sdk, [{"role": "user", "content": [{"type": "file", "file": file}]}])
     assert refused.value.status_code == status and not Turn.objects.exists()
+
+
+def test_the_files_of_a_turn_whose_process_died_are_swept(server, owner):
+    now = timezone.now()
+    for name, heartbeat_at in ("live", now), ("dead", now - timedelta(hours=1)):
+        Attachment.objects.create(user=owner, name=name, turn=Turn.objects.create(heartbeat_at=heartbeat_at))
+    Attachment.objects.create(user=owner, name="unsent")
+    server.run(sweep_client_turns())
+    assert {each.name for each in Attachment.objects.all()} == {"live", "unsent"}
