@@ -83,7 +83,7 @@ WATCHED: dict[str, Watch] = {
     "conversations.Trigger": Watch(
         Kind.CONFIGURATION, ignored=("next_at", "failures", "failed_at"), hidden=("secret", "own_prompt")
     ),
-    "publishing.ScriptAttachment": Watch(Kind.CONFIGURATION, ignored=("data",)),
+    "publishing.ScriptAttachment": Watch(Kind.CONFIGURATION, ignored=("data",), hidden=("name",)),
     "publishing.StoredScript": Watch(Kind.CONFIGURATION, ignored=("updated_at", "quoted_user", "quoted_session")),
     "socialaccount.SocialAccount": Watch(
         Kind.GRANT, ignored=("last_login", "date_joined", "extra_data"), named_by="user"
