@@ -9,7 +9,7 @@ from agents.models import Agent, MCPService, Rule, Tool
 from chatproject.accounts.joining import join
 from chatproject.accounts.models import User
 from chatproject.core.deletion import delete_in_batches
-from conversations.models import ApprovalRequest, Budget
+from conversations.models import ApprovalRequest, Budget, Message
 from conversations.turns.approvers import sweep_requests
 from tests.rules.conftest import Approver, finished, states
 from tests.support.provider import calls, says, tool_results
@@ -161,6 +161,17 @@ def test_a_tool_that_now_leads_elsewhere_does_not_run(chat, ask_to_book, boss, w
     boss.answer_only()
     assert (states(finished(chat)), ledger.read_text()) == (["skipped"], "")
     assert "has changed" in tool_results(provider.requests[-1])[0]
+
+
+def test_a_tool_whose_definition_has_changed_does_not_run(chat, ask_to_book, boss, ledger, provider):
+    ask_to_book()
+    message = Message.objects.get(role="assistant")
+    (asked,) = (part for part in message.parts if part["kind"] == "tool_requested")
+    assert Tool.objects.get(name="book").accepted_digests[0].startswith(asked["tool_identity"][:16])
+    asked["tool_identity"] = "0" * 16 + asked["tool_identity"][16:]  # as if it had had another one then
+    message.save()
+    boss.answer_only()
+    assert (states(finished(chat)), ledger.read_text()) == (["skipped"], "")
 
 
 def test_limits_cost_the_requester_no_decision(chat, ask_to_book, boss, ledger, settings):

@@ -4,16 +4,20 @@ from dataclasses import replace
 import pytest
 from django.core.management import call_command
 from django.db import transaction
+from django.utils import timezone
 
 from agents.models import AgentVersion, MCPService
 from agents.models.behaviour import Access, Behaviour
 from agents.tools.builtin import finder
 from agents.versions import changes
 from chatproject.accounts.models import User
-from conversations.models import ApprovalRequest, Session
+from conversations.models import ApprovalRequest, Session, Trigger
+from conversations.triggers.firing import fire_due
 from tests.evals.scripts.conftest import run  # noqa: F401
 from tests.rules.conftest import finished, states
+from tests.support.api import Chat
 from tests.support.provider import calls, says, tool_results
+from tests.support.waiting import eventually
 
 # ruff: noqa: F811 - `run` is a fixture
 
@@ -92,3 +96,14 @@ def test_a_draft_and_a_version_from_before_the_rule_obey_it(chat, agent, owner, 
         provider.will(calls(booking()))
         assert (chat.ask().ending, chat.reply()["meta"]["agent_version"]) == ("awaiting_approval", version)
     assert ledger.read_text() == ""
+
+
+def test_a_triggers_call_waits_and_goes_on_with_nobody_there(server, api, agent, owner, boss, ledger):
+    Trigger.objects.create(name="morning", user=owner, agent=agent, prompt="Book.", schedule="0 8 1 1 *")
+    Trigger.objects.update(next_at=timezone.now())
+    server.run(fire_due())
+    eventually(boss.inbox)
+    assert ledger.read_text() == ""
+    boss.answer_only()
+    assert finished(Chat(api, Session.objects.get().pk, server.url))["content"] == "Done."
+    assert ledger.read_text() == "small\nbig\n"
