@@ -102,6 +102,12 @@ class RuleAdmin(GuardsEdits):
             return self.fields[:-1]
         return self.fields
 
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        field = super().formfield_for_dbfield(db_field, request, **kwargs)
+        if field and db_field.is_relation:
+            field.widget.can_delete_related = False  # its cross looks as if it only cleared the choice
+        return field
+
     def has_add_permission(self, request: HttpRequest) -> bool:
         """A new rule can take the place of one that the service had from another, so adding is changing."""
         return super().has_add_permission(request) and self.has_change_permission(request)

@@ -32,3 +32,12 @@ def test_a_service_shows_only_the_fields_of_its_protocol(admin_page):
     expect(admin_page.get_by_label("Module:")).to_be_visible()
     expect(admin_page.get_by_label("Sharing:")).to_be_hidden()
     expect(admin_page.get_by_role("heading", name="Command")).to_be_hidden()
+
+
+def test_a_rules_condition_is_tried_before_it_is_saved(admin_page, axe):
+    admin_page.goto("/admin/agents/rule/add/")
+    admin_page.get_by_label("Condition").fill("amount > 500")
+    admin_page.get_by_label("Sample arguments").fill('{"amount": "900"}')
+    admin_page.get_by_role("button", name="Try the condition").click()
+    expect(admin_page.get_by_role("status")).to_contain_text("cannot be judged")
+    axe(admin_page)

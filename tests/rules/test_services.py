@@ -2,6 +2,7 @@
 
 import pytest
 from asgiref.sync import async_to_sync
+from django.db import transaction
 
 from agents.dependencies import all_problems
 from agents.models import MCPService, Rule
@@ -18,6 +19,7 @@ LIVE, STAGING = "https://shop.example/mcp", "https://staging.shop.example/mcp"
 READ_ONLY = {"orders"}
 
 
+@transaction.atomic
 def serve(service, *names):
     """As if its server listed these tools, and staff accepted them."""
     schema = {"type": "object", "properties": {"amount": {"type": "number"}}}
