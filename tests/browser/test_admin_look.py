@@ -38,7 +38,7 @@ def test_the_admin_has_the_chats_theme_and_only_its_tables_scroll_sideways(new_p
     other = User.objects.create_user("a.name.that.is.long", "somebody.with.a.long.name@a-long-domain.example.com")
     page = log_in(new_page(viewport=PHONE), User.objects.create_superuser("root"))
     page.goto(f"/admin/accounts/user/{owner.pk}/join/?other={other.username}")
-    expect(page.locator(".results")).to_have_attribute("tabindex", "0")
+    expect(page.get_by_role("columnheader", name=other.username)).to_be_in_viewport(ratio=1)
     assert fits(page)
     axe(page)
 
@@ -46,6 +46,7 @@ def test_the_admin_has_the_chats_theme_and_only_its_tables_scroll_sideways(new_p
     button(page, "Show the menu").click()
     link(page.locator("#sidebar"), "Users").click()
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
+    expect(page.locator(".results")).to_have_attribute("tabindex", "0")
     button(page, "Staff status").click()
     link(page, "Yes").click()
     expect(button(page, "Staff status Yes")).to_be_visible()
