@@ -12,7 +12,7 @@ QUESTION, BAD, GOOD = "How long do I have to return shoes?", "You cannot return 
 
 
 def test_a_bad_answer_becomes_a_script_and_its_fix_is_published_and_rolled_back(
-    new_page, log_in, owner, agent, provider, gate
+    new_page, log_in, owner, agent, provider, gate, axe
 ):
     provider.will(lambda request: says(gate, GOOD if "30 days" in request["messages"][0]["content"] else BAD))
     gate.set()
@@ -49,8 +49,11 @@ def test_a_bad_answer_becomes_a_script_and_its_fix_is_published_and_rolled_back(
     gate.set()
     expect(verdicts).to_have_text(["Failed", "Passed"])
     expect(button(staff, "Publish the draft")).to_be_visible()
+    axe(staff)
     link(staff, "Failed").click()
     expect(staff.locator(".failure")).to_have_count(2)
+    expect(staff.locator(".reply")).to_have_text([BAD, GOOD])
+    axe(staff)
     link(staff, "Test and publish").click()
     button(staff, "Publish the draft").click()
     expect(staff.get_by_role("heading", name="Published: version 2")).to_be_visible()

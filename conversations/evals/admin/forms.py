@@ -12,7 +12,7 @@ from chatproject.core.refusals import Refusal
 from chatproject.core.yaml_files.reading import Document, DocumentError
 from conversations.chats.uploads import check_size
 from conversations.evals.effects import changes_things_unasked, has_real_effects
-from conversations.evals.models import StoredFiles, StoredScript, attached_name
+from conversations.evals.models import ScriptAttachment, StoredFiles, StoredScript, attached_name
 from conversations.evals.scripts.format import Script
 from conversations.evals.scripts.loader import checked_script
 from conversations.evals.scripts.needs import needs_of
@@ -124,7 +124,8 @@ class RunForm(forms.Form):
         parsed = {stored: script for stored in scripts if (script := _parsed(stored))}
         self.approving = [stored for stored, script in parsed.items() if script.real_approvals]
         self.tools = sorted({name for script in parsed.values() for name in script.real_approvals})
-        self.approval = digest([each.text for each in self.approving])
+        files = ScriptAttachment.objects.filter(script__in=self.approving).order_by("pk")
+        self.approval = digest([*(each.text for each in self.approving), *files.values_list("digest", flat=True)])
         unasked = changes_things_unasked(Behaviour.published(agent))
         self.with_effects = [stored for stored, script in parsed.items() if has_real_effects(script, unasked)]
 

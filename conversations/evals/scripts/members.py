@@ -6,6 +6,7 @@ Each person gets an account of their own for each group. It has none of their ot
 
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import Group
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from agents.models.behaviour import digest
@@ -14,7 +15,7 @@ from chatproject.accounts.privileges import may_act_as_member
 from chatproject.core.refusals import Refusal
 from conversations.turns.locks import lock_user
 
-MAX_NAME_CHARS = 148  # a username has 150, brackets included
+MAX_NAME_CHARS = 149  # a username has 150, with its closing bracket
 
 
 def check_may_run_as(user: User, group: Group | None) -> None:
@@ -36,9 +37,17 @@ def member_for(user: User, group: Group) -> User:
     return member
 
 
+def members_for(user: User) -> QuerySet[User]:
+    return User.objects.filter(username__startswith=_prefix(user))
+
+
+def _prefix(user: User) -> str:
+    return f"{BUILT_IN_PREFIX}{user.username.strip('()')} as "
+
+
 def _username(user: User, group: Group) -> str:
     """Such as "(ada as support)". Usage and the audit record show it."""
-    name = f"{user.username.strip('()')} as {group.name}"
+    name = _prefix(user) + group.name
     if len(name) > MAX_NAME_CHARS:
         name = f"{name[: MAX_NAME_CHARS - 17]} {digest(name)[:16]}"
-    return f"{BUILT_IN_PREFIX}{name})"
+    return f"{name})"

@@ -7,6 +7,8 @@ from django.contrib.auth.models import Group
 from django.core.files import File
 from django.utils.translation import gettext as _
 
+from agents.llm.local.files import STARTER, model_name
+from agents.llm.presets import LOCAL
 from agents.models import LLMConfig
 from agents.runtime.snapshots import LLMSnapshot
 from agents.versions.snapshots import llm_snapshot
@@ -30,7 +32,7 @@ def needs_of(document: Document, script: Script, find_file: FindFile) -> Needs:
     problems, judge, group, files = [], None, None, {}
     if script.judge:
         try:
-            judge = without_fallback(active_llm(script.judge))
+            judge = _judge_named(script.judge)
         except Refusal as refusal:
             problems.append(document.describe(("judge",), str(refusal)))
     if script.group and not (group := Group.objects.filter(name=script.group).first()):
@@ -44,6 +46,14 @@ def needs_of(document: Document, script: Script, find_file: FindFile) -> Needs:
     if problems:
         raise DocumentError("\n".join(problems[:MAX_PROBLEMS_SHOWN]))
     return Needs(judge, group, files)
+
+
+def _judge_named(name: str) -> LLMSnapshot:
+    llm = active_llm(name)
+    # Of 16 plain cases it graded none rightly, and passed two bad replies. A simpler prompt left it at chance.
+    if llm.provider == LOCAL and model_name().startswith(STARTER.partition("/")[2]):
+        raise Refusal(_("The starter model is too small to judge: it passes bad replies. Name a larger one."))
+    return without_fallback(llm)
 
 
 def active_llm(name: str) -> LLMConfig:

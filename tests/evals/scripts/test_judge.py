@@ -120,3 +120,10 @@ def test_the_judge_obeys_budgets(run, judge, agent, provider):
 def test_a_missing_judge_or_group_is_found_before_anything_runs(run, provider, top, cause):
     status, said = run(top + expecting("{rubric: Kind.}"))
     assert (status, cause in said, provider.requests) == (2, True, [])
+
+
+def test_the_starter_model_is_no_judge(run, judge, provider, settings):
+    settings.LOCAL_MODEL = ""
+    LLMConfig.objects.filter(name="wise").update(provider="local")
+    status, said = run(JUDGED)
+    assert (status, "too small to judge" in said, provider.requests) == (2, True, [])

@@ -4,6 +4,7 @@ from django.contrib.auth.models import Group, Permission
 from agents.models import Agent, Rule
 from chatproject.accounts.models import APIToken, User
 from chatproject.accounts.privileges import manageable_users, may_act_as_member
+from chatproject.core.deletion import delete_in_batches
 from conversations.evals.scripts.members import member_for
 from conversations.models import ApprovalRequest, Budget
 from tests.evals.scripts.conftest import expecting
@@ -52,6 +53,14 @@ def test_nobody_gets_into_a_members_account(support, client):
     assert not manageable_users(root).contains(member)
     client.force_login(member)
     assert client.get("/").status_code == 302
+
+
+def test_a_members_account_goes_with_its_person(support, owner, stranger):
+    support.user_set.add(owner, stranger)
+    member_for(owner, support)
+    kept = member_for(stranger, support)
+    delete_in_batches(User.objects.filter(pk=owner.pk))
+    assert set(support.user_set.all()) == {stranger, kept}
 
 
 def test_a_call_under_a_rule_is_held_even_if_an_approver_approves_it_in_the_script(run, support, pinned, provider):
