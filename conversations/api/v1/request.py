@@ -108,11 +108,8 @@ class AgentRequest(BaseModel):
         if len(tools) < len(self.tools or ()):
             raise Refusal("Two of `tools` have the same name.")
         match self.tool_choice:
-            case {"type": "allowed_tools", **choice}:
-                match choice.get("allowed_tools", choice):
-                    case {"tools": list(allowed), "mode": "auto" | "required" as mode}:
-                        return _among(tools, allowed), mode == "required"
-                raise Refusal("`allowed_tools` needs a list of `tools`, and the `mode` auto or required.")
+            case {"allowed_tools": {"tools": list(allowed), "mode": mode}} | {"tools": list(allowed), "mode": mode}:
+                return _among(tools, allowed), mode == "required"
             case dict() as choice:
                 return _among(tools, [choice]), True
             case "required" if not tools:

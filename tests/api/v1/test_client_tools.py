@@ -144,6 +144,13 @@ def test_a_named_tool_is_the_answer_and_the_agent_may_work_first(sdk, provider, 
     assert [request["tool_choice"] for request in provider.requests] == ["required", named]
 
 
+def test_allowed_tools_narrow_what_is_offered(sdk, provider):
+    provider.will(calls(BREST))
+    allowed = {"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [*TIDE, function("moon")]}}
+    ask(sdk, tools=[*TIDE, function("wind"), function("moon")], tool_choice=allowed)
+    assert (offered(provider.requests[0]), provider.requests[0]["tool_choice"]) == (["tide", "moon"], "required")
+
+
 def test_choosing_none_leaves_the_agent_its_own_tools(sdk, provider, workbench):
     provider.will(says("ok"))
     ask(sdk, tools=[*TIDE, {"type": "custom"}], tool_choice="none")
