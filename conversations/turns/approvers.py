@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 
 from agents.runtime.parts import ApprovalDecided, DecidedHow
 from chatproject.accounts.models import User
-from chatproject.core.background import spawn, spawn_in_language
+from chatproject.core.background import spawn_in_language
 from chatproject.core.database import OUTAGES, query, transact
 from chatproject.core.refusals import Conflict, NotFound, Refusal
 from chatproject.core.repeats import NO_KEY, RepeatKey
@@ -95,11 +95,8 @@ async def _take_up(turn_id: int, now: datetime) -> None:
     process = this_process()
     if not process.is_accepting:
         return
-    task = spawn(_advance_and_run(turn_id, now))
-    process.starting.add(task)
-    task.add_done_callback(process.starting.discard)
     try:
-        await asyncio.shield(task)
+        await process.start(lambda: _advance_and_run(turn_id, now))
     except OUTAGES:
         pass
     except Exception:

@@ -9,6 +9,8 @@ from tests.support.stored_chats import stored_chat
 
 
 def test_a_chat_is_put_on_a_schedule_and_tried(new_page, log_in, owner, agent, provider, axe):
+    owner.is_staff = owner.is_superuser = True
+    owner.save()
     provider.will(says("Two refunds."))
     page = log_in(new_page(viewport=PHONE, timezone_id="Asia/Tokyo"), owner)
     open_chat(page, stored_chat(owner, agent))
@@ -27,4 +29,7 @@ def test_a_chat_is_put_on_a_schedule_and_tried(new_page, log_in, owner, agent, p
     axe(page)
     page.locator(".entries a").click()  # which is refused if there are two
     expect(page.get_by_text("Every Sunday at 08:00")).to_be_visible()
+    axe(page)
+    page.goto(f"/admin/conversations/trigger/{owner.triggers.get().pk}/change/")
+    expect(page.get_by_role("cell", name="Run now")).to_be_visible()
     axe(page)
