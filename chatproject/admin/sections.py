@@ -57,14 +57,6 @@ SECTIONS = (
 )
 
 
-def section_of(model_label: str) -> Section | None:
-    return next((section for section in SECTIONS if model_label in section.models), None)
-
-
-def url_of(section: Section) -> str:
-    return _on_front_page(f"section-{section.key}")
-
-
 def arranged(apps: list[Group], request: HttpRequest) -> list[Group]:
     """Regroups Django's list of apps, which holds only the models that this user may see. Empty groups are left out."""
     unplaced = {entry["model"]._meta.label: entry for app in apps for entry in app["models"]}
@@ -76,7 +68,8 @@ def arranged(apps: list[Group], request: HttpRequest) -> list[Group]:
             if request.user.has_perm(panel.permission)
         ]
         entries += [unplaced.pop(label) for label in section.models if label in unplaced]
-        groups.append({"name": section.name, "app_label": section.key, "app_url": url_of(section), "models": entries})
+        url = _on_front_page(f"section-{section.key}")
+        groups.append({"name": section.name, "app_label": section.key, "app_url": url, "models": entries})
     for app in apps:
         groups.append(app | {"models": [entry for entry in app["models"] if entry["model"]._meta.label in unplaced]})
     for group in groups:

@@ -1,13 +1,12 @@
 import re
+from typing import Any
 from urllib.parse import urlsplit
 
 from django import template
 from django.http import HttpRequest
-from django.urls import Resolver404, resolve, reverse
+from django.urls import Resolver404, is_valid_path, resolve
 from django.utils.html import format_html
 from django.utils.safestring import mark_safe
-
-from chatproject.admin import sections
 
 register = template.Library()
 
@@ -30,20 +29,24 @@ def without_closed_links(html: str, request: HttpRequest) -> str:
 
 
 @register.filter
-def by_section(breadcrumbs: str, model_label: str) -> str:
-    """Names a model's section in place of its app. Every template writes breadcrumbs of its own, Django's too."""
-    section = sections.section_of(model_label)
+def by_section(breadcrumbs: str, menu: Any) -> str:
+    """Names the page's section in place of its app. Every template writes breadcrumbs of its own, Django's too."""
+    section = next((group for group in menu or () if group["is_current"]), None)
     if not section:
         return breadcrumbs
-    app_url = reverse("admin:app_list", args=[model_label.partition(".")[0]])
-    crumb = format_html('<a href="{}">{}</a>', sections.url_of(section), section.name)
-    return mark_safe(_LINK.sub(lambda link: crumb if link["url"] == app_url else link[0], breadcrumbs))
+    crumb = format_html('<a href="{}">{}</a>', section["app_url"], section["name"])
+    return mark_safe(_LINK.sub(lambda link: crumb if _is_of_an_app(link["url"]) else link[0], breadcrumbs))
 
 
 @register.filter
 def without_django_styles(html: str) -> str:
     """admin.css imports these into a layer below our own rules. Linked again, they would outrank those."""
     return mark_safe(_DJANGO_STYLES.sub("", html))
+
+
+def _is_of_an_app(url: str) -> bool:
+    route = is_valid_path(url)
+    return bool(route and route.url_name == "app_list")
 
 
 def _is_closed(url: str, request: HttpRequest) -> bool:
