@@ -41,7 +41,7 @@ def test_inviting_twice_sends_one_mail(clerk, email):
 
 def test_a_second_click_while_the_mail_is_under_way_does_not_claim_that_it_was_sent(clerk, email, monkeypatch):
     fields, pages = hidden_on(clerk, "/admin/accounts/user/invite/") | {"email": "ada@example.com"}, []
-    monkeypatch.setattr(links, "send_mail", lambda *args: pages.append(invite(clerk, **fields).text))
+    monkeypatch.setattr(links, "send_now", lambda *args: pages.append(invite(clerk, **fields).text))
     invite(clerk, **fields)
     assert len(pages) == 1 and "is being sent" in pages[0] and is_in(use(link_in(pages[0])))
 
