@@ -8,6 +8,7 @@ This module is slow to import. It subclasses cel-python's evaluator: see "Upgrad
 
 import math
 import operator
+import re
 import time
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
@@ -19,10 +20,10 @@ from celpy.evaluation import Activation, CELEvalError, Evaluator, base_functions
 from django.utils.translation import gettext as _
 from lark import Tree
 
-ALL_ARGUMENTS = "arguments"  # for names that are no identifiers: arguments["dry-run"]
 MAX_CPU_SECONDS = 0.5  # enough to go through a list of a thousand items
 _LOOPS = ("all", "exists", "map")
 _UNSUPPORTED = ("member_object", "dot_ident", "dot_ident_arg", "map_lit")
+_NUMERAL = re.compile(r"[-+]?[\d.,]+")
 
 
 class InvalidCondition(Exception):
@@ -48,15 +49,14 @@ class Condition:
             raise InvalidCondition(cause % (error.column or len(text))) from None
         for node in self._tree.iter_subtrees():
             _check_supported(node)
-        self.names = frozenset(_names_in(self._tree))  # the arguments that it reads, or ALL_ARGUMENTS
+        self.names = frozenset(_names_in(self._tree))  # the variables that it reads
         self.words = frozenset(_keys_in(self._tree)) | self.names  # also the fields that it reads within them
 
-    def holds_for(self, arguments: dict[str, Any]) -> bool:
+    def holds_for(self, variables: dict[str, Any]) -> bool:
         """Raises Unjudgeable."""
         deadline = time.thread_time() + MAX_CPU_SECONDS
-        given = arguments | {ALL_ARGUMENTS: arguments}
         try:
-            values = {name: _as_cel(given[name]) for name in self.names & given.keys()}
+            values = {name: _as_cel(variables[name]) for name in self.names & variables.keys()}
             return _truth(_StrictEvaluator(self._tree, values, deadline).evaluate())
         except (ArithmeticError, RecursionError):
             raise Unjudgeable(_("A number is out of range, or a value is nested too deeply.")) from None
@@ -239,6 +239,8 @@ def _item(container: Any, key: Any) -> Any:
 
 
 def _ordered(compare: Callable[[Any, Any], bool], left: Any, right: Any) -> cel.BoolType:
+    if any(isinstance(side, str) and _NUMERAL.fullmatch(side) for side in (left, right)):
+        raise Unjudgeable(_("A number is given as text. Compare it like: double(amount) > 500"))  # "1000" < "500"
     kind = "string" if isinstance(right, str) else "number"
     return cel.BoolType(compare(_of_kind(kind, left), _of_kind(kind, right)))
 

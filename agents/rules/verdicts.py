@@ -6,10 +6,12 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from agents.rules.conditions import ALL_ARGUMENTS, Condition, InvalidCondition, Unjudgeable, parsed
+from agents.rules.conditions import Condition, InvalidCondition, Unjudgeable, parsed
 from agents.tools.arguments import Path, is_allowed_at
 from agents.tools.loose_json import as_list, as_object
 from agents.tools.schemas import resolve_reference
+
+ALL_ARGUMENTS = "arguments"  # for names that are no identifiers: arguments["dry-run"]
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,22 @@ def judge(when: str, arguments: dict[str, Any], schema: dict[str, Any]) -> Verdi
         condition = parsed(when)
         _check_unambiguous(condition, arguments, schema)
         # `has(limit) && limit > 100` says no to a call without one, which then runs with the tool's default.
-        return Verdict(condition.holds_for(arguments) or condition.holds_for(_with_defaults(arguments, schema, schema)))
+        readings = arguments, _with_defaults(arguments, schema, schema)
+        return Verdict(any(condition.holds_for(_variables(each, schema)) for each in readings))
     except (InvalidCondition, Unjudgeable) as error:
         return Verdict(True, str(error))
     except Exception as error:  # whatever a library makes of a model's arguments, the call must not pass for it
         return Verdict(True, type(error).__name__)
+
+
+def _variables(arguments: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
+    if ALL_ARGUMENTS in _declared_in(schema):  # as by a gateway's call_tool(name, arguments)
+        return arguments
+    return arguments | {ALL_ARGUMENTS: arguments}
+
+
+def _declared_in(schema: dict[str, Any]) -> set[str]:
+    return {name for part in _parts(schema, schema) for name in as_object(part.get("properties"))}
 
 
 def _check_unambiguous(condition: Condition, arguments: dict[str, Any], schema: dict[str, Any]) -> None:
@@ -86,5 +99,4 @@ def _parts(node: Any, root: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 def unknown_names(when: str, schema: dict[str, Any]) -> list[str]:
     """Those in a condition that are none of the tool's arguments. Raises InvalidCondition."""
-    declared = {name for part in _parts(schema, schema) for name in as_object(part.get("properties"))}
-    return sorted(parsed(when).names - declared - {ALL_ARGUMENTS})
+    return sorted(parsed(when).names - _declared_in(schema) - {ALL_ARGUMENTS})

@@ -40,6 +40,7 @@ def outcome(when, arguments, schema=None):
         ('path.startsWith("/etc") || path.contains("..")', {"path": "/tmp/../etc"}, YES),
         ('city == "Zürich" && size(city) == 6', {"city": "Zürich"}, YES),
         ("order.total > 5", {"order": {"total": 1}}, NO),
+        ('day >= "2027-02-01"', {"day": "2027-01-31"}, NO),
         ("a[0] > 5", {"a": [9]}, YES),
         ('arguments["dry-run"] == false', {"dry-run": True, "arguments": {"dry-run": False}}, NO),
         ('arguments["金额"] > 5', {"金额": 9}, YES),
@@ -70,6 +71,8 @@ def test_what_is_no_ordinary_number_cannot_be_judged_as_one(when, value):
     ("when", "arguments"),
     [
         ("a > 500", {}),
+        ('a > "500"', {"a": "1000"}),  # which comes first in a dictionary
+        ("a > limit", {"a": "1,000", "limit": "500.00"}),
         ('type == "wire"', {}),  # in CEL, also the name of a function
         ("force == true", {"force": "true"}),
         ("force == true", {"force": 1}),
@@ -122,6 +125,13 @@ def test_a_default_of_the_tool_can_make_a_rule_apply_and_never_the_reverse():
     assert outcome("lines.exists(line, has(line.count) && line.count > 5)", {"lines": [{}]}, schema) == YES
     assert outcome("has(low) && low > 100", {}, schema) == NO
     assert outcome("low > 100", {}, schema) == DOUBT
+
+
+def test_a_tools_own_argument_named_arguments_is_the_one_that_is_read():
+    when, schema = "arguments.amount > 500", {"properties": {"name": {}, "arguments": {}}}
+    assert outcome(when, {"arguments": {"amount": 9000}, "amount": 1}, schema) == YES
+    assert outcome(when, {"arguments": {"amount": 9}}, schema) == NO
+    assert outcome(when, {"amount": 1}, schema) == DOUBT
 
 
 def test_judging_is_cut_short(monkeypatch):

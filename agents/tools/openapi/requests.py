@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from collections import defaultdict
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -32,6 +33,7 @@ def build_request(definition: dict[str, Any], arguments: dict[str, Any], config:
     """Raises BadArgument."""
     plan: Plan = definition["request"]
     placed = _placed(plan, arguments, definition["input_schema"]["required"])
+    _check_no_second_values(definition, placed)
     by_location: dict[str, Placed] = {each: [] for each in ("path", "query", "header", "cookie", "field", "body")}
     for place, value in placed:
         by_location[place["location"]].append((place, value))
@@ -66,6 +68,31 @@ def _placed(plan: Plan, arguments: dict[str, Any], required: list[str]) -> Place
     if missing := [name for name in required if all(place is not places[name] for place, _value in placed)]:
         raise BadArgument(f"it needs the argument {', '.join(missing)}")
     return placed + [(Place(location="field", name=name), arguments[name]) for name in unknown]
+
+
+def _check_no_second_values(definition: dict[str, Any], placed: Placed) -> None:
+    """An object's keys can become names in the request. `note={"amount": 9000}` must not pass for `amount`,
+    which a rule or a person has judged by its own value.
+    """
+    plan: Plan = definition["request"]
+    is_form = "body" in plan and plan["body"]["encoding"] in ("form", "multipart")
+    holders: dict[str, list[Place]] = defaultdict(list)  # by each name in the request, what may set it
+    for place in plan["places"].values():
+        holders[place["name"].casefold()].append(place)
+    undeclared: list[tuple[Place, str]] = []
+    for place, value in placed:
+        argument = next((name for name, each in plan["places"].items() if each is place), None)
+        if argument is None and is_form:
+            undeclared.append((place, place["name"]))
+        elif argument and isinstance(value, dict) and place.get("explode") and place.get("style") == "form":
+            declared = definition["input_schema"]["properties"][argument].get("properties", {})
+            undeclared += [(place, key) for key in value if key not in declared]
+            for key in value.keys() | declared.keys():
+                holders[key.casefold()].append(place)
+    for place, name in undeclared:
+        spelt = name.strip().casefold()
+        if any(other is not place for other in holders[spelt] + holders[spelt.partition("[")[0]]):
+            raise BadArgument(f"{name} would be sent as a second value of another argument")
 
 
 def _check_slashes(name: str, value: Any, schema: dict[str, Any]) -> None:

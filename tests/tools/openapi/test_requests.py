@@ -144,6 +144,24 @@ def test_a_documents_path_cannot_change_the_host(path):
     assert request_for(defined(path), {}, base_url="https://shop.test").url.host == "shop.test"
 
 
+def test_one_argument_cannot_bring_a_second_value_for_another():
+    ranged = fields(id=TEXT)
+    query = [parameter("limit", "query"), parameter("note", "query"), parameter("range", "query", ranged)]
+    form = body(fields(amount=TEXT) | {"additionalProperties": True}, FORM)
+    definition = defined("/{id}", parameters=[parameter("id", "path"), *query], requestBody=form)
+    for more in (
+        {"note": {"limit": 9}},
+        {"note": {"Amount[]": 9}},
+        {"note": {"id": 9}},
+        {"note": {"from": 9}, "range": {"from": 1}},
+        {"amount[x]": 9},
+    ):
+        with pytest.raises(BadArgument, match="a second value"):
+            request_for(definition, {"id": "7", "amount": 1} | more)
+    allowed = {"id": "7", "amount": 1, "note": {"note": "a", "x[0]": "b", "x[1]": "c"}, "range": {"id": "2"}}
+    assert target(definition, allowed) == "/7?note=a&x%5B0%5D=b&x%5B1%5D=c&id=2"
+
+
 def test_arguments_cannot_displace_what_staff_have_set():
     names = ["X-Trace", "Authorization", "Host", "X-HTTP-Method-Override", "X-Forwarded-For", "Content-Length"]
     others = [parameter("filter", "query", {"type": "object"}), parameter("theme", "cookie", {})]
