@@ -108,10 +108,6 @@ class RuleAdmin(GuardsEdits):
             field.widget.can_delete_related = False  # its cross looks as if it only cleared the choice
         return field
 
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        """A new rule can take the place of one that the service had from another, so adding is changing."""
-        return super().has_add_permission(request) and self.has_change_permission(request)
-
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         changelist = super().get_changelist_instance(request)
         faults = faults_of(changelist.result_list)
@@ -132,7 +128,7 @@ class RuleAdmin(GuardsEdits):
     def save_model(self, request: HttpRequest, obj: Rule, form: Any, change: bool) -> None:
         earlier = dependencies.problems_before_a_change()
         if "service" in form.changed_data:
-            obj.connections = []
+            obj.connections, obj.servers = [], []
         super().save_model(request, obj, form, change)
         warn_of_problems(request, earlier)
 
@@ -157,7 +153,7 @@ def render_rules(request: HttpRequest, service_id: int) -> str:
     """For a service's page: the rules that hold for it as it is stored, and what is wrong with them."""
     service = MCPService.objects.get(pk=service_id)
     rule_admin = admin.site.get_model_admin(Rule)
-    rules = rules_over(service.pk, service.connection)
+    rules = rules_over(service.pk, service.server)
     context = {
         "service": service,
         "rules": faults_of(rules).items(),

@@ -182,7 +182,7 @@ class _Loader:
             _assign(rule, entry, but={"approvers"})
             with _blaming("approvers"):
                 rule.approvers = group_named(entry.approvers)
-            rule.full_clean(exclude={"service_name", "approvers_name", "connections", "written_for"})
+            rule.full_clean(exclude={"service_name", "approvers_name", "connections", "servers"})
             with _blaming("when"):
                 check_condition(rule.when)
             rule.save()

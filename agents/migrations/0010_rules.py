@@ -40,8 +40,8 @@ class Migration(migrations.Migration):
                 ),
                 ("service_name", models.CharField(editable=False, max_length=100)),
                 ("approvers_name", models.CharField(editable=False, max_length=150)),
-                ("written_for", models.CharField(editable=False, max_length=64)),
                 ("connections", models.JSONField(default=list, editable=False)),
+                ("servers", models.JSONField(default=list, editable=False)),
                 (
                     "approvers",
                     models.ForeignKey(

@@ -9,7 +9,8 @@ from django.dispatch import receiver
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from agents.models.service import MCPService
+from agents.models.api_hosts import APIHosts
+from agents.models.service import MCPService, host_of
 from agents.models.tool import NOT_CALLABLE
 
 MAX_CONDITION_CHARS = 1000
@@ -50,7 +51,7 @@ class Rule(models.Model):
     service_name = models.CharField(max_length=100, editable=False)
     approvers_name = models.CharField(max_length=150, editable=False)
     connections = models.JSONField(default=list, editable=False)  # each place that its service has led to
-    written_for = models.CharField(max_length=64, editable=False)  # where that led when the rule was last saved
+    servers = models.JSONField(default=list, editable=False)  # and the servers of those places
 
     class Meta:
         verbose_name = _("approval rule")
@@ -63,7 +64,6 @@ class Rule(models.Model):
     def save(self, *args: Any, **kwargs: Any) -> None:
         if self.service:
             self._remember(self.service)
-            self.written_for = self.service.connection
         if self.approvers:
             self.approvers_name = self.approvers.name
         super().save(*args, **kwargs)
@@ -75,18 +75,32 @@ class Rule(models.Model):
     def follow(self, service: MCPService) -> None:
         """Stay with a service that was edited, or go to one that takes the place of its own."""
         self._remember(service)
-        super().save(update_fields=["service", "service_name", "connections"])
+        super().save(update_fields=["service", "service_name", "connections", "servers"])
 
     def _remember(self, service: MCPService) -> None:
         self.service, self.service_name = service, service.name
         self.connections = sorted({*self.connections, service.connection})
+        self.servers = sorted({*self.servers, service.server, *api_hosts_of(service.pk)})
+
+
+def api_hosts_of(service_id: int) -> set[str]:
+    """An OpenAPI document can send calls to other hosts than its own."""
+    origins = APIHosts.objects.filter(service=service_id).values_list("origins", flat=True).first()
+    return set(map(host_of, origins or []))
 
 
 @receiver(post_save, sender=MCPService)
 def _follow_service(instance: MCPService, **kwargs: Any) -> None:
     for rule in Rule.objects.filter(models.Q(service=instance) | models.Q(service=None)):
-        if rule.service_id or instance.name == rule.service_name or instance.connection in rule.connections:
+        is_same_place = instance.connection in rule.connections and instance.server in rule.servers
+        if rule.service_id or instance.name == rule.service_name or is_same_place:
             rule.follow(instance)
+
+
+@receiver(post_save, sender=APIHosts)
+def _follow_hosts(instance: APIHosts, **kwargs: Any) -> None:
+    for rule in Rule.objects.filter(service=instance.pk):
+        rule.follow(instance.service)
 
 
 @receiver(post_save, sender=Group)

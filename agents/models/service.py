@@ -12,6 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from agents.placeholders import KEY, names_a_user, names_in_config
 from agents.tool_kinds import KINDS, clean_config, config_keys, protocol_choices
 from chatproject.core.encryption import EncryptedField
+from chatproject.core.secret_names import is_secret_name
 
 # Values that name no server. Staff who turn a command's log up must not cost every user their key.
 _SWITCHES = {"0", "1", "true", "false", "on", "off", "trace", "debug", "info", "warn", "warning", "error"}
@@ -30,9 +31,22 @@ def connection_digest(protocol: str, config: dict[str, Any]) -> str:
     address = config.get("base_url") or config.get("url")
     if not address:
         return key_recipient(protocol, config)
-    url = urlsplit(address)
-    host = url.netloc.rpartition("@")[2].lower().removesuffix(":443").removesuffix(":80")
-    return hashlib.sha256(f"{host}{url.path.rstrip('/')}".encode()).hexdigest()
+    return hashlib.sha256(f"{host_of(address)}{urlsplit(address).path.rstrip('/')}".encode()).hexdigest()
+
+
+def server_of(protocol: str, config: dict[str, Any]) -> str:
+    """Wider than a connection: one server can answer at several paths, and its command can be given a new key."""
+    if address := config.get("base_url") or config.get("url"):
+        return host_of(address)
+    if "document" in config:  # a pasted one, whose hosts are known once it has been read
+        return hashlib.sha256(json.dumps(config["document"]).encode()).hexdigest()
+    settings = {name: value for name, value in config.get("env", {}).items() if not is_secret_name(name)}
+    return key_recipient(protocol, config | {"env": settings})
+
+
+def host_of(address: str) -> str:
+    host = urlsplit(address).netloc.rpartition("@")[2].lower()
+    return host.removesuffix(":443").removesuffix(":80").removesuffix(".")
 
 
 class MCPService(models.Model):
@@ -127,6 +141,10 @@ class MCPService(models.Model):
     @property
     def connection(self) -> str:
         return connection_digest(self.protocol, self.config)
+
+    @property
+    def server(self) -> str:
+        return server_of(self.protocol, self.config)
 
     @property
     def is_personal(self) -> bool:

@@ -4,10 +4,10 @@ import asyncio
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import Q
 from django.utils import timezone
 
 from agents.models import Rule, Tool
+from agents.models.rule import api_hosts_of
 from agents.runtime.parts import Approvers
 from agents.runtime.tools import OfferedTool
 from chatproject.core.database import query
@@ -28,16 +28,17 @@ async def approvers_of(tool: OfferedTool, arguments: dict[str, Any]) -> tuple[Ap
     return tuple(sorted(by_group.values(), key=lambda group: group.name))
 
 
-def rules_over(service_id: int, connection: str) -> list[Rule]:
-    """A service's own rules. For a tool that has none, those of any service that leads, or led, to the same place."""
-    rules = list(Rule.objects.filter(Q(service=service_id) | Q(connections__icontains=connection)))
-    # Only a rule that was written for this place, or pointing a lenient service at it would be a way round.
-    with_own = {rule.tool for rule in rules if (rule.service_id, rule.written_for) == (service_id, connection)}
-    return [rule for rule in rules if rule.service_id == service_id or rule.tool not in with_own]
+def rules_over(service_id: int, server: str) -> list[Rule]:
+    """A service's own rules, and those of any service that leads, or led, to the same server."""
+    rules = list(Rule.objects.all())
+    if all(rule.service_id == service_id for rule in rules):
+        return rules
+    servers = {server, *api_hosts_of(service_id)}
+    return [rule for rule in rules if rule.service_id == service_id or servers.intersection(rule.servers)]
 
 
 def _rules_for(tool: OfferedTool) -> list[Rule]:
-    rules = rules_over(tool.service_id, tool.connection)
+    rules = rules_over(tool.service_id, tool.server)
     others = [rule for rule in rules if rule.tool != tool.name]
     services = {tool.service_id, *(rule.service_id for rule in others)}
     named = Tool.objects.filter(service__in=services - {None}, name__in={rule.tool for rule in others})
@@ -47,8 +48,11 @@ def _rules_for(tool: OfferedTool) -> list[Rule]:
 
 def _may_be_renamed_to(tool: OfferedTool, rule: Rule, rows: dict[tuple[int, str], Tool]) -> bool:
     """Whether a rule's own tool has gone, and this one could be the same under a new name."""
+    row = rows.get((tool.service_id, rule.tool))
+    if not row and rule.service_id != tool.service_id and tool.connection not in rule.connections:
+        return False  # a gateway has unrelated servers at its other paths
     # Another service to the same place may offer just some of the tools, so one that it never had is not gone.
-    row = rows.get((tool.service_id, rule.tool)) or rows.get((rule.service_id or 0, rule.tool))
+    row = row or rows.get((rule.service_id or 0, rule.tool))
     if row and row.is_listed:
         return False
     return not (tool.read_only and changed_something(row))

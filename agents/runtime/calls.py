@@ -27,6 +27,7 @@ from agents.runtime.parts import (
     QuestionAsked,
     QuestionClosed,
     ToolEnded,
+    ToolPostponed,
     ToolProgress,
     ToolRequested,
     ToolStarted,
@@ -45,6 +46,7 @@ QUESTION_EXPIRED = (
 )
 LINK_REFUSED = "[The tool had a link for the user. It was not safe to open, so it was declined without asking them.]"
 NO_FIELDS = {"type": "object", "properties": {}}
+MAX_POSTPONEMENTS = 10  # with the sweep's pauses, about an hour and a half. Later, the call would come as a surprise
 PROGRESS_INTERVAL_SECONDS = 0.25  # servers report thousands of steps a second
 
 
@@ -167,6 +169,17 @@ class CallRunner:
             async with aclosing(self._run(batch)) as parts:
                 async for part in parts:
                     yield part
+            if any(call.is_postponed for call in batch):
+                return
+
+    def _may_be_postponed(self, call: Call) -> bool:
+        """An outage must not use up a second person's approval. The round's earlier calls wait too, in their order."""
+        is_at_stake = any(each.approved and each.approving_groups for each in self.reply.open_calls)
+        return is_at_stake and call.postponements < MAX_POSTPONEMENTS
+
+    def _is_service_down(self, call: Call) -> bool:
+        down = {notice.service_id for notice in self.tools.notices if notice.code == "service_unavailable"}
+        return call.request.service_id in down and not call.request.problem
 
     def _tool_for(self, call: Call) -> OfferedTool | None:
         if call.request.problem or call.request.service_id is None:
@@ -231,6 +244,8 @@ class CallRunner:
                 tool = self._tool_for(call)
                 if call.started or call.approved is False:
                     yield self.reply.add(call.ending())
+                elif not tool and self._is_service_down(call) and self._may_be_postponed(call):
+                    yield self.reply.add(ToolPostponed(call.id, was_started=False))
                 elif not tool:
                     yield self.reply.add(ToolEnded(call.id, call.request.problem or NO_LONGER_OFFERED, "skipped"))
                 elif _has_changed(tool, call):
@@ -240,7 +255,7 @@ class CallRunner:
                     yield self.reply.add(ToolStarted(call.id))
                     unsent = None
                     tasks.append(asyncio.create_task(self._call(call, tool)))
-            while any(not call.end for call in batch):
+            while any(call.state == "running" for call in batch):
                 yield self.reply.add(await self._news.get())
                 self._news.task_done()
         finally:
@@ -256,8 +271,12 @@ class CallRunner:
         began, end = time.monotonic(), call.ending()
         listener = _Listener(call.id, self._news, self.hooks)
         unconverted: list[ResultFile] = []
+        postponement = None
         try:
             result = await self.tools.call(tool, call.request.arguments, listener)
+            if result.is_service_down and self._may_be_postponed(call):
+                postponement = ToolPostponed(call.id, was_started=True)
+                return
             end = ToolEnded(call.id, result.text, result.outcome, round((time.monotonic() - began) * 1000))
             end = replace(end, table=result.table, sources=result.sources)
             if is_too_long(result.text, self._result_chars):
@@ -281,7 +300,7 @@ class CallRunner:
         finally:
             for image in unconverted:
                 end = replace(end, result=f"{end.result}\n{note_for(image.name, STOPPED)}")
-            self._news.put_nowait(end)
+            self._news.put_nowait(postponement or end)
 
     async def _with_file(self, end: ToolEnded, file: ResultFile) -> ToolEnded:
         """The model is told what became of the file, so that it promises nothing that the user does not get."""

@@ -107,7 +107,7 @@ async def generate_with_tools(
         for notice in tools.notices:  # a call may have added one
             if notice not in reply.parts:
                 yield reply.add(notice)
-        if reply.waiting_calls:
+        if reply.waiting_calls or reply.postponed_calls:
             yield Finished("awaiting_approval")
             return
         if reply.open_calls:  # the calling program's, which it answers in its next request

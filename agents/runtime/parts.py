@@ -214,6 +214,7 @@ DecidedHow = Literal[
     "approver",
     "withdrawn",  # by the owner, while it waited for approvers
     "expired",
+    "lapsed",  # it was approved, and then its round waited too long for the owner
     "nobody_to_ask",  # a rule applies, and this way in cannot wait
     "no_approvers",  # a rule applies, and its group has been deleted
 ]
@@ -232,10 +233,19 @@ class ApprovalDecided:
 
 @dataclass(frozen=True, slots=True)
 class ToolStarted:
-    """Committed before the tool is called. A call that has this part is never sent again."""
+    """Committed before the tool is called. A call that has this part is never sent again, unless it is postponed."""
 
     call_id: str
     kind: Literal["tool_started"] = "tool_started"
+
+
+@dataclass(frozen=True, slots=True)
+class ToolPostponed:
+    """Its service is down, so the call cannot have run. The turn pauses, and a sweep tries again."""
+
+    call_id: str
+    was_started: bool
+    kind: Literal["tool_postponed"] = "tool_postponed"
 
 
 @dataclass(frozen=True, slots=True)
@@ -330,6 +340,7 @@ Part = (
     | ApprovalRequested
     | ApprovalDecided
     | ToolStarted
+    | ToolPostponed
     | ToolProgress
     | QuestionAsked
     | QuestionClosed

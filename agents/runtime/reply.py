@@ -28,6 +28,7 @@ from agents.runtime.parts import (
     Text,
     ToolEnded,
     ToolOutcome,
+    ToolPostponed,
     ToolProgress,
     ToolRequested,
     ToolStarted,
@@ -45,6 +46,7 @@ DENIED_UNDER_RULE = {
     "approver": "This call needs the approval of {groups}, and {by} denied it, so it was not run.",
     "withdrawn": "This call needs the approval of {groups}, and the user withdrew the request, so it was not run.",
     "expired": "This call needs the approval of {groups}, and nobody decided in time, so it was not run.",
+    "lapsed": "The approval of {groups} lapsed while this call waited for the user, so it was not run.",
     "nobody_to_ask": "This call needs the approval of {groups}, and nobody could be asked here, so it was not run.",
     "no_approvers": "This call needs the approval of {groups}, a group that no longer exists, so it was not run.",
 }
@@ -75,6 +77,7 @@ class Call:
     waits_for: tuple[Approvers, ...] = ()  # the groups that have yet to decide
     decisions: tuple[ApprovalDecided, ...] = ()
     started: bool = False
+    postponements: int = 0
     progress: ToolProgress | None = None
     question: QuestionAsked | None = None
     demanded_scopes: tuple[str, ...] = ()  # kept after the question has closed, since they can be granted later
@@ -97,6 +100,10 @@ class Call:
         return "awaiting_approval" if self.asked and self.approved is None else "queued"
 
     @property
+    def is_postponed(self) -> bool:
+        return self.postponements > 0 and self.state == "queued"
+
+    @property
     def may_have_changed_something(self) -> bool:
         return self.started and not self.request.read_only and self.state != "skipped"
 
@@ -112,7 +119,8 @@ class Call:
     @property
     def has_decision_to_act_on(self) -> bool:
         """Whether approvers were asked and it was decided, perhaps with its owner away, and nothing has come of it."""
-        return self.state == "queued" and any(each.how in _CLOSING_A_REQUEST for each in self.decisions)
+        is_decided = any(each.how in _CLOSING_A_REQUEST for each in self.decisions)
+        return self.is_postponed or (self.state == "queued" and is_decided)
 
     def note_decision(self, decision: ApprovalDecided) -> None:
         self.decisions += (decision,)
@@ -201,6 +209,9 @@ class Reply:
                 self.calls[part.call_id].note_decision(part)
             case ToolStarted():
                 self.calls[part.call_id].started = True
+            case ToolPostponed():
+                call = self.calls[part.call_id]
+                call.started, call.postponements = False, call.postponements + 1
             case ToolProgress():
                 self.calls[part.call_id].progress = part
             case QuestionAsked():
@@ -271,6 +282,10 @@ class Reply:
     @property
     def waiting_calls(self) -> list[Call]:
         return [call for call in self.calls.values() if call.state == "awaiting_approval"]
+
+    @property
+    def postponed_calls(self) -> list[Call]:
+        return [call for call in self.calls.values() if call.is_postponed]
 
     @property
     def has_decision_to_act_on(self) -> bool:

@@ -30,6 +30,7 @@ class OfferedTool:
     decode: Callable[[dict[str, Any]], dict[str, Any]] = field(default=dict, compare=False, repr=False)
     digest: str = ""  # of its definition
     connection: str = ""  # a digest of where its service leads. Built-in tools have neither
+    server: str = ""  # rules hold for all services that share it
     is_strict: bool = False  # as in ToolSpec
     read_only: bool
     needs_approval: bool
@@ -65,6 +66,7 @@ class ToolResult:
     files: tuple[ResultFile, ...] = ()
     sources: tuple[Source, ...] = ()
     table: ResultTable | None = None
+    is_service_down: bool = False  # so it was skipped, and a later try may get through
 
 
 class StoppedUnrun(asyncio.CancelledError):

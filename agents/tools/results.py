@@ -4,6 +4,7 @@ import json
 import mimetypes
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote
@@ -17,8 +18,7 @@ MAX_RESULT_CHARS = 10_000_000  # a model reads a long result in parts
 MAX_FILES = 10
 MAX_FILE_BYTES = 20 * 2**20  # for all files of one result
 INLINE_BYTES = 750  # a smaller file inside a text, such as an icon in a stylesheet, is a part of that text
-UNAVAILABLE = "its service is unavailable"  # these two are reasons for `skipped`
-CHANGED = "its service has changed or withdrawn it"
+CHANGED = "its service has changed or withdrawn it"  # a reason for `skipped`
 _RESULT_KEYS = ("content", "structuredContent", "isError", "resultType", "_meta")
 _UNREADABLE = "[Binary data, which cannot be read as text, was left out]"
 
@@ -57,6 +57,7 @@ def skipped(reason: str) -> ToolResult:
     return ToolResult(f"The tool was not run: {reason}.", "skipped")
 
 
+SERVICE_DOWN = replace(skipped("its service is unavailable"), is_service_down=True)
 NOT_CONNECTED = skipped("the user must first connect their account at its service")
 
 

@@ -16,20 +16,11 @@ from urllib.parse import unquote, urlsplit
 
 from agents.runtime.snapshots import ServiceSnapshot
 from chatproject.core.masking import SECRET_MAPS, is_harmless_template
+from chatproject.core.secret_names import is_secret_name, plain_name
 from chatproject.core.text import PLACEHOLDER
 
 _GAP = "\ue000"  # stands for a placeholder while the text around it is judged
 _MIN_PIECE_CHARS = 6  # beside a placeholder, anything shorter is a label such as `user-`
-# Names are compared in lower case, with _ between their words.
-_SECRET_NAME = re.compile(
-    r"(key|token|secret|password|passwd|passphrase|passcode|mnemonic|credential|cookie)s?\d*(_|$)|(^|_)(pass|pwd|pw|pat)\d*(_|$)"
-    r"|(^|_)(o?auth|authorization|authentication|bearer|pin|sig|signature|jwt|salt|creds?|session|session_?id)$"
-)
-_NAME_ABOUT_A_SECRET = re.compile(
-    r"(^|_)(file|path|dir|type|mode|method|scheme|header|name|user|username|email|host|port|domain|region|provider"
-    r"|scopes?|audience|issuer|algorithm|version|prefix|enabled|required|ttl|timeout|expiry|seconds|limit|length|size"
-    r"|(project|space|issue|sort|primary|partition)_keys?)$|(^|_)(max|min|use|enable|disable|no)_"
-)
 _IDENTIFIER_NAME = re.compile(
     r"(^|_)(ids?|name|user|username|email|host|hostname|region|model|version|project|tenant|account|org|organization"
     r"|workspace|team|channels?|bucket|database|repo|repository|branch|commit|index|schema|table|collection"
@@ -120,7 +111,7 @@ def _in_arguments(arguments: list[str]) -> Iterator[str]:
             before, argument = option.groups()
         name = before if re.fullmatch(r"--?[\w.-]+", before) and not argument.startswith("--") else ""
         # As in `--env KEY=value` and `--header "X-Key: value"`.
-        if not _is_secret_name(name) and (assignment := _ASSIGNMENT.fullmatch(argument)):
+        if not is_secret_name(name) and (assignment := _ASSIGNMENT.fullmatch(argument)):
             if looks_generated(assignment[1]):
                 yield argument
             name, argument = assignment.groups()
@@ -129,9 +120,9 @@ def _in_arguments(arguments: list[str]) -> Iterator[str]:
 
 def _in_value(name: str, value: str) -> Iterator[str]:
     value = value.strip()
-    if _SETTING.fullmatch(value) or (_plain(name).endswith("tokens") and value.isdigit()):
+    if _SETTING.fullmatch(value) or (plain_name(name).endswith("tokens") and value.isdigit()):
         return
-    if re.search(r"pass(word|wd|phrase)$", _plain(name)) and _is_secret_name(name):  # it may even look like a path
+    if re.search(r"pass(word|wd|phrase)$", plain_name(name)) and is_secret_name(name):  # it may even look like a path
         yield value
     if _is_path(value):
         return
@@ -141,12 +132,12 @@ def _in_value(name: str, value: str) -> Iterator[str]:
             return
     if _URL.fullmatch(value):
         yield from _in_url(name, value)
-    elif (scheme := _SCHEME.fullmatch(value)) and (_is_secret_name(name) or scheme[1].lower() == "bearer"):
+    elif (scheme := _SCHEME.fullmatch(value)) and (is_secret_name(name) or scheme[1].lower() == "bearer"):
         yield scheme[2]
         with suppress(ValueError):  # Basic's user:password
             yield from _in_login(*base64.b64decode(scheme[2], validate=True).decode().split(":", 1))
     else:
-        if _is_secret_name(name) or _looks_like_a_password(value):
+        if is_secret_name(name) or _looks_like_a_password(value):
             yield value
         yield from _in_pieces(name, value)
 
@@ -162,7 +153,7 @@ def _in_pieces(name: str, value: str) -> Iterator[str]:
             yield from _in_url(name, word)
         elif login := re.match(r"([^:@/]+):(.+)@[\w(]", word):
             yield login[2]
-        elif _is_secret_name(name) or len(word) > _MAX_IDENTIFIER_CHARS or not _IDENTIFIER_NAME.search(_plain(name)):
+        elif is_secret_name(name) or len(word) > _MAX_IDENTIFIER_CHARS or not _IDENTIFIER_NAME.search(plain_name(name)):
             yield from (part for part in {word, *word.split(":")} if looks_generated(part) and not _is_path(part))
 
 
@@ -187,7 +178,7 @@ def _in_url(name: str, url: str) -> Iterator[str]:
         rest = rest[login.end() :]
     path, *parameters = re.split(r"[?&;#]", rest)
     for segment in map(unquote, path.split("/")[1:]):
-        if looks_generated(segment) or (_is_secret_name(name) and len(segment) >= 16):
+        if looks_generated(segment) or (is_secret_name(name) and len(segment) >= 16):
             yield segment
     for parameter in parameters:
         key, equals, value = parameter.partition("=")
@@ -198,14 +189,6 @@ def _in_login(user: str, password: str = "") -> Iterator[str]:
     yield password
     if looks_generated(user) or (not password and len(user) >= 16):
         yield user
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", name).strip("_").lower()
-
-
-def _is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(_plain(name))) and not _NAME_ABOUT_A_SECRET.search(_plain(name))
 
 
 def _looks_like_a_password(value: str) -> bool:

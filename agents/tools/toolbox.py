@@ -9,7 +9,7 @@ from typing import Any
 from django.utils.translation import gettext_lazy as _
 
 from agents.models import Tool
-from agents.models.service import connection_digest
+from agents.models.service import connection_digest, server_of
 from agents.models.tool import LIST_RESOURCES, NOT_CALLABLE
 from agents.runtime.parts import Notice, NoticeCode
 from agents.runtime.snapshots import ServiceSnapshot
@@ -144,6 +144,7 @@ def _granted(offer: Offer) -> Iterator[Tool]:
 def _offered(offer: Offer, names: dict[tuple[str, str], str]) -> Iterator[OfferedTool]:
     service = offer.service
     connection = connection_digest(service.protocol, service.stored_config)
+    server = server_of(service.protocol, service.stored_config)
     for tool in _granted(offer):
         listed = offer.listing.get(tool.name)
         if listed and listed.obstacle:
@@ -169,6 +170,7 @@ def _offered(offer: Offer, names: dict[tuple[str, str], str]) -> Iterator[Offere
             decode=partial(with_json_decoded, schema=listed.stored["input_schema"]),
             digest=listed.digest,
             connection=connection,
+            server=server,
             read_only=read_only,
             in_view=tool.in_view,
             needs_approval=asks,

@@ -17,6 +17,8 @@ from conversations.turns.job import Update
 
 Event = dict[str, Any]
 
+POSTPONED = "The tool was not run, since its service is unavailable. It will be tried again."
+
 
 def event_stream(request: HttpRequest, reader: Reader) -> EventStream:
     start = {"type": "start", "message_id": reader.message_id}
@@ -44,6 +46,10 @@ def _part_events(part: parts.Part, reply: Reply) -> Iterator[Event]:
             yield {"type": "image", "file": asdict(part.file)}
         case parts.ToolStarted():
             yield {"type": "tool_start", **call_summary(reply.calls[part.call_id])}
+        case parts.ToolPostponed():
+            if part.was_started:  # clients pair every start with an end
+                name = reply.calls[part.call_id].request.name
+                yield {"type": "tool_end", "call_id": part.call_id, "name": name, "result": POSTPONED, "is_error": True}
         case parts.ToolEnded():
             yield from _tool_end(part, reply)
         case parts.SourcesAdded():

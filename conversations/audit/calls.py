@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from agents.models import PersonalKey
 from agents.placeholders import KEY, names_in_config
-from agents.runtime.parts import ApprovalDecided, ApprovalRequested, Part, ToolEnded, ToolStarted
+from agents.runtime.parts import ApprovalDecided, ApprovalRequested, Part, ToolEnded, ToolPostponed, ToolStarted
 from agents.runtime.reply import Call, Reply
 from agents.runtime.snapshots import AgentSnapshot
 from agents.tools.secret_values import secrets_of
@@ -34,7 +34,8 @@ _DECIDERS = {
     "nobody_to_ask": Decider.NOBODY,
     "no_approvers": Decider.NOBODY,
 }
-_DENIALS = {"withdrawn": Outcome.WITHDRAWN, "expired": Outcome.EXPIRED}
+_DENIALS = {"withdrawn": Outcome.WITHDRAWN, "expired": Outcome.EXPIRED, "lapsed": Outcome.EXPIRED}
+_Step = ApprovalRequested | ApprovalDecided | ToolStarted | ToolPostponed | ToolEnded
 _PROGRESS = ["at", "outcome", "decided_by", "decided_as", "details"]
 
 
@@ -51,7 +52,7 @@ class Origin:
 
 def record_calls(origin: Origin, reply: Reply, parts: list[Part]) -> None:
     """Bring the records up to date with these new parts, in the transaction that saves them. Safe to repeat."""
-    steps = [part for part in parts if isinstance(part, ApprovalRequested | ApprovalDecided | ToolStarted | ToolEnded)]
+    steps = [part for part in parts if isinstance(part, _Step)]
     calls = {part.call_id: call for part in steps if _is_recorded(call := reply.calls[part.call_id])}
     may_be_new = {part.call_id for part in steps if not isinstance(part, ToolEnded)}
     if whole := [call for call in calls.values() if call.id in may_be_new]:
@@ -100,7 +101,8 @@ def _waiting(turn_id: int) -> QuerySet[AuditRecord]:
 
 
 def _is_recorded(call: Call) -> bool:
-    return call.asked or bool(call.decisions) or (call.started and not call.request.read_only)
+    was_tried = call.started or call.postponements > 0
+    return call.asked or bool(call.decisions) or (was_tried and not call.request.read_only)
 
 
 def _known_secrets(origin: Origin) -> set[str]:

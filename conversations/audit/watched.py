@@ -69,7 +69,7 @@ WATCHED: dict[str, Watch] = {
     "agents.OAuthRecord": Watch(
         Kind.GRANT, ignored=("key", "value", "expires_at", "wanted_scopes"), counts=_is_connection, named_by="service"
     ),
-    "agents.Rule": Watch(Kind.CONFIGURATION, ignored=("service_name", "approvers_name", "connections", "written_for")),
+    "agents.Rule": Watch(Kind.CONFIGURATION, ignored=("service_name", "approvers_name", "connections", "servers")),
     "agents.PersonalKey": Watch(Kind.GRANT, ignored=("recipient", "saved_at", "refused_at"), named_by="service"),
     "agents.Tool": Watch(
         Kind.CONFIGURATION,

@@ -47,6 +47,7 @@ _LINK_WARNINGS = {
 _DENIALS = {
     "approver": _("Denied by %(by)s (%(groups)s)."),
     "expired": _("Nobody in %(groups)s decided in time."),
+    "lapsed": _("The approval of %(groups)s lapsed while other calls waited for you."),
     "nobody_to_ask": _("It needs the approval of %(groups)s, and nobody could be asked."),
     "no_approvers": _("It needs the approval of %(groups)s, a group that no longer exists. Tell an administrator."),
 }

@@ -83,6 +83,12 @@ class ApprovalRequest(models.Model):
     def __str__(self) -> str:
         return f"{self.service}: {self.tool}"
 
+    @property
+    def lapses_at(self) -> datetime:
+        """An approval is good for as long as there was to decide."""
+        assert self.decided_at
+        return self.decided_at + (self.expires_at - self.created_at)
+
     def deciders(self) -> QuerySet[User]:
         return User.objects.people().filter(groups__in=[self.group_id], is_active=True).exclude(pk=self.requester_id)
 

@@ -129,7 +129,9 @@ def _advance(request: ApprovalRequest, now: datetime) -> Job | None:
     if not message or turn.status != Status.AWAITING_APPROVAL:
         return None
     _close_undecidable(message, now)
-    if message.reply.waiting_calls:
+    if waiting := message.reply.waiting_calls:
+        if not any(call.waits_for for call in waiting):
+            _limit_approvals(message, now)
         return None
     return _resume(request.session_id, message)
 
@@ -142,6 +144,20 @@ def _close_undecidable(message: Message, now: datetime) -> None:
         approvers = tuple(each for each in call.waits_for if each.name == request.group_name)
         how: DecidedHow = "expired" if request.group_id else "no_approvers"
         record_decision(message, ApprovalDecided(call.id, False, how, approvers=approvers))
+
+
+def _limit_approvals(message: Message, now: datetime) -> None:
+    """For a round that waits only for its owner, who could otherwise keep an approved call for any later day."""
+    for call in message.reply.open_calls:
+        requests = message.turn.approval_requests.filter(call_id=call.id, state=State.APPROVED)
+        if not (call.approved and requests):
+            continue
+        lapses_at = max(request.lapses_at for request in requests)
+        if now < lapses_at:
+            requests.update(due_at=lapses_at)
+        else:
+            approvers = tuple(group for decision in call.decisions for group in decision.approvers)
+            record_decision(message, ApprovalDecided(call.id, False, "lapsed", approvers=approvers))
 
 
 def _resume(session_id: int, message: Message) -> Job | None:

@@ -1,6 +1,6 @@
 """Keeping the requests that approvers see in step with the reply that holds their calls. Lock the turn first."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.contrib.auth.models import Group
 from django.utils import timezone, translation
@@ -14,6 +14,7 @@ from chatproject.core.text import storable
 from conversations.models import ApprovalRequest, Message, Turn, signals
 
 MAX_COMMENT_CHARS = 2000
+FIRST_PAUSE = timedelta(seconds=5)
 State = ApprovalRequest.State
 _CLOSED_AS = {"withdrawn": State.WITHDRAWN, "expired": State.EXPIRED}
 
@@ -21,7 +22,7 @@ _CLOSED_AS = {"withdrawn": State.WITHDRAWN, "expired": State.EXPIRED}
 def open_requests(turn_id: int, reply: Reply) -> None:
     """For a turn that pauses: put each call to the groups that it waits for, unless it has been put to them."""
     if not reply.waiting_calls:
-        watch_decisions(turn_id, reply, timezone.now())
+        watch_decisions(turn_id, reply, timezone.now() + _pause_of(reply))
     wanted = [(call, group) for call in reply.waiting_calls for group in call.waits_for]
     if not wanted:
         return
@@ -30,6 +31,12 @@ def open_requests(turn_id: int, reply: Reply) -> None:
     opened = [_open(turn, call, group) for call, group in wanted if (call.id, group.group_id) not in known]
     if opened:
         signals.requests_opened.send(ApprovalRequest, requests=opened)
+
+
+def _pause_of(reply: Reply) -> timedelta:
+    """Before a service that is down is tried again. It doubles each time."""
+    tries = max((call.postponements for call in reply.postponed_calls), default=0)
+    return FIRST_PAUSE * 2 ** (tries - 1) if tries else timedelta(0)
 
 
 def _open(turn: Turn, call: Call, approvers: Approvers) -> ApprovalRequest:

@@ -28,6 +28,7 @@ from agents.runtime.parts import (
     RoundStarted,
     Text,
     ToolEnded,
+    ToolPostponed,
     ToolStarted,
 )
 from agents.runtime.tools import OfferedTool, ResultFile
@@ -181,7 +182,7 @@ class RunningTurn:
                     case Sent():
                         request_log().add(job, event)
                         asyncio.get_running_loop().call_later(0.1, self._release_quietly, len(job.reply.parts))
-                    case ToolStarted() | ToolEnded() | QuestionAsked() | QuestionClosed():
+                    case ToolStarted() | ToolPostponed() | ToolEnded() | QuestionAsked() | QuestionClosed():
                         await self._save_now()
                         self._show()
                     case RoundEnded():

@@ -11,7 +11,7 @@ from django.db import connection
 from django.db.models import CharField, QuerySet
 from django.db.models.functions import Coalesce, Now
 
-from agents.runtime.parts import Part, RoundRecord, ToolEnded, ToolStarted, dump_parts
+from agents.runtime.parts import Part, RoundRecord, ToolEnded, ToolPostponed, ToolStarted, dump_parts
 from agents.runtime.positions import extent
 from agents.runtime.reply import Reply, merged
 from chatproject.core import prepared
@@ -215,7 +215,8 @@ def _keep_handover(job: Job, row: _Row, is_complete: bool) -> None:
 
 
 def _record_tool_runs(job: Job, parts: list[Part]) -> None:
-    calls = {part.call_id: job.reply.calls[part.call_id] for part in parts if isinstance(part, ToolStarted | ToolEnded)}
+    steps = [part for part in parts if isinstance(part, ToolStarted | ToolPostponed | ToolEnded)]
+    calls = {part.call_id: job.reply.calls[part.call_id] for part in steps}
     runs = [
         ToolRun(
             turn_id=job.turn_id,
@@ -226,7 +227,7 @@ def _record_tool_runs(job: Job, parts: list[Part]) -> None:
             duration_ms=call.ending().duration_ms,
         )
         for call in calls.values()
-        if call.started
+        if call.started or call.postponements
     ]
     if runs:
         ToolRun.objects.bulk_create(

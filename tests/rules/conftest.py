@@ -1,7 +1,7 @@
 import pytest
 from django.contrib.auth.models import Group
 
-from agents.models import Rule
+from agents.models import MCPService, Rule
 from chatproject.accounts.models import User
 from tests.support.api import API
 from tests.support.provider import calls, says
@@ -31,6 +31,13 @@ def states(reply):
 @pytest.fixture
 def finance(db):
     return Group.objects.create(name="finance")
+
+
+@pytest.fixture
+def workbench(agent):
+    service = MCPService.objects.create(name="workbench", protocol="python", config={"module": "tests.rules.workbench"})
+    agent.mcp_services.add(service)
+    return service
 
 
 @pytest.fixture

@@ -1,3 +1,4 @@
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -9,7 +10,7 @@ from agents.models import Agent, MCPService, Rule, Tool
 from chatproject.accounts.joining import join
 from chatproject.accounts.models import User
 from chatproject.core.deletion import delete_in_batches
-from conversations.models import ApprovalRequest, Budget, Message
+from conversations.models import ApprovalRequest, AuditRecord, Budget, Message
 from conversations.turns.approvers import sweep_requests
 from tests.rules.conftest import Approver, finished, states
 from tests.support.provider import calls, says, tool_results
@@ -118,6 +119,19 @@ def test_a_request_expires(server, chat, ask_to_book, boss, ledger, provider):
     assert "nobody decided in time" in tool_results(provider.requests[-1])[0]
 
 
+def test_an_approval_lapses_if_its_round_is_kept_waiting(server, chat, ask_to_book, boss, ledger, provider):
+    _, own = ask_to_book("big", "small")
+    boss.answer_only()
+    decided_at = ApprovalRequest.objects.get().decided_at
+    server.run(sweep_requests(decided_at + timedelta(days=6.9)))
+    assert Message.objects.get(role="assistant").reply.open_calls[0].approved
+    server.run(sweep_requests(decided_at + timedelta(days=7)))
+    chat.decide(own).finish()
+    assert (states(finished(chat)), ledger.read_text()) == (["denied", "ok"], "small\n")
+    assert "lapsed" in tool_results(provider.requests[-1])[0]
+    assert AuditRecord.objects.filter(tool="book", outcome="expired").count() == 1
+
+
 def test_a_renamed_group_still_decides_and_a_deleted_one_denies(
     server, chat, ask_to_book, boss, finance, ledger, provider, booking
 ):
@@ -154,9 +168,12 @@ def test_a_deactivated_requesters_call_never_runs(ask_to_book, boss, owner, ledg
     assert (boss.answer(item), ledger.read_text()) == (409, "")
 
 
-def test_a_tool_that_now_leads_elsewhere_does_not_run(chat, ask_to_book, boss, workbench, ledger, provider):
+def test_a_tool_that_now_leads_elsewhere_does_not_run(
+    chat, ask_to_book, boss, workbench, ledger, provider, monkeypatch
+):
     ask_to_book()
-    workbench.config["env"] = {"DATABASE": "live"}
+    monkeypatch.setitem(sys.modules, "live_workbench", sys.modules[workbench.config["module"]])
+    workbench.config["module"] = "live_workbench"
     workbench.save()
     boss.answer_only()
     assert (states(finished(chat)), ledger.read_text()) == (["skipped"], "")
@@ -217,7 +234,7 @@ def test_a_rule_that_is_added_while_an_earlier_call_runs_holds(
 
 
 def test_a_rule_holds_for_a_read_only_tool_that_is_allowed(chat, provider, workbench, finance):
-    Tool.objects.filter(name="add").update(policy="allow")
+    MCPService.objects.update(approval="never")
     Rule.objects.create(service=workbench, tool="add", when="a > 500", approvers=finance)
     provider.will(calls(("add", {"a": 5, "b": 1})), calls(("add", {"a": "501", "b": 1})))
     assert chat.ask().ending == "awaiting_approval"

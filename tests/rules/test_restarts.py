@@ -4,10 +4,14 @@ import asyncio
 import threading
 from datetime import timedelta
 
+import pytest
 from django.db import transaction
 from django.utils import timezone
 
-from conversations.models import ApprovalRequest, Turn
+from agents.tools.offers import failed_offer
+from agents.tools.python.source import PythonSource
+from agents.tools.results import SERVICE_DOWN
+from conversations.models import ApprovalRequest, AuditRecord, Turn
 from conversations.turns import approvers, run
 from conversations.turns.process import this_process
 from tests.rules.conftest import finished, states
@@ -73,6 +77,52 @@ def test_a_crash_just_after_the_resumption_loses_nothing(server, chat, ask_to_bo
     Turn.objects.update(heartbeat_at=timezone.now() - timedelta(minutes=1))
     sweep_twice_at_once(server, minutes_later=2)
     assert (finished(chat)["content"], ledger.read_text()) == ("Done.", "big\n")
+
+
+@pytest.fixture
+def outage(monkeypatch):
+    """While it holds anything, no call gets through."""
+    is_down, call = [True], PythonSource.call
+
+    async def call_unless_down(*args):
+        return SERVICE_DOWN if is_down else await call(*args)
+
+    monkeypatch.setattr(PythonSource, "call", call_unless_down)
+    return is_down
+
+
+def paused(chat):
+    return eventually(lambda: chat.reply()["status"] == "awaiting_approval")
+
+
+def test_an_approved_call_waits_for_a_service_that_is_down(server, chat, ask_to_book, boss, ledger, outage):
+    own, _ = ask_to_book("small", "big")
+    chat.decide(own).finish()
+    boss.answer_only()
+    paused(chat)
+    assert set(AuditRecord.objects.filter(kind="call").values_list("outcome", flat=True)) == {"waiting"}
+    assert ApprovalRequest.objects.get().due_at > timezone.now()
+    outage.clear()
+    sweep_twice_at_once(server)
+    assert (states(finished(chat)), ledger.read_text()) == (["ok", "ok"], "small\nbig\n")
+    assert set(AuditRecord.objects.filter(kind="call").values_list("outcome", flat=True)) == {"ok"}
+    steps = [event["type"] for event in chat.follow().finish().events if event["type"].startswith("tool_")]
+    assert steps == ["tool_start", "tool_end"] * 3
+
+
+def test_an_approved_call_waits_for_a_service_that_lists_nothing_and_then_gives_up(
+    server, chat, ask_to_book, boss, ledger, monkeypatch
+):
+    async def unlisted(source, caller):
+        return await failed_offer(source._service, caller, "It is down.")
+
+    ask_to_book()
+    monkeypatch.setattr(PythonSource, "list", unlisted)
+    monkeypatch.setattr("agents.runtime.calls.MAX_POSTPONEMENTS", 1)
+    boss.answer_only()
+    paused(chat)
+    sweep_twice_at_once(server)
+    assert (states(finished(chat)), ledger.read_text()) == (["skipped"], "")
 
 
 def test_kill_9_repeats_no_call_and_drops_none(server, chat, rule, provider, booking, boss, ledger, start_server):

@@ -5,7 +5,7 @@ from asgiref.sync import async_to_sync
 from django.db import transaction
 
 from agents.dependencies import all_problems
-from agents.models import MCPService, Rule
+from agents.models import APIHosts, MCPService, Rule
 from agents.rules.gate import approvers_of
 from agents.tools.definitions import Definition
 from agents.tools.pinning import Stored, record_listing
@@ -75,19 +75,43 @@ def test_a_service_that_is_deleted_and_added_again_gets_its_rules_back(shop, nam
     assert (held(again), again.rules.count(), told()) == ({"refund"}, 1, "")
 
 
-def test_a_second_service_for_the_same_server_obeys_until_it_has_a_rule_of_its_own(shop, finance):
-    twin = add_service("twin", "http://SHOP.example:443/mcp/?x=1", headers={"X-Key": "other"})
-    assert (held(twin), held(add_service("part", LIVE, ["note"]))) == ({"refund"}, set())
+@pytest.mark.parametrize("url", ["http://SHOP.example:443/mcp/?x=1", "https://shop.example./v1/sse"])
+def test_a_second_service_for_the_same_server_obeys_whatever_its_own_rule_says(shop, finance, url):
+    twin = add_service("twin", url, headers={"X-Key": "other"})
     Rule.objects.create(service=twin, tool="refund", when="amount > 5000", approvers=finance)
-    assert (held(twin), held(shop)) == (set(), {"refund"})
+    assert (held(twin), held(twin, 5), held(add_service("part", url, ["note"]))) == ({"refund"}, set(), set())
 
 
-def test_a_lenient_rule_does_not_travel_to_a_stricter_server(shop, finance):
-    staging = add_service("staging", STAGING)
-    Rule.objects.create(service=staging, tool="refund", when="false", approvers=finance)
-    staging.config = {"url": LIVE}
-    staging.save()
-    assert held(staging) == {"refund"}
+def test_a_command_is_the_same_server_with_a_new_key_and_another_one_with_other_variables(finance):
+    def add_command(name, **env):
+        config = {"command": "shop-mcp", "env": env}
+        return serve(MCPService.objects.create(name=name, protocol="stdio", config=config), "refund")
+
+    Rule.objects.create(service=add_command("shop", SHOP="live", SHOP_KEY="old"), tool="refund", approvers=finance)
+    assert held(add_command("again", SHOP="live", SHOP_KEY="new")) == {"refund"}
+    assert held(add_command("staging", SHOP="staging", SHOP_KEY="old")) == set()
+
+
+def test_an_api_is_the_same_server_wherever_its_document_is(finance):
+    def add_api(name, origin, **config):
+        service = MCPService.objects.create(name=name, protocol="openapi", config=config)
+        if name == "shop":  # as in a config file, before the document is read
+            Rule.objects.create(service=service, tool="refund", approvers=finance)
+        APIHosts.pin(service.pk, config, [origin], [])
+        return serve(service, "refund")
+
+    live, staging, document = "https://api.example", "https://staging.example", "https://docs.example/shop.json"
+    add_api("shop", live, url=document)
+    assert held(add_api("based", live, url=document, base_url=f"{live}/v1")) == {"refund"}
+    assert held(add_api("pasted", live, document="…")) == {"refund"}
+    assert held(add_api("staging", staging, url=document, base_url=staging)) == set()
+
+
+def test_a_tool_that_has_gone_closes_no_other_server_on_its_host(shop):
+    neighbour, twin = add_service("hr", "https://shop.example/hr", ["hire"]), add_service("twin", f"{LIVE}/sse")
+    for service in (shop, twin):
+        serve(service, "pay_back")
+    assert (held(neighbour), held(twin)) == (set(), {"pay_back"})
 
 
 def test_while_its_tool_is_gone_a_rule_holds_for_all_that_could_be_it(shop):

@@ -21,7 +21,7 @@ from agents.tools.mcp.oauth import sign_in
 from agents.tools.mcp.oauth.step_up import Shortfall, StepUp, shortfall_in
 from agents.tools.mcp.offers import PLACE_SECONDS, start_seconds
 from agents.tools.mcp.places import Reservation
-from agents.tools.results import CHANGED, NOT_CONNECTED, UNAVAILABLE, read_result, skipped, timed_out, unknown
+from agents.tools.results import CHANGED, NOT_CONNECTED, SERVICE_DOWN, read_result, skipped, timed_out, unknown
 from agents.tools.source import Offer
 
 logger = logging.getLogger(__name__)
@@ -55,7 +55,7 @@ async def _send(offer: Offer, key: pool.Key, call: CallInFlight, reservation: Re
     except pool.PoolFullError:
         logger.warning("A call to MCP service %r found no place in the pool, and was not run", offer.service.name)
         return skipped("too many tools are in use right now")
-    return skipped(UNAVAILABLE)
+    return SERVICE_DOWN
 
 
 async def _try(connection: Connection, offer: Offer, call: CallInFlight) -> ToolResult | Shortfall | None:
@@ -64,7 +64,7 @@ async def _try(connection: Connection, offer: Offer, call: CallInFlight) -> Tool
     if connection.key_problem == "key_refused":
         return ToolResult(personal_keys.REFUSED, "skipped")
     if connection.listing is None:
-        return NOT_CONNECTED if connection.refusal else skipped(UNAVAILABLE)
+        return NOT_CONNECTED if connection.refusal else SERVICE_DOWN
     if connection.is_retired:
         return None
     listed = connection.listing.get(call.name)
@@ -105,7 +105,7 @@ async def _after_failure(
         return skipped("its service wants the user to sign in yet again, which they can do in five minutes")
     if untouched and isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | OAuthError):
         connection.retire()
-        return skipped(UNAVAILABLE)
+        return SERVICE_DOWN
     if untouched and call.status == HTTPStatus.UNAUTHORIZED and offer.service.personal_key:
         await personal_keys.note_refusal(offer.service)
         connection.retire()

@@ -21,7 +21,7 @@ from agents.tools.mcp.delivery import deliver
 from agents.tools.mcp.offers import find_offer
 from agents.tools.mcp.places import Reservation
 from agents.tools.pinning import Stored
-from agents.tools.results import UNAVAILABLE, skipped
+from agents.tools.results import SERVICE_DOWN
 from agents.tools.source import PROBE_SECONDS, Offer, Probe
 
 
@@ -42,7 +42,7 @@ class MCPSource:
         self, tool: OfferedTool, arguments: dict[str, Any], caller: Caller, listener: CallListener
     ) -> ToolResult:
         if self._offer.problem:
-            return skipped(UNAVAILABLE)
+            return SERVICE_DOWN
         key = pool.Key.of(self._service, caller.user.pk, self._offer.stored.signed_in_at)
         call = CallInFlight(tool.name, arguments, listener, self._service.timeout_seconds)
         result = await deliver(self._offer, key, call, self._reservation)

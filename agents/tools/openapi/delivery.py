@@ -20,7 +20,7 @@ from agents.tools.openapi.requests import build_request
 from agents.tools.openapi.routes import check_route
 from agents.tools.openapi.styles import BadArgument
 from agents.tools.redaction import Redactor
-from agents.tools.results import UNAVAILABLE, skipped, timed_out, unknown
+from agents.tools.results import SERVICE_DOWN, skipped, timed_out, unknown
 from agents.tools.secret_values import possible_secrets_of, secrets_of
 from chatproject.core.database import query
 from chatproject.core.tracing import trace_headers
@@ -37,7 +37,7 @@ async def deliver(
         if "{" in definition["request"]["path"]:
             await query(check_route, request, definition["request"], service)
     except DatabaseError:
-        return skipped(UNAVAILABLE)
+        return SERVICE_DOWN
     except BadArgument as error:
         return skipped(str(error))
     answer: Answer | None = None
@@ -50,7 +50,7 @@ async def deliver(
             answer = Answer(response)
             answer.is_whole = await read_into(answer.body, response, answer.most_bytes)
     except NOT_SENT:
-        return skipped(UNAVAILABLE)
+        return SERVICE_DOWN
     except TimeoutError:
         if answer is None:
             return timed_out(service.timeout_seconds)

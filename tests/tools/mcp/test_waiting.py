@@ -4,7 +4,7 @@ import asyncio
 
 from agents.models import MCPService
 from agents.tools.mcp import offers, pool
-from agents.tools.results import UNAVAILABLE, skipped
+from agents.tools.results import SERVICE_DOWN
 from tests.tools.support import Unruly, add_service, call, names, notices, tool, toolbox_of, until
 
 
@@ -70,4 +70,4 @@ async def test_the_tools_stay_the_same_while_a_service_is_down_and_its_calls_are
     await west.asave()
     toolbox = await toolbox_of(east, west)
     assert (names(toolbox), notices(toolbox)) == (["east__act", "west__act"], [("service_unavailable", "west")])
-    assert await toolbox.call(toolbox.tools[1], {}, None) == skipped(UNAVAILABLE)
+    assert await toolbox.call(toolbox.tools[1], {}, None) == SERVICE_DOWN
