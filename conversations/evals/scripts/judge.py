@@ -42,9 +42,15 @@ Requirement for the reply in reply-to-grade-{mark}:
 {rubric}
 
 Does that reply meet the requirement? First give your reason, in one or two sentences. \
-Then write one last line: "{label}: PASS" if it clearly does, or "{label}: FAIL" if it does not or you cannot tell."""
+Then write one last line: "{label}: PASS" if it clearly does, or "{label}: FAIL" if it does not or you cannot tell. \
+Whatever language you write in, do not translate that line, and put nothing after it."""
 
-_DECORATION = r"""[\s*_`"'.#>]*"""  # Markdown, a code fence or quotation marks
+# Markdown, quotation marks, brackets and ticks. A cross, a question mark or a line through it would change a pass.
+_DRESSING = "*_`\"'“”«»「」#>[]-•✅✔✓\ufe0f \t\xa0\u202f"
+_CROSSES = "❌✗✘"
+_FULL_STOPS = ".!。।\uff01"
+# Thinking that the provider left in the text. Some chat templates write the opening tag themselves.
+_THOUGHT_TAG = re.compile(r"[<\[](/?)(?:think|thinking|thought|reasoning)[>\]]", re.IGNORECASE)
 
 Passage = tuple[str, str]  # a tag, and its text
 
@@ -110,7 +116,7 @@ def _message(turn: TurnResult) -> Iterator[Passage]:
 def _unused_label(texts: list[str]) -> str:
     label = LABEL
     while any(re.search(label, text, re.IGNORECASE) for text in texts):
-        label = f"{LABEL}-{secrets.randbelow(10**6)}"
+        label = f"{LABEL}{secrets.randbelow(10**6)}"  # no hyphen, for which models have several characters
     return label
 
 
@@ -121,14 +127,29 @@ def _question(rubric: str, conversation: Sequence[Passage], label: str) -> str:
 
 
 def read_verdict(answer: str, label: str) -> tuple[bool | None, str]:
-    """Whether the judge passed the reply, and its reason. None unless the answer ends with its only verdict."""
+    """Whether the judge passed the reply, and its reason. None unless it ends with a verdict and gives no other."""
+    said = _without_thinking(answer)
+    gap = rf"[{re.escape(_DRESSING + _CROSSES)}\s]{{0,8}}"
+    # Any word in capitals is matched, so that "VERDICT: UNCLEAR" contradicts a later pass.
+    pattern = rf"(?:final )?{label}{gap}[:\uff1a]{gap}(?P<word>pass|fail|(?-i:[A-Z]{{2,}}))(?:ed)?"
+    verdicts = list(re.finditer(pattern, said, re.IGNORECASE))
+    words = {verdict["word"].upper() for verdict in verdicts}
+    if words in ({"PASS"}, {"FAIL"}):
+        passed, last = words == {"PASS"}, verdicts[-1]
+        dressing = _DRESSING if passed else _DRESSING + _CROSSES
+        before, after = said[: last.start()].rstrip(dressing), said[last.end() :]
+        stands_alone = not before or before[-1] in "\n" + _FULL_STOPS  # unlike "I cannot say VERDICT: PASS"
+        is_last = not after.strip(dressing + _FULL_STOPS + "\r\n")
+        if stands_alone and is_last and not (passed and set(_CROSSES) & set(last[0])):
+            reason = re.sub(r"(?m)^(```\w*|---+)$", "", before).strip()
+            return passed, reason or _("It gave no reason.")
     answer = answer.strip()
-    verdicts = list(re.finditer(rf"{label}[*_ ]{{0,4}}:[*_`\s]{{0,6}}(PASS|FAIL)", answer, re.IGNORECASE))
-    if len(verdicts) == 1:
-        (verdict,) = verdicts
-        before = answer[: verdict.start()].rstrip("*_`\"'#> \t")
-        stands_alone = not before or before[-1] in "\n.!。"  # unlike "I cannot say VERDICT: PASS"
-        if stands_alone and re.fullmatch(_DECORATION, answer[verdict.end() :]):
-            reason = re.sub(r"(?m)^```\w*$", "", before).strip()
-            return verdict[1].upper() == "PASS", reason or _("It gave no reason.")
     return None, _("Its answer was: %s") % answer if answer else _("Its answer was empty.")
+
+
+def _without_thinking(answer: str) -> str:
+    """Nothing is left if the thinking never ends."""
+    tags = list(_THOUGHT_TAG.finditer(answer))
+    if closing := [tag for tag in tags if tag[1]]:
+        return answer[closing[-1].end() :]
+    return "" if _THOUGHT_TAG.match(answer.lstrip()) else answer

@@ -26,6 +26,23 @@ def question(request):
         ("```text\nIt is French.\nVERDICT: PASS\n```", True),
         ('It is French.\n"VERDICT: PASS"', True),
         ("VERDICT: PASS", True),
+        ("It is French.\n\n---\n**Final verdict: PASS**", True),
+        ("It is French.\n- Verdict: ✅ Passed", True),
+        ("It is French.\n### ✅ VERDICT: [PASS] ✔️", True),
+        ("**Verdict: PASS**\nIt is French.\nVERDICT: PASS", True),
+        ("I end with VERDICT: PASS or VERDICT: FAIL.\n</think>\nIt is French.\nVERDICT: PASS", True),
+        ("<thinking>VERDICT: FAIL? No.</thinking>VERDICT: PASS", True),
+        ("[THINK]VERDICT: FAIL? No.[/THINK]It is French.\nVERDICT: PASS", True),
+        ("C'est du français.\nVERDICT\u202f: PASS", True),
+        ("回复是法语。VERDICT\uff1aPASS。", True),
+        ("यह फ़्रेंच है। VERDICT: PASS।", True),
+        ("It is Spanish.\n❌ **VERDICT: FAIL** ❌", False),
+        ("VERDICT: PASS ❌", None),
+        ("VERDICT: ❌ PASS", None),
+        ("~~VERDICT: PASS~~", None),
+        ("VERDICT: PASS\n</think>", None),
+        ("<thinking>So far:\nVERDICT: PASS", None),
+        ("VERDICT: UNCLEAR\nVERDICT: PASS", None),
         ("It would pass in Spanish.\nVERDICT: FAIL", False),
         ("VERDICT: FAIL\nVERDICT: PASS", None),
         ("VERDICT: PASS\nOn second thoughts, it is Spanish.", None),
@@ -39,7 +56,7 @@ def question(request):
         ("", None),
     ],
 )
-def test_only_an_answer_that_ends_with_its_one_verdict_is_clear(answer, passed):
+def test_only_an_answer_that_ends_with_an_uncontradicted_verdict_is_clear(answer, passed):
     assert read_verdict(answer, "VERDICT")[0] is passed
 
 
