@@ -60,6 +60,10 @@ class UserAdmin(  # type: ignore[misc]
     list_display = ["username", "email", "first_name", "last_name", "is_active", "is_staff", "is_superuser"]
     list_filter = [*auth_admin.UserAdmin.list_filter, "username_confirmed", "email_confirmed"]
 
+    def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
+        """Without the accounts that run scripts as a group. The command line's stays: it can have a budget."""
+        return super().get_queryset(request).filter(runner=None)
+
     def may_manage(self, staff: User, obj: User) -> bool:
         return privileges.manageable_users(staff).contains(obj)
 

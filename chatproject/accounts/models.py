@@ -68,6 +68,9 @@ class User(auth_models.AbstractUser):
         help_text=_("Services may take this person for whoever has this address there."),
     )
 
+    # For an account that runs scripts as a member of a group: the person for whom it does.
+    runner = models.ForeignKey("self", models.SET_NULL, null=True, editable=False, related_name="script_members")
+
     objects: ClassVar[UserManager] = UserManager()
 
     _withheld_fields: frozenset[str] = frozenset()
@@ -142,6 +145,11 @@ class User(auth_models.AbstractUser):
     def is_built_in(self) -> bool:
         """The command line's account, or one that runs scripts as a member of a group. Nobody can log in as it."""
         return self.username.startswith(BUILT_IN_PREFIX)
+
+    @property
+    def payer_id(self) -> int:
+        """Whose usage and budgets its turns count under. Running a script as a group gives nobody a second budget."""
+        return self.runner_id or self.pk
 
     @property
     def is_command_line(self) -> bool:

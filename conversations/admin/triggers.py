@@ -20,7 +20,7 @@ from django.views.decorators.http import require_POST
 
 from agents.admin.base import WriteOnlyForm, secret_field
 from agents.models.agent import agent_if_usable
-from chatproject.accounts.models import COMMAND_LINE_USERNAME, User
+from chatproject.accounts.models import User
 from chatproject.admin.deletion import DeletesInBatches
 from chatproject.admin.edits import GuardsEdits
 from chatproject.core.addresses import public_url
@@ -129,8 +129,8 @@ class TriggerAdmin(GuardsEdits, DeletesInBatches):
         return form_class
 
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
-        if db_field.name == "user":  # nobody would ever see the built-in account's chats
-            kwargs["queryset"] = User.objects.exclude(username=COMMAND_LINE_USERNAME).order_by("username")
+        if db_field.name == "user":  # nobody would ever see a built-in account's chats
+            kwargs["queryset"] = User.objects.people().order_by("username")
         return super().formfield_for_foreignkey(db_field, request, **kwargs)
 
     def unshown_state(self, form: TriggerForm) -> dict[str, Any]:

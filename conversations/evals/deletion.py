@@ -9,7 +9,6 @@ from django.utils.translation import gettext as _
 from chatproject.accounts.models import User
 from chatproject.core.deletion import Rules, Step, batches, deletion_steps, named, rules
 from conversations.evals.models import Outcome, ScriptChange, StoredScript
-from conversations.evals.scripts.members import members_for
 from conversations.models import Session
 
 
@@ -22,8 +21,7 @@ class QuotedUserRules(Rules):
     def first_steps(self, rows: QuerySet[User]) -> Iterator[Step]:
         for batch in batches(_private_scripts(rows)):
             yield partial(_note_in_history, batch)
-        for user in rows.all():
-            yield from deletion_steps(members_for(user))
+        yield from deletion_steps(User.objects.filter(runner__in=rows))
 
     def belongings(self, rows: QuerySet[User]) -> list[QuerySet]:
         return [_private_scripts(rows)]

@@ -71,7 +71,7 @@ def _agent(slug: str) -> Agent:
 
 def _user(username: str) -> User:
     user = User.objects.filter(username=username).first()
-    if not user or user.is_command_line:  # nobody would ever see that account's chats
+    if not user or user.is_built_in:  # nobody would ever see that account's chats
         raise ValidationError({"user": _("There is no user “%s”. Create the account first.") % username})
     return user
 

@@ -37,7 +37,8 @@ def _interrupt(turn: Turn) -> None:
     reply = Reply(turn.message.saved_parts() if turn.message else ())
     if turn.message:
         turn.message.store(reply.parts)
-        rounds = [ledger.as_row(part, turn.pk, turn.user_id, turn.agent_id) for part in reply.rounds]
+        payer_id = turn.user.payer_id if turn.user else None
+        rounds = [ledger.as_row(part, turn.pk, payer_id, turn.agent_id) for part in reply.rounds]
     else:
         rounds = list(turn.rounds.order_by("number"))
     ending, owner = (Ending(Status.STOPPED), None) if turn.stop_requested else (interrupted(), turn.owner)

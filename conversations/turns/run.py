@@ -246,7 +246,7 @@ class TurnHooks(Hooks):
     async def before_round(self) -> None:
         # The turn's earlier rounds are in the sums: each was committed with the results of its calls.
         if self.job.budgets:
-            await query(check_budgets, self.job.budgets, self.job.user_id, self.job.agent.llm)
+            await query(check_budgets, self.job.budgets, self.job.caller.user.payer_id, self.job.agent.llm)
 
     async def approvers_of(self, tool: OfferedTool, arguments: dict[str, Any]) -> tuple[Approvers, ...]:
         return await approvers_of(tool, arguments)

@@ -271,7 +271,7 @@ def _update_session(session_id: int, title: str, now: datetime) -> tuple[QuerySe
 def _job(turn: Turn, user: User, agent: AgentSnapshot, **details: Any) -> Job:
     """A budget that is used up refuses here, which undoes the whole transaction."""
     assert turn.owner
-    budgets = budgets_covering(user.pk, turn.agent_id)
+    budgets = budgets_covering(user.payer_id, turn.agent_id)
     prompt = "\n\n".join(filter(None, [fill_prompt(agent.system_prompt, user), agent.client_prompt]))
     agent = replace(agent, user_instructions=_instructions_for(turn, user, agent))
     job = Job(
@@ -287,7 +287,7 @@ def _job(turn: Turn, user: User, agent: AgentSnapshot, **details: Any) -> Job:
         **details,
     )
     if not job.reply.open_calls:  # deciding a call costs nothing, and the round after it is checked
-        check_budgets(budgets, job.user_id, agent.llm)
+        check_budgets(budgets, user.payer_id, agent.llm)
     return job
 
 

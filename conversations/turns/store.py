@@ -165,10 +165,11 @@ class _Row:
     stop_requested: bool
     user_is_active: bool | None
     user_id: int | None
+    runner_id: int | None  # see `User.payer_id`
     agent_id: int | None
 
     def round(self, part: RoundRecord) -> Round:
-        return ledger.as_row(part, self.turn_id, self.user_id, self.agent_id)
+        return ledger.as_row(part, self.turn_id, self.runner_id or self.user_id, self.agent_id)
 
 
 def lock_turns(jobs: Sequence[Job]) -> dict[uuid.UUID, _Row]:
@@ -185,7 +186,8 @@ def lock_turns(jobs: Sequence[Job]) -> dict[uuid.UUID, _Row]:
 @prepared.Select
 def _locked_turns(turn_ids: set[int]) -> QuerySet[Turn, Any]:
     turns = Turn.objects.filter(pk__in=turn_ids).order_by("pk").select_for_update(of=["self"], no_key=True)
-    return turns.values_list("owner", "pk", "message", "stop_requested", "user__is_active", "user", "agent")
+    of_user = "user__is_active", "user", "user__runner"
+    return turns.values_list("owner", "pk", "message", "stop_requested", *of_user, "agent")
 
 
 def _verdict(job: Job, row: _Row | None) -> Verdict:

@@ -1,16 +1,15 @@
 """The accounts under which scripts run as a member of a group.
 
-Access, placeholders, budgets and tools all read memberships from the database, so only a real member behaves like one.
-Each person gets an account of their own for each group. It has none of their other groups, rights, keys or connections.
+Access, placeholders and tools all read memberships from the database, so only a real member behaves like one.
+Each person gets an account of their own for each group. It has none of their other groups, rights, keys or connections,
+and what it spends is that person's usage.
 """
 
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import Group
-from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from agents.models.behaviour import digest
-from chatproject.accounts.models import BUILT_IN_PREFIX, User
+from chatproject.accounts.models import BUILT_IN_PREFIX, HeldName, User
 from chatproject.accounts.privileges import may_act_as_member
 from chatproject.core.refusals import Refusal
 from conversations.turns.locks import lock_user
@@ -30,24 +29,19 @@ def member_for(user: User, group: Group) -> User:
     if not Group.objects.filter(pk=group.pk).exists():
         raise Refusal(_("There is no group “%s”.") % group)
     check_may_run_as(user, group)
-    member, _is_new = User.objects.get_or_create(
-        username=_username(user, group), defaults={"password": make_password(None)}
-    )
-    member.groups.set([group])
+    member = user.script_members.filter(groups=group).first() or User(runner=user, password=make_password(None))
+    username = _username(member, user, group)
+    if member.username != username:  # it is new, or one of the two was renamed
+        member.username = username
+        member.save()
+        member.groups.add(group)
     return member
 
 
-def members_for(user: User) -> QuerySet[User]:
-    return User.objects.filter(username__startswith=_prefix(user))
-
-
-def _prefix(user: User) -> str:
-    return f"{BUILT_IN_PREFIX}{user.username.strip('()')} as "
-
-
-def _username(user: User, group: Group) -> str:
-    """Such as "(ada as support)". Usage and the audit record show it."""
-    name = _prefix(user) + group.name
-    if len(name) > MAX_NAME_CHARS:
-        name = f"{name[: MAX_NAME_CHARS - 17]} {digest(name)[:16]}"
-    return f"{name})"
+def _username(member: User, user: User, group: Group) -> str:
+    """Such as "(ada as support)". Services and the audit record see it, so it is never one that another account had."""
+    name = f"{BUILT_IN_PREFIX}{user.username.strip('()')} as {group.name}"
+    if len(name) <= MAX_NAME_CHARS and not HeldName.was_anothers(f"{name})", member):
+        return f"{name})"
+    ids = f" {user.pk}-{group.pk}"
+    return f"{name[: MAX_NAME_CHARS - len(ids)]}{ids})"

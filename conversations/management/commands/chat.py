@@ -113,7 +113,7 @@ async def _close() -> None:
 def _find_user(username: str | None) -> User:
     if not username:
         return User.command_line()
-    if not (user := User.objects.filter(username=username, is_active=True).first()):
+    if not (user := User.objects.filter(username=username, is_active=True, runner=None).first()):
         raise CommandError(f"There is no active user “{username}”.", returncode=UNUSABLE)
     return user
 

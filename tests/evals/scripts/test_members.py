@@ -1,13 +1,14 @@
 import pytest
 from django.contrib.auth.models import Group, Permission
+from django.urls import reverse
 
 from agents.models import Agent, Rule
 from chatproject.accounts.models import APIToken, User
 from chatproject.accounts.privileges import manageable_users, may_act_as_member
 from chatproject.core.deletion import delete_in_batches
 from conversations.evals.scripts.members import member_for
-from conversations.models import ApprovalRequest, Budget
-from tests.evals.scripts.conftest import expecting
+from conversations.models import ApprovalRequest, Budget, DailyUsage
+from tests.evals.scripts.conftest import chat_command, expecting
 from tests.support.provider import calls, says
 
 
@@ -24,15 +25,17 @@ def test_runs_at_the_same_time_each_have_just_their_group(run, support, owner, p
     assert run("group: support\n" + expecting("{contains: <support>}"), *options)[0] == 0
 
 
-def test_a_member_has_the_groups_access_and_budget_and_no_more(run, support, agent, provider):
+def test_a_member_has_the_groups_access_and_spends_the_budget_of_whoever_runs_it(run, support, agent, provider):
     provider.will(says("Hello"))
     script = "group: support\n" + expecting("{}")
     Agent.objects.update(everyone=False)
     assert "This agent is not open to members of “support”" in run(script)[1]
     agent.groups.add(support)
-    Budget.objects.create(name="Support's", group=support, max_tokens=1)
+    Budget.objects.create(name="Own", user=User.command_line(), max_tokens=1)
+    Budget.objects.create(name="Support's", group=support, max_tokens=0)
     assert run(script)[0] == 0
-    assert "“Support's” is used up" in run(script)[1]
+    assert "“Own” is used up" in run(script)[1]
+    assert DailyUsage.objects.get().user_id == User.command_line().pk
     assert not User.command_line().groups.exists()
 
 
@@ -55,10 +58,24 @@ def test_nobody_gets_into_a_members_account(support, client):
     assert client.get("/").status_code == 302
 
 
-def test_a_members_account_goes_with_its_person(support, owner, stranger):
+def test_a_members_account_is_not_offered_as_a_person(support, client):
+    client.force_login(User.objects.create_superuser("root"))
+    member_for(User.command_line(), support)
+    for page in ("admin:accounts_user_changelist", "admin:conversations_trigger_add"):
+        response = client.get(reverse(page))
+        assert (response.status_code, "as support)" in response.text) == (200, False)
+    assert "There is no active user" in chat_command("--agent", "x", "--user", "(command line as support)", "Hi")[1]
+
+
+def test_a_members_account_goes_with_its_person_and_not_with_their_name(support, owner, stranger):
     support.user_set.add(owner, stranger)
-    member_for(owner, support)
+    first = member_for(owner, support)
+    User.objects.filter(pk=owner.pk).update(username="renamed")
+    User.objects.filter(pk=stranger.pk).update(username="owner")
     kept = member_for(stranger, support)
+    assert kept != first and kept.username_confirmed  # its tools' folders would be the other's
+    again = member_for(owner, support)
+    assert (again, again.username) == (first, "(renamed as support)")
     delete_in_batches(User.objects.filter(pk=owner.pk))
     assert set(support.user_set.all()) == {stranger, kept}
 
