@@ -27,7 +27,8 @@ class Migration(migrations.Migration):
             name="Handover",
             fields=[
                 ("key", models.CharField(max_length=20, primary_key=True, serialize=False)),
-                ("follows", models.CharField(db_index=True, max_length=64)),
+                ("turn_key", models.CharField(db_index=True, max_length=20)),
+                ("fingerprint", models.CharField(db_index=True, max_length=64)),
                 ("state", chatproject.core.encryption.EncryptedField(serialize=False)),
                 ("chars", models.PositiveIntegerField()),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),

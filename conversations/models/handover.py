@@ -9,10 +9,11 @@ from chatproject.core.encryption import EncryptedField
 class Handover(models.Model):
     """What an agent did in one request to /v1, for a turn that its caller's tools spread over several."""
 
-    key = models.CharField(max_length=20, primary_key=True)  # part of the id of each call that was handed back
+    key = models.CharField(max_length=20, primary_key=True)
+    turn_key = models.CharField(max_length=20, db_index=True)  # part of the id of each call that was handed back
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     agent = models.ForeignKey("agents.Agent", models.CASCADE, related_name="+")
-    follows = models.CharField(max_length=64, db_index=True)  # a digest of the results that the request brought
+    fingerprint = models.CharField(max_length=64, db_index=True)  # of the first such call, until it comes back
     state = EncryptedField()
     chars = models.PositiveIntegerField()  # of the state, as JSON
     created_at = models.DateTimeField(default=timezone.now)

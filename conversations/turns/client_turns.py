@@ -18,7 +18,7 @@ from chatproject.core.refusals import Conflict
 from conversations.models import Attachment, Source, Turn
 from conversations.turns import handovers
 from conversations.turns.client_history import ClientHistory
-from conversations.turns.handovers import Carrier
+from conversations.turns.handovers import Handovers
 from conversations.turns.job import Job
 from conversations.turns.start import prepare_stateless
 from conversations.turns.user_messages import user_message
@@ -40,36 +40,28 @@ class ClientRequest:
     agent: AgentSnapshot
     history: ClientHistory
     files: Mapping[int, Sequence[ReadFile]]  # by the position of their exchange
-    carrier: Carrier
 
 
 def prepare_client_turn(request: ClientRequest) -> Job:
-    user, agent_id, history = request.user, request.agent_id, request.history
-    job = prepare_stateless(user, request.agent, (), Source.OPENAI, agent_id, history.follows)
-    if history.rows:
-        handovers.renew(user.pk, agent_id, history.rows)
-    if history.follows:
-        _go_on_from_earlier_try(request, job.turn_id)
+    user, history = request.user, request.history
+    turn_key = history.carrier.turn_key if history.carrier.brings_results else ""
+    job = prepare_stateless(user, request.agent, (), Source.OPENAI, request.agent_id, turn_key)
+    rows = Handovers(user.pk, request.agent_id)
+    if turn_key:
+        # The user's row is locked now. It was not while the history was read, so another request may have added to it.
+        others = Turn.objects.alive().filter(user=user, request_key=turn_key).exclude(pk=job.turn_id)
+        if others.exists() or rows.chars([turn_key]) != history.stored_chars.get(turn_key, 0):
+            raise Conflict("The agent is still working on this turn, for an earlier request. Try again.")
+    if history.stored_chars:
+        rows.note_used(list(history.stored_chars))
     return replace(
         job,
         history=tuple(history.exchanges),
         client_history=history,
-        carrier=request.carrier,
         sent_files={at: [_store(file, job) for file in files] for at, files in request.files.items()},
         long_results=history.long_results,
         images=history.images,
     )
-
-
-def _go_on_from_earlier_try(request: ClientRequest, turn_id: int) -> None:
-    """With the user's row locked, so that of two like requests only one runs."""
-    user, history = request.user, request.history
-    if Turn.objects.alive().filter(user=user, request_key=history.follows).exclude(pk=turn_id).exists():
-        raise Conflict("The agent is still working on these tool results, for an earlier request. Try again.")
-    if state := handovers.load(user.pk, request.agent_id, (), [history.follows]).get(history.follows):
-        reply = history.take_in(state, handovers.own_rounds(state.parts))
-        request.carrier.earlier_try.extend(reply.parts)
-        history.exchanges[-1] += reply.as_messages()
 
 
 def _store(file: ReadFile, job: Job) -> Attachment:

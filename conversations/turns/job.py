@@ -20,7 +20,6 @@ from agents.tools.caller import Caller
 from agents.tools.toolbox import open_toolbox
 from conversations.models import Attachment, Budget, Status, Turn
 from conversations.turns.client_history import ClientHistory
-from conversations.turns.handovers import Carrier
 
 ToolOpener = Callable[[Sequence[ServiceSnapshot], Caller], Awaitable[Tools]]
 
@@ -54,7 +53,6 @@ class Job:
     # For a program that sends the whole conversation. Its files are listed by the position of their exchange.
     client_history: ClientHistory | None = None
     sent_files: dict[int, list[Attachment]] = field(default_factory=dict)
-    carrier: Carrier | None = None
 
     @property
     def user_id(self) -> int:

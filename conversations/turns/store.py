@@ -18,7 +18,6 @@ from chatproject.core import prepared
 from chatproject.core.database import OUTAGES, transact
 from conversations.audit.calls import Origin, record_calls, record_late_results
 from conversations.models import Answer, Checkpoint, Message, Round, Status, ToolRun, Turn, signals
-from conversations.turns import handovers
 from conversations.turns.job import Ending, Job
 from conversations.turns.requests import open_requests
 from conversations.usage import ledger
@@ -210,10 +209,12 @@ def _audit(job: Job, parts: list[Part]) -> None:
 
 
 def _keep_handover(job: Job, row: _Row, is_complete: bool) -> None:
-    if not (job.carrier and job.reply.calls and row.user_id and row.agent_id):
+    if not (job.client_history and job.reply.calls and row.user_id and row.agent_id):
         return
-    if parts := job.carrier.parts_to_keep(Reply(job.reply.parts[:]), is_complete):
-        handovers.keep(job.carrier, row.user_id, row.agent_id, handovers.State(parts, job.long_results, job.images))
+    reply = Reply(job.reply.parts[:])  # the turn goes on in another thread
+    if handover := job.client_history.carrier.row(reply, is_complete, job.long_results, job.images):
+        handover.user_id, handover.agent_id = row.user_id, row.agent_id
+        handover.save()
 
 
 def _record_tool_runs(job: Job, parts: list[Part]) -> None:

@@ -5,7 +5,6 @@ import json
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, replace
-from typing import Any
 
 from agents.runtime.client_options import ClientOptions
 from agents.runtime.parts import Notice, Part, RoundStarted, Text, Usage
@@ -13,13 +12,12 @@ from conversations.api import programs
 from conversations.api.errors import openai_error
 from conversations.api.v1.citations import Citation, citations_in, listed_for_program, without_marks
 from conversations.api.v1.json_answers import bare_json
+from conversations.api.v1.request import JSON
 from conversations.chats.sources import SourceList
 from conversations.models import Status
 from conversations.turns.follow import Reader
 from conversations.turns.handovers import Carrier, handed_back
 from conversations.turns.job import Ending, Update
-
-JSON = dict[str, Any]
 
 NOT_JSON = "The agent's model did not answer in JSON. It may not support `response_format`."
 

@@ -21,7 +21,7 @@ from conversations.chats.uploads import MAX_ATTACHMENTS, fields_as_read, read_up
 from conversations.turns.actions import run_for_client
 from conversations.turns.client_history import restore
 from conversations.turns.client_turns import ClientRequest, ReadFile
-from conversations.turns.handovers import Carrier
+from conversations.turns.handovers import Handovers
 
 # These mostly wait for one of the reader's few places, which must not hold up the event loop's own threads.
 _waiting = ThreadPoolExecutor(32, thread_name_prefix="sent-files")
@@ -38,13 +38,12 @@ async def start(user: User, request: AgentRequest, origin: str) -> Answer:
     if isinstance(question, UserMessage) and question.images and not snapshot.llm.vision:
         raise Refusal("This agent's model does not see images.")
     files = await _read_files(user, conversation, snapshot.llm.vision)
-    history = await query(restore, user.pk, agent.pk, conversation.exchanges)
-    carrier = Carrier(history.follows)
+    history = await query(restore, Handovers(user.pk, agent.pk), conversation.exchanges)
     snapshot = replace(snapshot, client_prompt=conversation.instructions, client_options=options)
     reader = await run_for_client(
-        ClientRequest(user=user, agent_id=agent.pk, agent=snapshot, history=history, files=files, carrier=carrier)
+        ClientRequest(user=user, agent_id=agent.pk, agent=snapshot, history=history, files=files)
     )
-    return Answer(reader, options, carrier, origin)
+    return Answer(reader, options, history.carrier, origin)
 
 
 async def _read_files(user: User, conversation: Conversation, sees_images: bool) -> dict[int, list[ReadFile]]:

@@ -8,7 +8,9 @@ from django.utils import timezone
 
 from agents.models import Agent, LLMConfig, MCPService
 from conversations.models import Handover, ToolRun, Turn
+from conversations.turns.client_history import NOT_SENT
 from conversations.turns.client_turns import sweep_client_turns
+from conversations.turns.handovers import Handovers
 from tests.api.v1.helpers import HI, ask, function, offered
 from tests.support.api import API
 from tests.support.claude import claude, thinks, uses
@@ -24,6 +26,10 @@ def answered(messages, completion, *results):
     message = completion.choices[0].message
     pairs = zip(message.tool_calls, results, strict=True)
     return [*messages, message, *({"role": "tool", "tool_call_id": call.id, "content": text} for call, text in pairs)]
+
+
+def books_unless_it_has(book):
+    return lambda request: says("Booked.") if "confirmed" in tool_results(request) else calls(book)(request)
 
 
 @pytest.fixture
@@ -64,9 +70,41 @@ def test_results_that_are_sent_again_repeat_nothing_that_followed_them(sdk, prov
             ask(sdk, messages, tools=TIDE)
         gate.set()
         assert isinstance(first_try.exception(), openai.InternalServerError)
-    provider.will(lambda request: says("Booked.") if "confirmed" in tool_results(request) else calls(book)(request))
+    provider.will(books_unless_it_has(book))
     assert [ask(sdk, messages, tools=TIDE).choices[0].message.content for _ in range(2)] == ["Booked."] * 2
     assert ledger.read_text() == "booked\n"
+
+
+def test_one_id_finds_the_whole_turn_however_it_is_trimmed_or_branched(sdk, provider, book, ledger):
+    provider.will(calls(SUM, BREST), calls(BREST), books_unless_it_has(book))
+    first = answered(HI, ask(sdk, tools=TIDE), "high")
+    second = ask(sdk, first, tools=TIDE)
+    ask(sdk, answered([], second, "low"), tools=TIDE)
+    assert tool_results(provider.requests[-1]) == ["5", NOT_SENT, "low", "confirmed"]
+    for messages in (answered(first, second, "other"), first, [*first, *HI]):
+        assert ask(sdk, messages, tools=TIDE).choices[0].message.content == "Booked."
+    assert ledger.read_text() == "booked\n"
+
+
+def test_a_call_under_another_id_runs_nothing_again(sdk, provider, book, ledger):
+    provider.will(calls(book), calls(BREST), books_unless_it_has(book))
+    completion = ask(sdk, tools=TIDE)
+    (call,) = completion.choices[0].message.tool_calls
+    given, call.id = call.id, "call_0"
+    with pytest.raises(openai.BadRequestError, match="under another id"):
+        ask(sdk, answered(HI, completion, "high"), tools=TIDE)
+    call.id = f"toolu_{given}|fc_1"
+    ask(sdk, answered(HI, completion, "high"), tools=TIDE)
+    assert ledger.read_text() == "booked\n" and not Handover.objects.exclude(fingerprint="").exists()
+
+
+def test_a_turn_that_grew_while_its_history_was_read_is_refused(sdk, provider, book, monkeypatch):
+    provider.will(calls(BREST), books_unless_it_has(book))
+    messages = answered(HI, ask(sdk, tools=TIDE), "high")
+    ask(sdk, messages, tools=TIDE)
+    monkeypatch.setattr(Handovers, "load", lambda *_: {})  # as it was before that request
+    with pytest.raises(openai.ConflictError):
+        ask(sdk, messages, tools=TIDE)
 
 
 def test_claude_gets_its_signed_thinking_back(sdk, provider, workbench):
@@ -101,6 +139,8 @@ def test_what_is_kept_is_sealed_and_serves_one_user_and_agent_for_a_week(sdk, pr
     assert is_refused(sdk) and Turn.objects.count() == 2
     server.run(sweep_client_turns())
     assert not Handover.objects.exists()
+    ask(sdk, [*messages, {"role": "assistant", "content": "Done."}, *HI], tools=TIDE)  # a later turn goes on without
+    assert tool_results(provider.requests[-1]) == ["high"]
 
 
 def test_long_results_and_sources_outlast_the_handover(sdk, provider, workbench, handbook):
