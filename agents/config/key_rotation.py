@@ -39,8 +39,9 @@ def _encrypted_columns() -> Iterator[tuple[type[models.Model], str]]:
 def _reencrypt(model: type[models.Model], name: str) -> int:
     rows = model._base_manager.annotate(ciphertext=Cast(name, models.TextField())).filter(ciphertext__isnull=False)
     moved = 0
-    for pk, old in rows.values_list("pk", "ciphertext"):
-        if not is_under_newest_key(old):
+    for pk in rows.values_list("pk", flat=True):  # one value at a time, since some have megabytes
+        old = rows.filter(pk=pk).values_list("ciphertext", flat=True).first()
+        if old and not is_under_newest_key(old):
             new = models.Value(encrypt(decrypt(old)), models.TextField())
             moved += rows.filter(pk=pk, ciphertext=old).update(**{name: new})
     return moved

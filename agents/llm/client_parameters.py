@@ -50,7 +50,9 @@ def sampling_sent(staff: dict[str, Any], options: ClientOptions, wire: Wire, qui
 def _with_lower_limit(parameters: dict[str, Any], asked: int) -> dict[str, Any]:
     """The lowest of all, under each name that staff used. Their `null` or -1 is no limit."""
     own = {name: parameters[name] for name in _LIMITS if name in parameters}
-    lowest = min([asked, *(int(limit) for limit in own.values() if isinstance(limit, int | float) and limit >= 1)])
+    # Many servers also take a number in quotes.
+    numbers = [int(limit) if isinstance(limit, str) and limit.isdecimal() else limit for limit in own.values()]
+    lowest = min([asked, *(int(limit) for limit in numbers if isinstance(limit, int | float) and limit >= 1)])
     names = [name for name, limit in own.items() if limit is not None]
     if not set(names) & set(OUTPUT_LIMITS):
         names.append("max_tokens")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import AfterValidator, BaseModel, Field, field_validator
+from pydantic import AfterValidator, BaseModel, Field, FiniteFloat, field_validator
 
 from agents.runtime.client_options import ClientOptions
 from agents.runtime.parts import Reasoning, Text
@@ -38,9 +38,9 @@ class CompletionRequest(AgentRequest):
     stop: list[Stop] = Field([], max_length=16)
     max_tokens: TokenLimit | None = None
     max_completion_tokens: TokenLimit | None = None
-    presence_penalty: float | None = Field(None, ge=-2, le=2)
-    frequency_penalty: float | None = Field(None, ge=-2, le=2)
-    seed: int | None = Field(None, ge=-(2**63), lt=2**63)
+    presence_penalty: FiniteFloat | None = None
+    frequency_penalty: FiniteFloat | None = None
+    seed: int | None = Field(None, ge=-(2**63), lt=2**64)
 
     @field_validator("stop", mode="before")
     @classmethod

@@ -65,7 +65,7 @@ class ContentPart(BaseModel):
     type: Literal["text", "image_url", "file", "refusal"]
     text: str = ""
     image_url: ImageURL | None = None
-    file: FileData = FileData()
+    file: FileData | None = None
 
 
 class Function(BaseModel):
@@ -96,7 +96,7 @@ class ChatMessage(BaseModel):
         return tuple(part.image_url.image() for part in self.content if part.image_url)
 
     def files(self) -> list[ContentFile]:
-        return [part.file.file() for part in self.content if part.type == "file"]
+        return [(part.file or FileData()).file() for part in self.content if part.type == "file"]
 
 
 @dataclass

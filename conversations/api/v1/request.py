@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import AfterValidator, BaseModel, Field, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, Field, FiniteFloat, field_validator, model_validator
 
 from agents.llm.values import plain_json
 from agents.runtime.client_options import ClientOptions, ClientTool
@@ -12,7 +12,8 @@ from conversations.api.v1.messages import ChatMessage, Unsupported
 JSON = dict[str, Any]
 PlainJSON = Annotated[JSON, AfterValidator(plain_json)]
 PlainText = Annotated[str, AfterValidator(plain_json)]
-TokenLimit = Annotated[int, Field(ge=1, le=2**31)]
+# For no limit, programs send -1, 0 or the largest number that they have.
+TokenLimit = Annotated[int, AfterValidator(lambda limit: limit if 0 < limit < 2**31 - 1 else None)]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 
 MAX_TOOLS = 128  # as at OpenAI
@@ -70,8 +71,8 @@ class AgentRequest(BaseModel):
 
     model: str = Field(description="An agent's slug")
     stream: bool | None = None
-    temperature: float | None = Field(None, ge=0, le=2)
-    top_p: float | None = Field(None, ge=0, le=1)
+    temperature: FiniteFloat | None = None  # providers differ in their ranges, and what one refuses is left out
+    top_p: FiniteFloat | None = None
     tools: list[FunctionTool] | None = Field(None, max_length=MAX_TOOLS)
     tool_choice: Literal["auto", "none", "required"] | PlainJSON | None = None
     parallel_tool_calls: bool | None = None
@@ -96,6 +97,7 @@ class AgentRequest(BaseModel):
         for name, advice in cls.UNSUPPORTED.items():
             if body.get(name) not in (None, False, "", []):
                 raise Unsupported(f"`{name}` is not supported. {advice}")
+        body = {name: value for name, value in body.items() if value not in ("", {})}  # left empty in a program's form
         if body.get("tool_choice") == "none":
             return body | {"tools": None}
         if isinstance(body.get("tools"), list):

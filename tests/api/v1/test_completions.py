@@ -128,7 +128,7 @@ def test_an_image_reaches_a_model_that_sees(sdk, provider):
         ({"tools": [function("mine")], "tool_choice": function("add")}, "among `tools`"),
         ({"tool_choice": "required"}, "no `tools`"),
         ({"response_format": {"type": "json_schema"}}, "with a `schema`"),
-        ({"max_tokens": 0}, "max_tokens"),
+        ({"max_tokens": "many"}, "max_tokens"),
         ({"n": 2}, "n: "),
     ],
 )

@@ -27,6 +27,20 @@ def test_a_fallback_gets_the_options_under_its_own_limit_and_nothing_else_passes
     assert second == first | staff
 
 
+def test_values_that_mean_nothing_is_set_are_passed_over(sdk, provider):
+    provider.will(says("ok"))
+    messages = [{"role": "user", "content": [{"type": "text", "text": "Hi", "file": None}]}]
+    ask(sdk, messages, max_tokens=-1, max_completion_tokens=2**53, tool_choice="", response_format={}, temperature=3)
+    assert provider.requests[0].keys() == {"model", "messages", "stream", "stream_options", "temperature"}
+
+
+def test_a_limit_that_staff_wrote_in_quotes_is_not_raised(sdk, provider):
+    LLMConfig.objects.update(parameters={"max_tokens": "20"})
+    provider.will(says("ok"))
+    ask(sdk, max_tokens=50)
+    assert provider.requests[0]["max_tokens"] == 20
+
+
 @pytest.mark.parametrize("stream", [False, True])
 def test_with_a_format_the_content_is_the_final_json_alone(sdk, provider, handbook, stream):
     search = calls(("search_documents", {"query": "parental leave"}), after=["Let me look."])
