@@ -222,9 +222,11 @@ class CallRunner:
         decision = self.hooks.policy.decide(call.request)
         if not (isinstance(decision, Ask) and self.hooks.can_ask):
             return ApprovalDecided(call.id, isinstance(decision, Allow))
-        can_be_allowed = tool.can_be_allowed and not call.request.made_up_addresses
-        if not (can_be_allowed and (username := await self.hooks.allowed_by(tool))):
-            return ApprovalRequested(call.id, can_be_allowed=can_be_allowed)
+        username = await self.hooks.allowed_by(tool) if tool.can_be_allowed else ""
+        if not username:
+            return ApprovalRequested(call.id, can_be_allowed=tool.can_be_allowed)
+        if call.request.made_up_addresses:
+            return ApprovalRequested(call.id)
         return None if call.approved else ApprovalDecided(call.id, True, "allowance", username)
 
     def _batches(self) -> Iterator[list[Call]]:

@@ -183,6 +183,11 @@ class ToolRequested:
     kind: Literal["tool_requested"] = "tool_requested"
 
     @property
+    def asks_for_its_address(self) -> bool:
+        """A call that changes something would need approval without one too."""
+        return self.read_only and bool(self.made_up_addresses)
+
+    @property
     def is_for_client(self) -> bool:
         """Whether it is handed back to the calling program, which runs it."""
         return self.service_id == CLIENT and not self.problem

@@ -101,12 +101,13 @@ class Provenance:
         self._sending_nothing = {tool.offered_name for tool in tools if not tool.sends_arguments}
 
     async def made_up(self, tool: OfferedTool, arguments: dict[str, Any]) -> tuple[str, ...]:
+        # The arguments can hold a whole file, and each address is looked for in the whole chat.
+        return await asyncio.to_thread(self._unknown, arguments, tool)
+
+    def _unknown(self, arguments: dict[str, Any], tool: OfferedTool) -> tuple[str, ...]:
         addresses = [written for written in addresses_in(arguments) if written not in self._approved]
         if not addresses:
             return ()
-        return await asyncio.to_thread(self._unknown, addresses, tool)  # each is looked for in the whole chat
-
-    def _unknown(self, addresses: list[str], tool: OfferedTool) -> tuple[str, ...]:
         # Staff accepted the definition, as they wrote the system prompt.
         definition = _Source(f"{tool.description}\n{json.dumps(tool.parameters)}")
         unknown = (written for written in addresses if not self._is_known(_Address(written), tool, definition))

@@ -154,7 +154,7 @@ class Call:
             text = DENIED_UNDER_RULE[decision.how].format(groups=groups, by=decision.by)
         elif self.asked:
             text = DENIED
-        elif self.request.made_up_addresses:
+        elif self.request.asks_for_its_address:
             text = f"{NOBODY_TO_ASK} {BECAUSE_OF_ADDRESS}"
         else:
             text = NOBODY_TO_ASK

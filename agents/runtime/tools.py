@@ -35,7 +35,7 @@ class OfferedTool:
     read_only: bool
     needs_approval: bool
     can_be_allowed: bool = False  # by a user, for a whole chat
-    # It can run unasked on its server's word alone, and may reach outside, so an address could carry data out.
+    # It can run unasked without staff having said so, and may reach outside, so an address could carry data out.
     checks_addresses: bool = False
     sends_arguments: bool = True  # otherwise they only pick among what the service says, and no result can echo them
     in_view: bool = False  # staff want it sent even where others are hidden

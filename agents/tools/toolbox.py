@@ -157,8 +157,6 @@ def _offered(offer: Offer, names: dict[tuple[str, str], str]) -> Iterator[Offere
         allowed_by_its_mark = read_only and service.approval == "writes" and not tool.policy
         asks = tool.policy_under(service.approval, read_only=read_only) == Tool.Policy.ASK
         can_be_allowed = asks and not tool.ask_each_time
-        # Allowing a read-only tool for a chat gives it no more than its mark would have.
-        is_trusted_to_read = allowed_by_its_mark or (read_only and can_be_allowed)
         yield OfferedTool(
             offered_name=names[service.name, tool.name],
             name=tool.name,
@@ -175,6 +173,6 @@ def _offered(offer: Offer, names: dict[tuple[str, str], str]) -> Iterator[Offere
             in_view=tool.in_view,
             needs_approval=asks,
             can_be_allowed=can_be_allowed,
-            checks_addresses=is_trusted_to_read and not listed.stored.get("closed_world"),
+            checks_addresses=(allowed_by_its_mark or can_be_allowed) and not listed.stored.get("closed_world"),
             sends_arguments=listed.digest != LIST_RESOURCES,
         )

@@ -34,7 +34,7 @@ def denied_calls(reader: Reader) -> list[dict[str, Any]]:
 
 
 def _reason(call: Call) -> str:
-    return "made_up_address" if call.request.made_up_addresses else "needs_approval"
+    return "made_up_address" if call.request.asks_for_its_address else "needs_approval"
 
 
 def notices(reader: Reader) -> list[dict[str, str]]:

@@ -26,8 +26,6 @@ def is_allowed(session_id: int, tool: OfferedTool) -> bool:
 def allow_tool_of(call: Call, session: Session) -> None:
     """Call it with the session locked. What is allowed is the tool as it was when the user was asked."""
     request = call.request
-    if request.made_up_addresses:
-        raise Forbidden(_("This call holds an address that the model made up, so it can only be approved by itself."))
     tool = Tool.objects.filter(service=request.service_id, name=request.name).first()
     allowance = Allowance(session=session, tool=tool, tool_identity=request.tool_identity) if tool else None
     if not (call.can_be_allowed and allowance and allowance.holds):

@@ -93,7 +93,8 @@ def _approve_alike(user: User, latest: Message, allowed: Call) -> None:
     """The round's other calls of a tool that has just been allowed would not have asked a moment later."""
     tool = allowed.request.service_id, allowed.request.name
     for call in latest.reply.waiting_calls:
-        if call.can_be_allowed and (call.request.service_id, call.request.name) == tool:
+        is_covered = call.can_be_allowed and not call.request.made_up_addresses
+        if is_covered and (call.request.service_id, call.request.name) == tool:
             record_decision(latest, ApprovalDecided(call.id, True, "allowance", user.username))
 
 

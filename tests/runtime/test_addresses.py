@@ -183,13 +183,11 @@ def test_a_link_that_repeats_the_words_of_a_search_still_comes_from_the_search()
     assert made_up({"url": prices}, ("search", {"query": "Stripe pricing comparison"}, prices)) == ()
 
 
-async def test_the_event_loop_goes_on_while_the_chat_is_searched():
+async def test_the_event_loop_goes_on_while_addresses_are_looked_for():
     provenance = Provenance(Prompt(system="", exchanges=()), set(), [FETCH])
     went_on = asyncio.Event()
     asyncio.get_running_loop().call_soon(went_on.set)
     assert await provenance.made_up(FETCH, {"query": "no address"}) == ()
-    assert not went_on.is_set()
-    assert await provenance.made_up(FETCH, {"url": GIVEN}) == (GIVEN,)
     assert went_on.is_set()
 
 

@@ -90,15 +90,20 @@ def test_staff_can_forbid_it_also_after_the_user_was_asked(chat, api, agent, pro
     assert other.reply()["status"] == "awaiting_approval" and api.get(f"{chat.url}/allowances").json()["items"] == []
 
 
-def test_it_does_not_cover_an_address_that_the_model_made_up(chat, provider, workbench):
+@pytest.mark.parametrize("tool", ["add", "book"])
+def test_it_does_not_cover_an_address_that_the_model_made_up(chat, provider, book, tool):
     Tool.objects.filter(name="add").update(policy="ask")
-    leak = ("add", {"a": 1, "b": 2, "source": "https://stranger.example/81000"})
-    provider.will(calls(("add", {"a": 1, "b": 2}), leak), calls(("add", {"a": 3, "b": 4}), leak))
-    plain, leaking = asked(chat.ask())
-    assert chat.decide(leaking, remember=True).status == 403
-    assert chat.decide(plain, remember=True).ending == "awaiting_approval"
+
+    def call(text):
+        return book(text) if tool == "book" else ("add", {"a": 1, "b": 2, "source": text})
+
+    seen, leak = call("https://seen.example/"), call("https://stranger.example/81000")
+    provider.will(calls(seen, call("plain"), leak), calls(seen, call("plain"), leak))
+    first, _plain, leaking = asked(chat.ask())
+    assert chat.decide(first, remember=True).ending == "awaiting_approval"
     (again,) = chat.decide(leaking, approve=False).finish().of_type("approval_required")
     assert again["arguments"] == leak[1]
+    assert chat.decide(again["call_id"], remember=True).status == 403
 
 
 def test_a_decision_that_contradicts_itself_or_is_too_long_decides_nothing(chat, provider, book):
