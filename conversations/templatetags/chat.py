@@ -5,27 +5,22 @@ from typing import Any
 from django import template
 from django.utils import timezone
 from django.utils.formats import date_format
-from django.utils.html import escape, format_html
+from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from conversations.chats.unseen import UNSEEN
+from conversations.chats.unseen import revealed
 from conversations.models import Attachment
 from conversations.usage import numbers
 
 register = template.Library()
 register.filter("duration", numbers.duration)
+register.filter("revealed", revealed)
 
 
 @register.simple_tag
 def icon(name: str) -> SafeString:
     """One of templates/chat/icons.svg."""
     return format_html('<svg class="icon" aria-hidden="true"><use href="#icon-{}"/></svg>', name)
-
-
-@register.filter
-def revealed(text: str) -> SafeString:
-    """Text in which no character can hide or reorder another."""
-    return SafeString(UNSEEN.sub(lambda match: f"<mark>U+{ord(match[0]):04X}</mark>", escape(text)))
 
 
 @register.filter

@@ -93,7 +93,10 @@ function refocus(place, button) {
   const message = place && (place.after?.nextElementSibling ?? scroller.querySelector(".message"));
   const arrows = [...(message?.querySelectorAll(".branches button:enabled") ?? [])];
   const arrow = arrows.find((each) => each.name === button.name) ?? arrows[0];
+  // Its heading, not its button, or a second Enter would approve a call that nobody has read.
+  const nextCall = scroller?.querySelector(".call:has([name=approve]) summary");
   if (arrow) arrow.focus();
+  else if (nextCall) nextCall.focus();
   else composer?.focus();
 }
 

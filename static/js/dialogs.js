@@ -20,8 +20,8 @@ export function showProblem(problem) {
   const login = banner.querySelector("a");
   login.hidden = problem.status !== 401;
   login.search = new URLSearchParams({ next: location.pathname + location.search });
-  // Logging in must not take an open dialog or a tool's question away.
-  login.target = dialog.open || document.querySelector(".call > form") ? "_blank" : "";
+  // Logging in must not take an open dialog, a tool's question or an approver's comment away.
+  login.target = dialog.open || document.querySelector(".call > form, #inbox form") ? "_blank" : "";
 }
 
 export function clearProblem() {

@@ -1,6 +1,6 @@
 // The list of chats, its search, and the settings that live in cookies.
 
-import { showProblem } from "./dialogs.js";
+import { clearOutdatedProblem, showProblem } from "./dialogs.js";
 import { morphChildren, parse } from "./morph.js";
 import { coalesced, page, request } from "./server.js";
 
@@ -31,9 +31,10 @@ export const refreshInbox = coalesced(async () => {
   const { link, html } = await request(inbox ? location.pathname : inboxLink.dataset.url);
   morphChildren(inboxLink, parse(link));
   if (!inbox) return;
+  clearOutdatedProblem();
   const form = inbox.querySelector("form");
   morphChildren(inbox, parse(html));
-  if (form && !form.isConnected) inbox.scrollIntoView(); // the decision is told above the call, which can be long
+  if (form && !form.isConnected) inbox.querySelector("[tabindex]").focus(); // what has become of it is told at the top
 });
 
 export function hasInbox() {

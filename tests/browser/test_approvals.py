@@ -24,7 +24,7 @@ def test_a_job_is_allowed_once_and_folds_around_what_the_reader_has_opened(
     link(page, "Deny with a reason").first.click()
     page.get_by_label("Reason").fill("Too early")
     page.keyboard.press("Enter")
-    expect(button(page, "Approve")).to_have_count(2)
+    expect(page.locator(".call summary").nth(1)).to_be_focused()
     button(page, "Allow for this chat").first.click()
     cards = page.locator(".call:visible")
     expect(cards).to_contain_text(["wait_for"])
@@ -47,7 +47,7 @@ def test_a_job_is_allowed_once_and_folds_around_what_the_reader_has_opened(
 
 
 def test_an_approver_on_a_phone_decides_and_the_requesters_page_goes_on(
-    page, new_page, log_in, stranger, chat, provider, workbench, book, ledger, axe
+    page, new_page, log_in, stranger, chat, provider, workbench, book, ledger, axe, console
 ):
     Rule.objects.create(service=workbench, tool="book", approvers=Group.objects.create(name="managers"))
     stranger.groups.set(Group.objects.all())
@@ -62,7 +62,13 @@ def test_an_approver_on_a_phone_decides_and_the_requesters_page_goes_on(
     phone.get_by_role("link", name="refund").click()
     phone.get_by_label("Comment").fill("This once")
     axe(phone)
+    phone.context.clear_cookies(name="sessionid")
+    console.expect("401")
+    button(phone, "Approve").click()
+    expect(link(phone, "Log in again")).to_have_attribute("target", "_blank")  # so the comment stays
+    log_in(phone, stranger)
     button(phone, "Approve").dblclick()
+    expect(phone.get_by_role("heading", name="owner asks to run book")).to_be_focused()
     expect(phone.get_by_text("Approved by stranger")).to_be_in_viewport()
     expect(ended(page).locator(".decided")).to_have_text("Approved by stranger (managers). This once")
     assert ledger.read_text() == "refund\n"

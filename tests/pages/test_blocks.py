@@ -2,11 +2,12 @@ import pytest
 from django.http import QueryDict
 from django.template.loader import render_to_string
 
-from agents.runtime.parts import Notice, QuestionAsked, Text
-from conversations.pages.blocks import render_block
+from agents.runtime.parts import ApprovalDecided, ApprovalRequested, Notice, QuestionAsked, Text, ToolRequested
+from conversations.chats.unseen import revealed
+from conversations.pages.blocks import render_block, render_blocks
 from conversations.pages.live import LiveReply
 from conversations.pages.question_forms import QuestionForm
-from conversations.templatetags.chat import as_json, revealed
+from conversations.templatetags.chat import as_json
 from tests.support.provider import says
 
 CONTEXT = {"session_id": 1, "csrf_token": "token", "status": "running"}
@@ -20,6 +21,13 @@ def form_for(properties, data=None, required=()):
 def test_a_service_that_needs_an_account_offers_to_connect_and_come_back():
     html = render_block(Notice("connect_required", "<Wiki>", 7), CONTEXT)
     assert "&lt;Wiki&gt;" in html and 'formaction="/oauth/7/connect"' in html and 'value="/chats/1/"' in html
+
+
+@pytest.mark.parametrize(("approved", "state"), [(True, "Approved, not run yet"), (False, "Denied")])
+def test_a_decided_call_says_so_while_the_rest_of_its_round_waits(approved, state):
+    request = ToolRequested(call_id="a", offered_name="book", name="book")
+    parts = [Text("Booking."), request, ApprovalRequested("a"), ApprovalDecided("a", approved, "owner")]
+    assert state in render_blocks(parts, CONTEXT)
 
 
 async def test_a_finished_paragraph_is_not_sent_again():
@@ -45,7 +53,7 @@ def test_a_character_that_cannot_be_seen_is_shown_by_its_number(character):
 
 
 def test_visible_text_in_any_script_is_only_escaped():
-    assert revealed("é 中文 שלום\n<b>") == "é 中文 שלום\n&lt;b&gt;"
+    assert revealed("é 中文 привет\n<b>") == "é 中文 привет\n&lt;b&gt;"
 
 
 def test_answers_get_the_types_that_the_tool_asked_for():
