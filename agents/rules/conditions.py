@@ -45,8 +45,10 @@ class Condition:
         try:
             self._tree = CELParser().parse(text)
         except CELParseError as error:
-            cause = _('This cannot be read at character %d. Write it like: amount > 500 && currency == "EUR"')
-            raise InvalidCondition(cause % (error.column or len(text))) from None
+            raise InvalidCondition(_why_unreadable(text, error)) from None
+        # To CEL, the rest of the line is a comment. Someone who meant to divide would get a looser rule.
+        if text.count("//") > sum(token.count("//") for token in self._tree.scan_values(bool)):
+            raise InvalidCondition(_("A condition cannot hold // outside quotes. To divide, write /."))
         for node in self._tree.iter_subtrees():
             _check_supported(node)
         self.names = frozenset(_names_in(self._tree))  # the variables that it reads
@@ -63,6 +65,19 @@ class Condition:
 
 
 parsed = lru_cache(maxsize=256)(Condition)
+
+
+def _why_unreadable(text: str, error: CELParseError) -> str:
+    earlier_lines = text.split("\n")[: (error.line or 1) - 1]
+    position = sum(len(line) + 1 for line in earlier_lines) + (error.column or len(text))
+    found = text[position - 1 : position]
+    if not found.isascii():  # a word processor's quotes and spaces look like the real ones
+        found += f" (U+{ord(found):04X})"
+    cause = _(
+        "This cannot be read at character %(position)d, %(found)s. "
+        'Write it like: amount > 500 && (currency == "EUR" || !approved)'
+    )
+    return cause % {"position": position, "found": found}
 
 
 def _check_supported(node: Tree[Any]) -> None:

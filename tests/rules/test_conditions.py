@@ -41,6 +41,8 @@ def outcome(when, arguments, schema=None):
         ('city == "Zürich" && size(city) == 6', {"city": "Zürich"}, YES),
         ("order.total > 5", {"order": {"total": 1}}, NO),
         ('day >= "2027-02-01"', {"day": "2027-01-31"}, NO),
+        ('url.startsWith("https://")', {"url": "https://x"}, YES),
+        ("a > 0500", {"a": 400}, NO),
         ("a[0] > 5", {"a": [9]}, YES),
         ('arguments["dry-run"] == false', {"dry-run": True, "arguments": {"dry-run": False}}, NO),
         ('arguments["金额"] > 5', {"金额": 9}, YES),
@@ -145,6 +147,20 @@ def test_judging_is_cut_short(monkeypatch):
 )
 def test_what_is_no_condition_is_refused(when):
     with pytest.raises(InvalidCondition):
+        Condition(when)
+
+
+@pytest.mark.parametrize(
+    ("when", "cause"),
+    [
+        ("cents > 50000 // 100", "cannot hold //"),
+        ("c == “EUR”", "character 6, “ .U.201C"),
+        ("a > 5\nor b", "character 7, o[.]"),
+        ("a\xa0> 5", "U.00A0"),
+    ],
+)
+def test_a_refusal_points_at_the_mistake(when, cause):
+    with pytest.raises(InvalidCondition, match=cause):
         Condition(when)
 
 
