@@ -42,6 +42,7 @@ def test_only_a_file_that_speaks_of_rules_removes_any_and_it_says_so(load, dump)
         ),
         ("{tool: refund, if: amount > 5, approvers: x}", "Unknown key"),
         ("{tool: refund}", "approvers: This key is required"),
+        ("{tool: refund, approvers: }", r"\].approvers: This key is required"),
         ("{tool: refund, approvers: x, expiry_days: 0}", "expiry_days"),
         ("{tool: (prompts), approvers: x}", "never called"),
     ],

@@ -121,7 +121,8 @@ class Document:
         causes: dict[KeyPath, ErrorDetails] = {}
         for path, problem in zip(paths, problems, strict=True):
             if problem["type"] == "missing":
-                causes.setdefault((*path, problem["loc"][-1]), problem)
+                *parent, key = problem["loc"]  # the key is in the document if only its value is missing
+                causes.setdefault((*self._path(tuple(parent)), key), problem)
             elif path not in parents:  # else it is the complaint of a union member that was not meant
                 causes.setdefault(path, problem)
         shown = list(causes.items())[:MAX_PROBLEMS_SHOWN]
