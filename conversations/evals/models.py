@@ -1,3 +1,4 @@
+import hashlib
 from collections.abc import Collection
 from functools import partial
 from pathlib import PureWindowsPath
@@ -21,6 +22,8 @@ from conversations.evals.scripts.needs import Needs, ReadFile, needs_of
 from conversations.evals.scripts.results import Attempt
 from conversations.models import READ_CONVERSATIONS
 from conversations.models.turn import HEARTBEAT_TIMEOUT
+
+MAX_FILES = 40  # of one script; they are kept in the database
 
 
 class ScriptQuerySet(models.QuerySet["StoredScript"]):
@@ -75,6 +78,9 @@ class StoredScript(models.Model):
 
     def file_names(self) -> set[str]:
         return set(self.attachments.values_list("name", flat=True)) if self.pk else set()
+
+    def add_file(self, name: str, data: bytes) -> None:
+        self.attachments.create(name=name, data=data, digest=hashlib.sha256(data).hexdigest())
 
     @property
     def text_digest(self) -> str:

@@ -63,7 +63,9 @@ class PlannedRun:
         return Run.objects.filter(pk=self.run.pk, has_ended=False)
 
     def _store(self, trial: Trial) -> None:
-        called = any(turn.calls for attempt in trial.attempts for turn in attempt.turns)
+        calls = (call for attempt in trial.attempts for turn in attempt.turns for call in turn.calls)
+        # Built-in tools read the agent's knowledge and the script's files, which are open to all who see results.
+        called = any(not call.is_built_in for call in calls)
         outcome = self.outcomes[trial]
         assert trial.version
         now = Settings(Subject(trial.version.behaviour, outcome.other_llm), [outcome.script])

@@ -1,28 +1,40 @@
 """Turns exchanges of a conversation into a script, with what their tools returned."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
 from agents.config.dumper import as_yaml
+from agents.files.names import unlike
 from agents.runtime.builtins import BUILT_IN
 from agents.runtime.reply import Call
-from conversations.evals.models import StoredScript
-from conversations.models import Feedback, Message
+from chatproject.accounts.models import User
+from conversations.evals.models import MAX_FILES, StoredScript, attached_name
+from conversations.models import Attachment, Feedback, Message
 
 QUOTED_CHARS = 200  # of a bad reply, which the script expects not to see again
 REMARK_CHARS = 600
 
 
-def script_of(replies: Sequence[Message]) -> StoredScript:
+def own_files(replies: Sequence[Message], user: User) -> dict[Attachment, str]:
+    """The files of these exchanges that a script may copy, and their names in it. Only its owner can open a file."""
+    names: dict[Attachment, str] = {}
+    for reply in replies:
+        for each in reply.user_message.attachments.all():
+            if each.user_id == user.pk and len(names) < MAX_FILES and each.file.storage.exists(each.file.name):
+                names[each] = unlike(attached_name(each.name), set(names.values()))
+    return names
+
+
+def script_of(replies: Sequence[Message], files: Mapping[Attachment, str]) -> StoredScript:
     """Unsaved. It holds these replies and the messages that they answer, and nothing else of their chat."""
-    turns = [_turn(reply) for reply in replies]
+    turns = [_turn(reply, files) for reply in replies]
     text = _comment(_("No real tool is called: results come from “recorded”.")) + "recorded: []\nturns:\n"
     for reply, turn in zip(replies, turns, strict=True):
-        text += textwrap.indent("".join(map(_comment, _remarks(reply))) + as_yaml([turn]), "  ")
+        text += textwrap.indent("".join(map(_comment, _remarks(reply, files))) + as_yaml([turn]), "  ")
     name = Truncator(" ".join(turns[0]["say"][:200].split())).chars(60)
     session = replies[0].session
     return StoredScript(
@@ -30,11 +42,13 @@ def script_of(replies: Sequence[Message]) -> StoredScript:
     )
 
 
-def _turn(reply: Message) -> dict[str, Any]:
+def _turn(reply: Message, files: Mapping[Attachment, str]) -> dict[str, Any]:
     calls = [call for call in reply.reply.calls.values() if not call.is_lookup]
     answered = [call for call in calls if call.state in ("ok", "error")]
+    attachments = reply.user_message.attachments.all()
     turn = {
-        "say": reply.user_message.content or _file_names(reply),
+        "say": reply.user_message.content or ", ".join(each.name for each in attachments),
+        "attach": [files[each] for each in attachments if each in files],
         "approve": sorted({call.request.name for call in calls if call.approved}),
         "recorded": [_recording(call) for call in answered if call.request.service_id != BUILT_IN],
         "expect": _expectations(reply, answered),
@@ -55,8 +69,8 @@ def _expectations(reply: Message, answered: list[Call]) -> dict[str, Any]:
     return {"tools": [call.request.name for call in answered]} if answered or not reply.reply.calls else {}
 
 
-def _remarks(reply: Message) -> Iterator[str]:
-    if names := _file_names(reply):
+def _remarks(reply: Message, files: Mapping[Attachment, str]) -> Iterator[str]:
+    if names := ", ".join(each.name for each in reply.user_message.attachments.all() if each not in files):
         yield _("This message had files, which you can add below and list under “attach”: %s") % names
     if reply.user_message.delivery:
         yield _("This message came with a webhook's data, which is not in the script.")
@@ -69,10 +83,6 @@ def _comment(text: str) -> str:
     """A line break or control character in a comment could end it, and add keys of a user's choosing."""
     plain = "".join(char if char.isprintable() else " " for char in Truncator(text).chars(REMARK_CHARS))
     return "".join(f"# {line}\n" for line in textwrap.wrap(plain, 100))
-
-
-def _file_names(reply: Message) -> str:
-    return ", ".join(attachment.name for attachment in reply.user_message.attachments.all())
 
 
 def _feedback(reply: Message) -> Feedback | None:

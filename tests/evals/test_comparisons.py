@@ -1,15 +1,22 @@
 import pytest
 from django.contrib.auth.models import Group
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.urls import reverse
 
 from agents.models import LLMConfig, Rule, Tool
 from agents.versions import changes
 from conversations.evals import runs
 from conversations.evals.models import Outcome, Run, StoredScript
+from conversations.evals.scripts.figures import Figures
+from conversations.evals.scripts.results import Attempt, Failure, TurnResult
+from conversations.models import Attachment
 from tests.evals.conftest import address, press, run_on_draft
 from tests.evals.scripts.conftest import chat_command
 from tests.files.conftest import stored_files  # noqa: F401
+from tests.sources.conftest import handbook  # noqa: F401
+from tests.sources.steps import searches
 from tests.support.provider import fails, says
+from tests.support.stored_chats import stored_chat
 
 JUDGED = "judge: wise\nturns:\n  - say: Hi\n    expect: {rubric: Kind.}\n"
 
@@ -57,6 +64,21 @@ def test_the_versions_stand_side_by_side_with_replies_reasons_and_cost(
             f"{cost:.3f} (",
         ]
         assert [text for text in shown if text not in page] == []
+
+
+@pytest.mark.usefixtures("handbook")
+def test_replies_from_the_knowledge_are_not_private(staff, agent, script, provider):
+    provider.will(searches("parental leave"), says("Half a year"))
+    chat_command("--scripts-of", "helper")
+    assert "Half a year" in staff.client.get(address(agent, "release")).text
+
+
+def test_totals_leave_out_setting_up_and_weigh_each_script_alike():
+    good = Attempt(turns=[TurnResult(say="Hi", seconds=5, setup_seconds=4, tokens=10, cost=0.5)])
+    bad = Attempt(turns=[TurnResult(say="Hi", seconds=2, failures=[Failure(expected="a", actual="b")])])
+    total = Figures.together([Figures.of([good] * 19), Figures.of([bad])])
+    assert (total.pass_rate, total.time, str(total.agent)) == ("50% on average", "3.0 s", "0.50 (10 tokens)")
+    assert Figures.together([Figures.of([good] * 2), Figures.of([bad, good])]).pass_rate == "3 of 4 (75%)"
 
 
 def test_a_result_on_another_llm_is_shown_and_never_counts(transactional_db, staff, agent, draft, llm, judge, parrot):
@@ -129,3 +151,19 @@ def test_a_stored_script_attaches_its_own_files_and_none_from_the_disk(
     assert "This script has no file" in staff.save(script, removed_files="notes.txt").text
     staff.save(script, added_files=SimpleUploadedFile("notes.txt", b"Newer"))
     assert "a change to the file “notes.txt”" in changes.objections(draft)[0]
+
+
+def test_a_script_made_of_a_chat_takes_the_files_only_of_ones_own(transactional_db, staff, owner, agent):
+    def made_of_chat(user):
+        chat = stored_chat(user, agent, exchanges=2)
+        for message in chat.messages.filter(role="user"):
+            file = Attachment.objects.create_with_file(message.content.encode(), user=user, session=chat, name="a.txt")
+            message.attachments.add(file)
+        staff.client.post(reverse("admin:script_from_session", args=[chat.pk]))
+        return StoredScript.objects.get(quoted_session=chat)
+
+    own = made_of_chat(staff.user)
+    sent = [own.needs().files[name]().read() for turn in own.script.turns for name in turn.attach]
+    assert sent == [b"Question 1", b"Question 2"]
+    anothers = made_of_chat(owner)
+    assert (anothers.file_names(), "This message had files" in anothers.text) == (set(), True)

@@ -142,6 +142,7 @@ def test_real_calls_are_approved_by_whoever_runs_the_script_and_read_by_them_alo
     assert ledger.read_text() == "booked\n"
     colleague = staff_with("^change_agent$", "colleague")
     url = address(agent, "result", Outcome.objects.get().pk)
+    assert "Private" in staff.client.get(address(agent, "release")).text
     assert "Private" not in colleague.client.get(address(agent, "release")).text
     assert ("Private" in staff.client.get(url).text, "Private" in colleague.client.get(url).text) == (True, False)
 

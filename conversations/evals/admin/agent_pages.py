@@ -30,7 +30,7 @@ from conversations.models import Reading, Session
 
 def progress(request: HttpRequest, agent: Agent) -> HttpResponse:
     """The part of the release page that changes while scripts run."""
-    return render(request, "admin/publishing/results.html", _scripts_context(agent, agent.open_draft()))
+    return render(request, "admin/publishing/results.html", _scripts_context(request, agent, agent.open_draft()))
 
 
 @button
@@ -105,7 +105,7 @@ class ScriptsExtension:
 
     def release_context(self, request: Any, agent: Agent, draft: AgentVersion | None) -> dict[str, Any]:
         scripts = list(StoredScript.objects.open_to(request.user).filter(agent=agent))
-        return _scripts_context(agent, draft) | {"run_form": RunForm(agent, scripts)}
+        return _scripts_context(request, agent, draft) | {"run_form": RunForm(agent, scripts)}
 
     def history_entries(self, agent: Agent, page: Page) -> list[dict[str, Any]]:
         changed = ScriptChange.objects.filter(agent=agent)
@@ -132,7 +132,7 @@ def _require_access(request: Any, agent: Agent) -> None:
         raise Refusal(_("This agent is not open to you, so you cannot chat with it or run its scripts."))
 
 
-def _scripts_context(agent: Agent, draft: AgentVersion | None) -> dict[str, Any]:
+def _scripts_context(request: Any, agent: Agent, draft: AgentVersion | None) -> dict[str, Any]:
     # The run is read first. If it ends in between, the page looks once more and misses nothing.
     runs = Run.objects.filter(agent=agent).select_related("user").order_by("pk")
     running = runs.alive().last()
@@ -141,7 +141,7 @@ def _scripts_context(agent: Agent, draft: AgentVersion | None) -> dict[str, Any]
     scripts = list(StoredScript.objects.filter(agent=agent))
     return {
         "agent": agent,
-        "comparison": Comparison(agent, draft, scripts, outcomes if running else []),
+        "comparison": Comparison(request.user, agent, draft, scripts, outcomes if running else []),
         "running": running,
         "done": sum(outcome.attempt_count for outcome in outcomes),
         "total": len(outcomes) * latest.repeat if latest else 0,

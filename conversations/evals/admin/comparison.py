@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 
 from agents.models import Agent, AgentVersion, LLMConfig
 from agents.models.behaviour import Behaviour
+from chatproject.accounts.models import User
 from conversations.evals.gate import verdicts
 from conversations.evals.models import Outcome, StoredScript
 from conversations.evals.scripts.figures import Figures
@@ -50,11 +51,16 @@ class Column:
 
 class Comparison:
     def __init__(
-        self, agent: Agent, draft: AgentVersion | None, scripts: list[StoredScript], running: Sequence[Outcome] = ()
+        self,
+        viewer: User,
+        agent: Agent,
+        draft: AgentVersion | None,
+        scripts: list[StoredScript],
+        running: Sequence[Outcome] = (),
     ) -> None:
         self._scripts = scripts
         self.columns = [
-            Column(title, subject, list(_cells(scripts, subject, running)))
+            Column(title, subject, list(_cells(viewer, scripts, subject, running)))
             for title, subject in _subjects(agent, draft)
         ]
 
@@ -94,7 +100,7 @@ def _on_other_llms(agent: Agent, version: Behaviour) -> list[Subject]:
     return [subject for subject, digest in subjects if subject.digest == digest][:MAX_OTHER_LLMS]
 
 
-def _cells(scripts: list[StoredScript], subject: Subject, running: Sequence[Outcome]) -> Iterator[Cell]:
+def _cells(viewer: User, scripts: list[StoredScript], subject: Subject, running: Sequence[Outcome]) -> Iterator[Cell]:
     decided, wanted = verdicts(scripts, subject), subject.digest
     waiting = {each.script_id: each for each in running if each.behaviour_digest == wanted and not each.is_complete}
     # One query for the replies, which verdicts leave out.
@@ -104,6 +110,12 @@ def _cells(scripts: list[StoredScript], subject: Subject, running: Sequence[Outc
         if script.pk in waiting:
             yield Cell(waiting[script.pk], is_running=True)
         elif verdict and (outcome := whole.get(verdict.outcome.pk)):
-            yield Cell(outcome, verdict.changed_since, is_private=outcome.is_private or script.is_private)
+            yield Cell(outcome, verdict.changed_since, is_private=_is_private_to(viewer, script, outcome))
         else:
             yield Cell()
+
+
+def _is_private_to(viewer: User, script: StoredScript, outcome: Outcome) -> bool:
+    """What real tools answered to the viewer is their own, unless the script quotes somebody else."""
+    is_own = outcome.run.user_id == viewer.pk and script.quoted_user_id in (None, viewer.pk)
+    return script.is_private or (outcome.is_private and not is_own)

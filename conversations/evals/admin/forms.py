@@ -1,4 +1,3 @@
-import hashlib
 from typing import Any
 
 from django import forms
@@ -12,13 +11,12 @@ from chatproject.core.refusals import Refusal
 from chatproject.core.yaml_files.reading import Document, DocumentError
 from conversations.chats.uploads import check_size
 from conversations.evals.effects import changes_things_unasked, has_real_effects
-from conversations.evals.models import ScriptAttachment, StoredFiles, StoredScript, attached_name
+from conversations.evals.models import MAX_FILES, ScriptAttachment, StoredFiles, StoredScript, attached_name
 from conversations.evals.scripts.format import Script
 from conversations.evals.scripts.loader import checked_script
 from conversations.evals.scripts.needs import needs_of
 
 MAX_REPEAT = 20
-MAX_FILES = 40  # they are kept in the database
 
 EXAMPLE = """\
 turns:
@@ -101,8 +99,7 @@ class ScriptForm(forms.ModelForm):
         added, stored = self.cleaned_data["added_files"], self.instance.attachments
         stored.filter(name__in=[*self.cleaned_data["removed_files"], *added]).defer("data").delete()
         for name, file in added.items():
-            data = file.read()
-            stored.create(name=name, data=data, digest=hashlib.sha256(data).hexdigest())
+            self.instance.add_file(name, file.read())
 
 
 class RunForm(forms.Form):

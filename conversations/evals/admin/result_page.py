@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
+from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
@@ -36,11 +37,11 @@ class Row:
         return next(filter(None, self.turns))
 
 
-def result(request: HttpRequest, agent: Agent, outcome_id: int) -> HttpResponse:
+def result(request: Any, agent: Agent, outcome_id: int) -> HttpResponse:
     outcomes = Outcome.objects.select_related("run__user", "script", "other_llm")
     outcome = get_object_or_404(outcomes, pk=outcome_id, run__agent=agent)
     script = outcome.script
-    columns = Comparison(agent, agent.open_draft(), [script]).columns
+    columns = Comparison(request.user, agent, agent.open_draft(), [script]).columns
     shown = [(each.title, each.subject.behaviour.llm.name, each.cells[0]) for each in columns if each.cells[0].outcome]
     if not any(cell.outcome == outcome for _title, _llm, cell in shown):
         shown = [(_("An earlier result"), outcome.other_llm.name if outcome.other_llm else "", Cell(outcome))]

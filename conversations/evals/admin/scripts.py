@@ -21,7 +21,7 @@ from conversations.evals.admin.agent_pages import log_script_reading, run
 from conversations.evals.admin.forms import ScriptForm
 from conversations.evals.gate import objections_of
 from conversations.evals.models import ScriptChange, StoredScript
-from conversations.evals.transcripts import script_of
+from conversations.evals.transcripts import own_files, script_of
 from conversations.models import READ_CONVERSATIONS, Feedback, Message, Reading, Session, Status
 
 MAX_TRANSCRIBED_TURNS = 200  # each is a request to the model on every run
@@ -136,14 +136,14 @@ class StoredScriptAdmin(GuardsEdits):
         if not (may_see_source and self.has_change_permission(request)):
             raise PermissionDenied
 
-    def _transcribe(
-        self, request: HttpRequest, replies: QuerySet[Message], is_private: bool = False
-    ) -> HttpResponse | None:
+    def _transcribe(self, request: Any, replies: QuerySet[Message], is_private: bool = False) -> HttpResponse | None:
         if not 0 < replies.count() <= MAX_TRANSCRIBED_TURNS:
             messages.error(request, _("A script is made of 1 to %d finished replies.") % MAX_TRANSCRIBED_TURNS)
             return None
         related = replies.select_related("turn", "parent", "feedback", "session")
-        stored = script_of(list(related.prefetch_related("parent__attachments")))
+        exchanges = list(related.prefetch_related("parent__attachments"))
+        files = own_files(exchanges, request.user)
+        stored = script_of(exchanges, files)
         if is_private:  # its name is shown to everybody, so that must quote nothing
             stored.is_private, stored.name = True, _("From session %s") % related[0].session_id
         try:
@@ -157,10 +157,15 @@ class StoredScriptAdmin(GuardsEdits):
             return redirect("admin:publishing_storedscript_change", earlier.pk)
         _note(request, stored, ScriptChange.Kind.ADDED)
         stored.save()
+        for attachment, name in files.items():
+            with attachment.file.open() as original:
+                stored.add_file(name, original.read())
         self.log_addition(request, stored, [{"added": {}}])
         messages.success(request, _("Here is the script. Say under “expect” what a good reply looks like."))
         if not is_private:
-            messages.warning(request, _("All staff who may change agents can read it, so take out anything private."))
+            messages.warning(
+                request, _("All staff who may change agents can read it and its files. Take out anything private.")
+            )
         return redirect("admin:publishing_storedscript_change", stored.pk)
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from fractions import Fraction
+from statistics import mean
 
 from django.utils.translation import gettext as _
 
@@ -36,6 +38,7 @@ class Figures:
 
     passes: int
     attempts: int
+    rate: Fraction  # of several scripts, the mean of theirs, so that one which was repeated more weighs no more
     seconds: float
     agent: Spent
     judge: Spent
@@ -43,10 +46,12 @@ class Figures:
     @classmethod
     def of(cls, attempts: Sequence[Attempt]) -> "Figures":
         turns, count = [turn for attempt in attempts for turn in attempt.turns], len(attempts)
+        passes = sum(attempt.passed for attempt in attempts)
         return cls(
-            passes=sum(attempt.passed for attempt in attempts),
+            passes=passes,
             attempts=count,
-            seconds=sum(turn.seconds for turn in turns) / count,
+            rate=Fraction(passes, count),
+            seconds=sum(turn.answer_seconds for turn in turns) / count,
             agent=Spent.by(turns, count),
             judge=Spent.by((grade for turn in turns for grade in turn.grades), count),
         )
@@ -57,6 +62,7 @@ class Figures:
         return cls(
             passes=sum(each.passes for each in scripts),
             attempts=sum(each.attempts for each in scripts),
+            rate=mean(each.rate for each in scripts),
             seconds=sum(each.seconds for each in scripts),
             agent=Spent.by(each.agent for each in scripts),
             judge=Spent.by(each.judge for each in scripts),
@@ -64,7 +70,9 @@ class Figures:
 
     @property
     def pass_rate(self) -> str:
-        values = {"passes": self.passes, "attempts": self.attempts, "percent": 100 * self.passes // self.attempts}
+        values = {"passes": self.passes, "attempts": self.attempts, "percent": int(100 * self.rate)}
+        if self.rate != Fraction(self.passes, self.attempts):
+            return _("%(percent)d%% on average") % values
         return _("%(passes)d of %(attempts)d (%(percent)d%%)") % values
 
     @property

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from django.utils.translation import gettext as _
 from pydantic import BaseModel, computed_field
 
+from agents.runtime.builtins import BUILT_IN
 from agents.runtime.reply import Call, Reply
 
 
@@ -20,13 +21,19 @@ class CallResult(BaseModel):
     outcome: str
     files: list[str] = []  # their names; the files go with the script's chat
     held_for: list[str] = []  # the groups that a rule would have asked
+    is_built_in: bool = False
 
     @classmethod
     def of(cls, call: Call) -> "CallResult":
         files = [file.name for file in call.ending().files]
         request = call.request
         return cls(
-            tool=request.name, arguments=request.arguments, outcome=call.state, files=files, held_for=held_for(call)
+            tool=request.name,
+            arguments=request.arguments,
+            outcome=call.state,
+            files=files,
+            held_for=held_for(call),
+            is_built_in=request.service_id == BUILT_IN,
         )
 
     def __str__(self) -> str:
@@ -67,8 +74,14 @@ class TurnResult(BaseModel):
     seconds: float = 0
     tokens: int = 0
     cost: float | None = None  # None without prices
+    setup_seconds: float = 0  # those of `seconds` before the model was asked, as for starting its services
     grades: list[Grade] = []
     failures: list[Failure] = []
+
+    @property
+    def answer_seconds(self) -> float:
+        """For comparing. Whichever version runs first starts the services, and would always seem the slower."""
+        return max(self.seconds - self.setup_seconds, 0)
 
     @property
     def found_titles(self) -> list[str]:

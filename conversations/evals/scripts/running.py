@@ -5,7 +5,9 @@ import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from datetime import timedelta
 
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from agents.models import AgentVersion
@@ -166,6 +168,8 @@ class _Conversation:
 
 
 async def _result(turn: ScriptTurn, reply: Reply, seconds: float) -> TurnResult:
+    began = timezone.now() - timedelta(seconds=seconds)
+    first_asked = next((each.started_at for each in reply.rounds if each.started_at), began)
     listed = await listed_sources(reply)
     return TurnResult(
         say=turn.say,
@@ -177,6 +181,7 @@ async def _result(turn: ScriptTurn, reply: Reply, seconds: float) -> TurnResult:
             for source in (*listed.cited, *listed.uncited)
         ],
         seconds=round(seconds, 3),
+        setup_seconds=round((first_asked - began).total_seconds(), 3),
         tokens=reply.usage.total_tokens,
         cost=cost_of(reply),
     )
