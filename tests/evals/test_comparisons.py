@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import pytest
 from django.contrib.auth.models import Group
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
-from agents.models import LLMConfig, Rule, Tool
+from agents.models import AgentVersion, LLMConfig, Rule, Tool
+from agents.models.behaviour import Behaviour, Ref
 from agents.versions import changes
 from conversations.evals import runs
 from conversations.evals.models import Outcome, Run, StoredScript
@@ -21,10 +24,15 @@ from tests.support.stored_chats import stored_chat
 JUDGED = "judge: wise\nturns:\n  - say: Hi\n    expect: {rubric: Kind.}\n"
 
 
+def drafted(agent, **fields):
+    """Without the agent's form, which takes longer than most of these tests."""
+    behaviour = replace(Behaviour.published(agent), system_prompt="Be polite.", **fields)
+    return changes.save_draft(agent, changes.Author(AgentVersion.Origin.ADMIN), behaviour)
+
+
 @pytest.fixture
-def draft(staff, agent, script):
-    staff.save(agent, system_prompt="Be polite.")
-    return agent.open_draft()
+def draft(agent, script):
+    return drafted(agent)
 
 
 @pytest.fixture
@@ -35,7 +43,7 @@ def plan(monkeypatch, agent):
         planned, real = [], runs.plan_run
         with monkeypatch.context() as patch:
             patch.setattr(runs, "plan_run", lambda *args: planned.extend(args[2]) or real(*args))
-            press(browser, agent, "run", repeat=1, **fields)
+            browser.client.post(address(agent, "run"), {"repeat": 1, **fields})
         Run.objects.update(has_ended=True)
         return [(task.version.behaviour.system_prompt, task.other_llm) for task in planned]
 
@@ -85,8 +93,7 @@ def test_a_result_on_another_llm_is_shown_and_never_counts(transactional_db, sta
     assert run_on_draft("--llm", "wise", "--llm", "main") == 0
     assert "has not been run on this draft" in changes.objections(draft)[0]
     assert staff.client.get(address(agent, "release")).text.count("Draft, on another LLM config") == 2
-    staff.save(agent, llm=judge.pk)
-    assert "has not been run on this draft" in changes.objections(agent.open_draft())[0]
+    assert "has not been run on this draft" in changes.objections(drafted(agent, llm=Ref(judge.pk, judge.name)))[0]
 
 
 def test_no_fallback_answers_for_the_other_llm(transactional_db, draft, llm, judge, provider):
@@ -100,7 +107,7 @@ def test_no_fallback_answers_for_the_other_llm(transactional_db, draft, llm, jud
 
 
 def test_real_effects_are_repeated_only_on_request(plan, staff, agent, pinned, script, judge):
-    staff.save(agent, system_prompt="Be polite.")
+    drafted(agent)
     both = [("Be brief.", None), ("Be polite.", None)]
     assert plan(staff) == both
     assert plan(staff, llm=judge.pk) == [("Be polite.", judge)]
@@ -125,8 +132,7 @@ def test_the_admin_runs_no_script_that_is_unusable_or_of_anothers_group(plan, st
 def test_a_change_to_the_judge_or_a_rule_voids_what_rested_on_it(plan, staff, agent, pinned, script, judge):
     rule = Rule.objects.create(service=pinned, tool="book", approvers=Group.objects.create(name="managers"))
     StoredScript.objects.update(text=JUDGED.replace("{", "{held: book, "))
-    staff.save(agent, system_prompt="Be polite.")
-    draft, wise = agent.open_draft(), LLMConfig.objects.filter(name="wise")
+    draft, wise = drafted(agent), LLMConfig.objects.filter(name="wise")
     plan(staff)
     Outcome.objects.update(attempt_count=1, pass_count=1)
     wise.update(api_key="new", input_price=3)

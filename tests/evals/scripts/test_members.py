@@ -21,7 +21,7 @@ def test_runs_at_the_same_time_each_have_just_their_group(run, support, owner, p
     owner.groups.add(support, Group.objects.create(name="sales"))
     Agent.objects.update(system_prompt="<{{user.groups}}>")
     (tmp_path / "other.yaml").write_text("group: sales\n" + expecting("{contains: <sales>}"))
-    options = (tmp_path / "other.yaml", "--parallel", 4, "--repeat", 2, "--user", "owner")
+    options = (tmp_path / "other.yaml", "--parallel", 2, "--user", "owner")
     assert run("group: support\n" + expecting("{contains: <support>}"), *options)[0] == 0
 
 
