@@ -1,5 +1,7 @@
+import atexit
 import gc
 import logging
+import os
 import signal
 import socket
 import sys
@@ -26,6 +28,7 @@ from conversations.triggers import firing, outcomes
 from conversations.turns import approvers, client_turns
 
 BACKLOG = 2048  # Daphne's own 50 drops connections when hundreds of clients come back at once
+LAST_THREADS_SECONDS = 2  # replies are saved by then, and a transaction that is cut off is undone
 
 # Work that nobody watches, and the seconds between two looks for it.
 SWEEPS: list[tuple[Callable[[], Awaitable[object]], float]] = [
@@ -66,6 +69,7 @@ class Command(DatabaseCommand):
                 signal.signal(number, lambda *_: server.loop.call_soon_threadsafe(server.shut_down))
         server.loop.call_soon(_start_background_work, address)
         server.run()
+        _limit_wait_for_threads()
 
     def _announce(self, address: str) -> None:
         self.stdout.write(f"Agent Chat is at {address}/")
@@ -80,6 +84,14 @@ def _start_background_work(address: str) -> None:
         spawn(keep_doing(work, every_seconds))
     if settings.EMAIL_URL:
         spawn(keep_doing(partial(send_queued_mail, settings.PUBLIC_URL or address), every_seconds=1))
+
+
+def _limit_wait_for_threads() -> None:
+    """Python waits for them before it exits, and one that is in `async_to_sync` waits for the stopped loop for ever."""
+    deadline = threading.Timer(LAST_THREADS_SECONDS, os._exit, [0])
+    deadline.daemon = True
+    deadline.start()
+    atexit.register(deadline.cancel)  # the threads have ended, and exporting the last traces may take longer
 
 
 def _listen(host: str, port: int) -> socket.socket:
