@@ -238,7 +238,7 @@ class ApprovalDecided:
 
 @dataclass(frozen=True, slots=True)
 class ToolStarted:
-    """Committed before the tool is called. A call that has this part is never sent again, unless it is postponed."""
+    """Committed before the tool is called. A call that may have been sent is never sent again."""
 
     call_id: str
     kind: Literal["tool_started"] = "tool_started"
@@ -320,6 +320,14 @@ class ToolEnded:
 
 
 @dataclass(frozen=True, slots=True)
+class ToolRequeued:
+    """A crash or a shutdown ended this call before it could take effect, and it is to run after all."""
+
+    call_id: str
+    kind: Literal["tool_requeued"] = "tool_requeued"
+
+
+@dataclass(frozen=True, slots=True)
 class SourcesAdded:
     """Sources that no call of this reply found: a provider's, or passages of earlier replies that it names."""
 
@@ -350,6 +358,7 @@ Part = (
     | QuestionAsked
     | QuestionClosed
     | ToolEnded
+    | ToolRequeued
     | SourcesAdded
     | Continued
 )

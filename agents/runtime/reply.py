@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Literal
 
 from agents.runtime.builtins import BUILT_IN, LOOKUPS
@@ -31,6 +31,7 @@ from agents.runtime.parts import (
     ToolPostponed,
     ToolProgress,
     ToolRequested,
+    ToolRequeued,
     ToolStarted,
     Usage,
 )
@@ -146,7 +147,7 @@ class Call:
             return ToolEnded(self.id, self._denial(withdrawal), "denied")
         if self.state == "awaiting_approval":
             return ToolEnded(self.id, DENIED, "denied")
-        return ToolEnded(self.id, NOT_RUN, "skipped")
+        return _not_run(self)
 
     def _denial(self, decision: ApprovalDecided) -> str:
         if decision.how in DENIED_UNDER_RULE:
@@ -161,6 +162,10 @@ class Call:
         if decision.reason:
             return f"{text} Their reason: {decision.reason}"
         return text
+
+
+def _not_run(call: Call) -> ToolEnded:
+    return ToolEnded(call.id, NOT_RUN, "skipped")
 
 
 class Reply:
@@ -224,6 +229,9 @@ class Reply:
                 call.end, call.question = part, None
                 self.chars += len(part.result)
                 self.sources.add(part.sources)
+            case ToolRequeued():
+                call = self.calls[part.call_id]
+                call.started, call.end = False, None
             case SourcesAdded():
                 self.sources.add(part.sources)
             case Continued():
@@ -292,6 +300,13 @@ class Reply:
         return any(call.has_decision_to_act_on for call in self.calls.values())
 
     @property
+    def unrun_calls(self) -> list[Call]:
+        """Those that the reply's latest ending kept from running. The model has not been told of that."""
+        latest = takewhile(lambda part: not isinstance(part, RoundStarted | Continued), reversed(self.parts))
+        ended = {part.call_id for part in latest if isinstance(part, ToolEnded)}
+        return [call for call in self.calls.values() if call.id in ended and call.end == _not_run(call)]
+
+    @property
     def approved_addresses(self) -> set[str]:
         return {each for call in self.calls.values() if call.approved for each in call.request.made_up_addresses}
 
@@ -312,6 +327,10 @@ class Reply:
     def close_calls(self) -> None:
         """Give a result to each call that has none. Doing it twice changes nothing."""
         self.extend(call.ending() for call in self.open_calls)
+
+    def requeue_unrun_calls(self) -> None:
+        """All of them, since an approved one may count on those before it."""
+        self.extend(ToolRequeued(call.id) for call in self.unrun_calls)
 
     def as_messages(self) -> tuple[AssistantMessage, ...]:
         """Only tool calls end a message, so a text that was continued reads as if it had never been cut."""

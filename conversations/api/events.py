@@ -71,6 +71,7 @@ def _part_events(part: parts.Part, reply: Reply) -> Iterator[Event]:
             | parts.ToolRequested()
             | parts.ApprovalDecided()
             | parts.QuestionClosed()
+            | parts.ToolRequeued()
             | parts.Continued()
         ):
             pass

@@ -216,7 +216,9 @@ class RunningTurn:
         reply = self.job.reply
         if ending.status == Status.AWAITING_APPROVAL and self._forced:
             ending = self._forced
-        if ending.status == Status.INTERRUPTED and reply.has_decision_to_act_on:
+        is_owed = reply.has_decision_to_act_on or any(call.approving_groups for call in reply.unrun_calls)
+        if ending.status == Status.INTERRUPTED and is_owed:
+            reply.requeue_unrun_calls()  # one that the shutdown overtook between its record and its sending
             ending = Ending(Status.AWAITING_APPROVAL)  # the next server resumes it
         if ending.status != Status.AWAITING_APPROVAL:
             reply.close_calls()

@@ -124,6 +124,8 @@ def prepare_continuation(user: User, session_id: int) -> Job:
         raise Conflict(_("There is no unfinished reply to continue."))
     agent = admit(user, session, latest, latest.turn.source)
     latest = disowned(latest)
+    if latest.status == Status.INTERRUPTED and any(call.approved for call in latest.reply.unrun_calls):
+        latest.reply.requeue_unrun_calls()  # a crash does not cost the user an approval. Their own Stop does
     latest.reply.add(Continued())
     return resume(session, agent, latest)
 

@@ -11,7 +11,7 @@ from django.db import connection
 from django.db.models import CharField, QuerySet
 from django.db.models.functions import Coalesce, Now
 
-from agents.runtime.parts import Part, RoundRecord, ToolEnded, ToolPostponed, ToolStarted, dump_parts
+from agents.runtime.parts import Part, RoundRecord, ToolEnded, ToolPostponed, ToolRequeued, ToolStarted, dump_parts
 from agents.runtime.positions import extent
 from agents.runtime.reply import Reply, merged
 from chatproject.core import prepared
@@ -220,6 +220,7 @@ def _keep_handover(job: Job, row: _Row, is_complete: bool) -> None:
 def _record_tool_runs(job: Job, parts: list[Part]) -> None:
     steps = [part for part in parts if isinstance(part, ToolStarted | ToolPostponed | ToolEnded)]
     calls = {part.call_id: job.reply.calls[part.call_id] for part in steps}
+    requeued = {part.call_id for part in parts if isinstance(part, ToolRequeued)}  # "skipped" until they start again
     runs = [
         ToolRun(
             turn_id=job.turn_id,
@@ -230,7 +231,7 @@ def _record_tool_runs(job: Job, parts: list[Part]) -> None:
             duration_ms=call.ending().duration_ms,
         )
         for call in calls.values()
-        if call.started or call.postponements
+        if call.started or call.postponements or call.id in requeued
     ]
     if runs:
         ToolRun.objects.bulk_create(

@@ -2,8 +2,11 @@
 
 import asyncio
 import threading
+import time
+from contextlib import suppress
 from datetime import timedelta
 
+import httpx2
 import pytest
 from django.db import transaction
 from django.utils import timezone
@@ -11,9 +14,11 @@ from django.utils import timezone
 from agents.tools.offers import failed_offer
 from agents.tools.python.source import PythonSource
 from agents.tools.results import SERVICE_DOWN
-from conversations.models import ApprovalRequest, AuditRecord, Turn
+from chatproject.accounts.models import User
+from conversations.models import ApprovalRequest, AuditRecord, ToolRun, Turn
 from conversations.turns import approvers, run
 from conversations.turns.process import this_process
+from conversations.turns.store import Writer
 from tests.rules.conftest import finished, states
 from tests.support.provider import calls, says
 from tests.support.waiting import eventually
@@ -63,6 +68,25 @@ def test_a_shutdown_between_the_resumption_and_the_call_loses_nothing(
         server.end_turns()
     sweep_twice_at_once(server)
     assert (finished(chat)["content"], ledger.read_text()) == ("Done.", "big\n")
+
+
+def test_a_shutdown_between_the_record_and_the_call_loses_nothing(server, chat, ask_to_book, boss, ledger, monkeypatch):
+    ask_to_book()
+    is_recorded, save = threading.Event(), Writer.save
+
+    async def save_and_hang(writer):
+        await save(writer)
+        is_recorded.set()
+        await asyncio.Event().wait()
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Writer, "save", save_and_hang)
+        boss.answer_only()
+        assert is_recorded.wait(30)
+        server.end_turns()
+    assert (ToolRun.objects.get().outcome, AuditRecord.objects.get(kind="call").outcome) == ("skipped", "waiting")
+    sweep_twice_at_once(server)
+    assert (states(finished(chat)), ledger.read_text()) == (["ok"], "big\n")
 
 
 def test_a_crash_just_after_the_resumption_loses_nothing(server, chat, ask_to_book, boss, ledger):
@@ -123,6 +147,18 @@ def test_an_approved_call_waits_for_a_service_that_lists_nothing_and_then_gives_
     paused(chat)
     sweep_twice_at_once(server)
     assert (states(finished(chat)), ledger.read_text()) == (["skipped"], "")
+
+
+def test_a_decision_that_is_committed_as_a_server_exits_does_not_keep_it_alive(ask_to_book, boss, owner, start_server):
+    ask_to_book()
+    leaving, (item,) = start_server(), boss.inbox()
+    with transaction.atomic():
+        User.objects.filter(pk=owner.pk).update(first_name="Locked")
+        with suppress(httpx2.ReadTimeout):
+            boss.post(f"{leaving.url}/api/approvals/{item['id']}", json={"approve": True}, timeout=0.5)
+        leaving.process.terminate()
+        time.sleep(1)  # for its event loop to stop
+    assert leaving.process.wait(30) == 0
 
 
 def test_kill_9_repeats_no_call_and_drops_none(server, chat, rule, provider, booking, boss, ledger, start_server):

@@ -5,6 +5,7 @@ import pytest
 from agents.models import Agent, Tool
 from conversations.models import ToolRun
 from tests.support.provider import calls, says, tool_results
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -69,6 +70,22 @@ def test_a_new_message_or_a_stop_denies_what_waits(chat, ask_to_book, ledger, mo
     assert [run["state"] for run in reply["meta"]["mcp_tool_runs"]] == ["skipped", "denied"]
     assert chat.decide(second).status == 409
     assert ledger.read_text() == ""
+
+
+@pytest.mark.parametrize(("ended_by", "second"), [("shutdown", "ok"), ("stop", "skipped")])
+def test_continue_runs_what_was_approved_unless_the_user_stopped_it(
+    server, chat, provider, workbench, ledger, ended_by, second
+):
+    slow, quick = {"ledger": str(ledger), "entry": "one", "seconds": 60}, {"ledger": str(ledger), "entry": "two"}
+    provider.will(calls(("book", slow), ("book", quick)), says("Done."))
+    for asked in chat.ask().of_type("approval_required"):
+        chat.decide(asked["call_id"]).hang_up()
+    eventually(ledger.read_text)
+    server.end_turns() if ended_by == "shutdown" else chat.stop()
+    assert [run["state"] for run in chat.settled()["meta"]["mcp_tool_runs"]] == ["unknown", "skipped"]
+    assert chat.carry_on().ending == "complete"
+    assert [run["state"] for run in chat.reply()["meta"]["mcp_tool_runs"]] == ["unknown", second]
+    assert ledger.read_text().split() == (["one", "two"] if second == "ok" else ["one"])
 
 
 def test_access_to_the_agent_is_checked_again(chat, ask_to_book, ledger):
