@@ -12,15 +12,15 @@ LIBRARIES = [
     *("django.contrib.admin", "django.core.management", "django.test", "twisted.web.http", "yaml"),
 ]
 
-_forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(LIBRARIES)
+forks = multiprocessing.get_context("forkserver")
+forks.set_forkserver_preload(LIBRARIES)
 
 
 class Fork:
     """What tests use of `subprocess.Popen`. The standard streams are paths."""
 
     def __init__(self, args, env, stdin, stdout, stderr):
-        self._process = _forks.Process(target=_manage, args=(args, dict(env), stdin, stdout, stderr))
+        self._process = forks.Process(target=_manage, args=(args, dict(env), stdin, stdout, stderr))
         self._process.start()
         self.pid, self.kill, self.terminate = self._process.pid, self._process.kill, self._process.terminate
 
@@ -36,12 +36,16 @@ class Fork:
         os.kill(self.pid, number)
 
 
+def write_to(stdout, stderr):
+    for number, path in ((1, stdout), (2, stderr)):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND), number)
+
+
 def _manage(args, env, stdin, stdout, stderr):
     os.environ.clear()
     os.environ.update(env)
     os.dup2(os.open(stdin, os.O_RDONLY), 0)
-    for number, path in ((1, stdout), (2, stderr)):
-        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND), number)
+    write_to(stdout, stderr)
     sys.stdin, sys.argv = os.fdopen(0, closefd=False), ["manage.py", *args]
 
     from chatproject.cli import main

@@ -2,12 +2,13 @@ import socket
 import time
 
 
-def eventually(check, seconds=15):
+def eventually(check, seconds=15, failure="still false", longest_pause=0.03):
     """Poll `check` and return its first true value."""
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.03
     while not (value := check()):
-        assert time.monotonic() < deadline, f"still false after {seconds} s"
-        time.sleep(0.03)
+        assert time.monotonic() < deadline, f"{failure} after {seconds} s"
+        time.sleep(pause)
+        pause = min(pause * 1.5, longest_pause)
     return value
 
 
