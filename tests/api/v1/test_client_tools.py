@@ -10,7 +10,7 @@ from agents.models import Agent, LLMConfig, MCPService
 from conversations.models import Handover, ToolRun, Turn
 from conversations.turns.client_history import NOT_SENT
 from conversations.turns.client_turns import sweep_client_turns
-from conversations.turns.handovers import Handovers
+from conversations.turns.handovers import Handovers, expired
 from tests.api.v1.helpers import HI, ask, function, offered
 from tests.support.api import API
 from tests.support.claude import claude, thinks, uses
@@ -141,6 +141,15 @@ def test_what_is_kept_is_sealed_and_serves_one_user_and_agent_for_a_week(sdk, pr
     assert not Handover.objects.exists()
     ask(sdk, [*messages, {"role": "assistant", "content": "Done."}, *HI], tools=TIDE)  # a later turn goes on without
     assert tool_results(provider.requests[-1]) == ["high"]
+
+
+def test_the_rows_of_a_turn_expire_together(sdk, provider, workbench):
+    provider.will(calls(SUM, BREST))
+    ask(sdk, answered(HI, ask(sdk, tools=TIDE), "high"), tools=TIDE)
+    first = Handover.objects.earliest("created_at")
+    Handover.objects.filter(pk=first.pk).update(used_at=timezone.now() - timedelta(days=8))
+    assert not expired().exists()
+    assert len(Handovers(first.user_id, first.agent_id).load([first.turn_key])[first.turn_key]) == 2
 
 
 def test_long_results_and_sources_outlast_the_handover(sdk, provider, workbench, handbook):
