@@ -145,6 +145,7 @@ class Migration(migrations.Migration):
                     "outcome",
                     models.CharField(
                         choices=[
+                            ("interrupted", "Queued"),
                             ("running", "Running"),
                             ("awaiting_approval", "Awaiting approval"),
                             ("complete", "Complete"),

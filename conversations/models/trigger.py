@@ -152,7 +152,8 @@ class TriggerRun(models.Model):
         BY_HAND = "by_hand", _("Run now")
 
     class Outcome(models.TextChoices):
-        # The first two have the values of a turn's statuses, so that a query can compare them.
+        # The first three have the values of a turn's statuses, so that a query can compare them.
+        QUEUED = "interrupted", _("Queued")
         RUNNING = "running", _("Running")
         WAITING = "awaiting_approval", _("Awaiting approval")
         COMPLETE = "complete", _("Complete")

@@ -28,7 +28,7 @@ from conversations.triggers.locks import language_of, lock_trigger
 from conversations.triggers.outcomes import apart_from_others, catch_up, count_failure
 from conversations.turns.job import Job
 from conversations.turns.process import this_process
-from conversations.turns.start import TooBusy, TurnRequest, prepare_message
+from conversations.turns.start import TurnRequest, prepare_message
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +37,6 @@ Cause, Outcome = TriggerRun.Cause, TriggerRun.Outcome
 SWEEP_SECONDS = 5
 RUNS_KEPT_FOR = timedelta(days=90)
 MAX_COUNTED_TIMES = 10_000  # a week of every minute
-BUSY_MAIL_EVERY = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -92,7 +91,7 @@ def prepare_due(trigger_id: int) -> Fired:
         if trigger.runs.filter(due_at__in=[trigger.next_at, due_at]).exists():  # saved where the clock is behind
             return Fired()
         if missed:
-            _skip(trigger, missed[0], _("No server was running."), times=len(missed))
+            skip(trigger, _("No server was running."), missed[0], times=len(missed))
         if earlier:
             return Fired(_skip_for(earlier, trigger, due_at))
         return prepare_run(trigger, Cause.SCHEDULE, due_at=due_at)
@@ -108,21 +107,22 @@ def _unfinished_run(trigger: Trigger) -> TriggerRun | None:
 
 def _skip_for(earlier: TriggerRun, trigger: Trigger, due_at: datetime) -> TriggerRun:
     if earlier.outcome == Outcome.RUNNING:
-        return _skip(trigger, due_at, _("The run before was still going."))
+        return skip(trigger, _("The run before was still going."), due_at)
     note = _("The run before was waiting for approval.")
     if not trigger.runs.filter(pk__gt=earlier.pk, note=note).exists():
         mails.tell_of_skipping(trigger, earlier)
-    return _skip(trigger, due_at, note)
+    return skip(trigger, note, due_at)
 
 
-def _skip(trigger: Trigger, due_at: datetime, note: str, times: int = 1) -> TriggerRun:
+def skip(trigger: Trigger, note: str, due_at: datetime | None = None, times: int = 1) -> TriggerRun:
+    """Record a time that starts nothing or, without `due_at`, a delivery. Those in a row share one record."""
     now, last = timezone.now(), trigger.runs.first()
     if last and last.outcome == Outcome.SKIPPED and last.note == note:
         trigger.runs.filter(pk=last.pk).update(times=F("times") + times, ended_at=now)
         return last
     return trigger.runs.create(
         user=trigger.user,
-        cause=Cause.SCHEDULE,
+        cause=Cause.SCHEDULE if due_at else Cause.WEBHOOK,
         outcome=Outcome.SKIPPED,
         due_at=due_at,
         times=times,
@@ -176,45 +176,50 @@ def prepare_run(
 ) -> Fired:
     """Call it with the trigger locked. A refusal is a failed run, and leaves no chat."""
     _forget_old_runs(trigger)
-    run = TriggerRun(trigger=trigger, user=trigger.user, cause=cause, due_at=due_at, outcome=Outcome.RUNNING)
+    run = TriggerRun(trigger=trigger, user=trigger.user, cause=cause, due_at=due_at)
+    return attempt(run, partial(_prepare_chat, trigger, run, delivery, key))
+
+
+def attempt(run: TriggerRun, prepare: Callable[[], Job]) -> Fired:
+    """Save the run as running the turn that `prepare` stores, or as failed with nothing of `prepare` left."""
     try:
         with transaction.atomic():
-            job = _prepare_chat(trigger, run, delivery)
+            job = prepare()
     except Refusal as refusal:
         return _refused(run, refusal)
     except OUTAGES:
         raise
-    except Exception:  # or the time would stay due, and fail anew at every sweep
-        logger.exception("Trigger %s could not start its run", trigger.pk)
+    except Exception:  # or it would stay due, and fail anew at every sweep
+        logger.exception("Trigger %s could not start its run", run.trigger_id)
         return _refused(run, Unavailable(_("Something went wrong on the server. Try again.")))
-    run.turn_id, run.attempt_at, run.session_id = job.turn_id, job.started_at, job.session_id
-    run.delivery = key or None  # only now, so that a refused delivery can be sent again
+    run.outcome, run.turn_id, run.attempt_at = Outcome.RUNNING, job.turn_id, job.started_at
+    run.session_id = job.session_id
     run.save()
     return Fired(run, job)
 
 
-def _prepare_chat(trigger: Trigger, run: TriggerRun, delivery: Delivery | None) -> Job:
+def _prepare_chat(trigger: Trigger, run: TriggerRun, delivery: Delivery | None, key: str) -> Job:
     if not agent_if_usable(trigger.user, trigger.agent_id):
         cause = _("The agent “%(agent)s” is switched off, or is not open to %(user)s.")
         raise Forbidden(cause % {"agent": trigger.agent, "user": trigger.user})
     title = f"{trigger.label} · {run.started_at.astimezone(trigger.zone):%Y-%m-%d %H:%M}"
     session = Session.objects.create(user=trigger.user, agent=trigger.agent, title=title, is_unread=True)
-    return prepare_message(
-        TurnRequest(
-            user=trigger.user, chat=session.pk, source=Source.TRIGGER, content=trigger.message, delivery=delivery
-        )
+    request = TurnRequest(
+        user=trigger.user,
+        chat=session.pk,
+        source=Source.TRIGGER,
+        content=trigger.message,
+        delivery=delivery,
+        starts_now=not delivery,  # backlog.py decides when a delivery's turn starts
     )
+    job = prepare_message(request)
+    run.delivery = key or None  # only now, so that a refused delivery can be sent again
+    return job
 
 
 def _refused(run: TriggerRun, refusal: Refusal) -> Fired:
-    trigger = run.trigger
     run.outcome, run.note, run.ended_at = Outcome.FAILED, str(refusal), timezone.now()
-    if run.cause == Cause.WEBHOOK and isinstance(refusal, TooBusy):
-        # A burst passes, and its sender is told to try again. Pausing would turn all later deliveries away.
-        if not trigger.runs.filter(note=run.note, started_at__gt=run.started_at - BUSY_MAIL_EVERY).exists():
-            mails.tell_of_failure(trigger, run)
-    else:
-        count_failure(trigger, run, run.started_at)
+    count_failure(run.trigger, run, run.started_at)
     run.save()
     return Fired(run, refusal=refusal)
 

@@ -28,6 +28,10 @@ def tell_of_skipping(trigger: Trigger, waiting: TriggerRun) -> None:
     _tell(trigger, waiting, _("“{}” was skipped"), "skipped")
 
 
+def tell_of_refusing(trigger: Trigger, run: TriggerRun) -> None:
+    _tell(trigger, run, _("“{}” has refused deliveries"), "refused")
+
+
 def tell_of_failure(trigger: Trigger, run: TriggerRun, paused_after: int = 0) -> None:
     subject = _("“{}” has failed again, and is paused") if paused_after else _("“{}” has failed")
     _tell(trigger, run, subject, "failure", paused_after=paused_after)

@@ -11,14 +11,17 @@ from django.conf import settings
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from chatproject.core.database import query
+from chatproject.core.database import query, transact
 from chatproject.core.refusals import Conflict, OverLimit, Refusal
 from chatproject.core.text import storable
 from conversations.models import Delivery, Trigger, TriggerRun
-from conversations.triggers.firing import Fired, fire, prepare_run
+from conversations.triggers import backlog, mails
+from conversations.triggers.firing import Fired, fire, prepare_run, skip
 from conversations.triggers.locks import language_of, lock_trigger
+from conversations.turns.process import this_process
 
 RATE_WINDOW = timedelta(minutes=1)
+QUIET_AFTER_A_MAIL = timedelta(hours=1)
 
 _NOBODYS_SECRET = secrets.token_hex()  # so that an unknown name costs the same check as a known one
 
@@ -52,7 +55,11 @@ async def deliver(name: str, proof: Proof, delivery: Delivery, delivery_id: str)
     """Returns the id of the chat. A wrong secret takes no lock, writes nothing and counts towards no limit."""
     trigger = await query(_proven, name, proof)
     key = hashlib.sha256(delivery_id.encode()).hexdigest() if delivery_id else ""
-    fired = await fire(partial(_prepare, trigger, delivery, key))
+    prepare = partial(_prepare, trigger, delivery, key)
+    if this_process().is_accepting:
+        fired = await fire(prepare)
+    else:
+        fired = await transact(partial(prepare, is_restarting=True))
     if fired.refusal:
         raise fired.refusal
     assert fired.run and fired.run.session_id
@@ -67,18 +74,42 @@ def _proven(name: str, proof: Proof) -> Trigger:
     return trigger
 
 
-def _prepare(proven: Trigger, delivery: Delivery, key: str) -> Fired:
+def _prepare(proven: Trigger, delivery: Delivery, key: str, is_restarting: bool = False) -> Fired:
     trigger = lock_trigger(proven.pk)
     if not trigger or trigger.secret != proven.secret:
         raise WrongSecret
     if key and (first := trigger.runs.filter(delivery=key).first()):
         return Fired(first)
-    if not (trigger.is_active and trigger.user.is_active):
-        raise Conflict(_("This webhook is paused."))
-    recent = trigger.runs.filter(cause=TriggerRun.Cause.WEBHOOK, started_at__gt=timezone.now() - RATE_WINDOW)
-    if 0 < settings.MAX_WEBHOOKS_PER_MINUTE <= recent.count():
-        raise OverLimit(
-            _("This webhook has reached its limit of %d deliveries a minute.") % settings.MAX_WEBHOOKS_PER_MINUTE
-        )
     with language_of(trigger.user):
-        return prepare_run(trigger, TriggerRun.Cause.WEBHOOK, delivery=delivery, key=key)
+        if refusal := _turned_away(trigger):
+            return Fired(refusal=refusal)  # not raised, which would undo its record
+        must_wait = is_restarting or backlog.must_queue(trigger)
+        fired = prepare_run(trigger, TriggerRun.Cause.WEBHOOK, delivery=delivery, key=key)
+        if must_wait and fired.run and fired.job:
+            backlog.enqueue(fired.run)
+            return Fired(fired.run)
+        return fired
+
+
+def _turned_away(trigger: Trigger) -> Refusal | None:
+    """Each refusal goes on record, since its sender may never try again. None counts as a failure."""
+    if not (trigger.is_active and trigger.user.is_active):
+        paused = _("This webhook is paused.")
+        skip(trigger, paused)
+        return Conflict(paused)
+    if not 0 < settings.MAX_WEBHOOKS_PER_MINUTE <= _counted_deliveries(trigger):
+        return None
+    cause = _("This webhook has reached its limit of %d deliveries a minute.") % settings.MAX_WEBHOOKS_PER_MINUTE
+    is_news = not trigger.runs.filter(note=cause, started_at__gt=timezone.now() - QUIET_AFTER_A_MAIL).exists()
+    run = skip(trigger, cause)
+    if is_news:
+        mails.tell_of_refusing(trigger, run)
+    return OverLimit(cause)
+
+
+def _counted_deliveries(trigger: Trigger) -> int:
+    """Those of the last minute, and older ones that are still queued, so the limit bounds the queue too."""
+    since = timezone.now() - RATE_WINDOW
+    taken = trigger.runs.filter(cause=TriggerRun.Cause.WEBHOOK).exclude(outcome=TriggerRun.Outcome.SKIPPED)
+    overdue = backlog.queued_runs().filter(trigger=trigger, started_at__lte=since)
+    return taken.filter(started_at__gt=since).count() + overdue.count()

@@ -42,10 +42,6 @@ TITLE_CHARS = 60
 RATE_WINDOW = timedelta(minutes=1)
 
 
-class TooBusy(OverLimit):
-    """Unlike a budget, this limit passes by itself within moments."""
-
-
 @dataclass(frozen=True, kw_only=True)
 class TurnRequest:
     """A user's message, and how it is to be answered."""
@@ -56,6 +52,7 @@ class TurnRequest:
     content: str
     attachment_ids: Sequence[uuid.UUID] = ()
     delivery: Delivery | None = None
+    starts_now: bool = True  # otherwise it is only stored, and the limits on turns are checked when it starts
     replaces: int | None = None  # an earlier message of theirs, which this one edits
     seen: str = ""  # for an edit, the fingerprint of the changes that they were warned of
     version: AgentVersion | None = None  # answers in place of the one that the chat would use
@@ -70,7 +67,7 @@ def prepare_message(request: TurnRequest) -> Job:
     user, chat, content = request.user, request.chat, checked_text(request.content)
     session_id = Session.objects.create(user=user, agent=chat).pk if isinstance(chat, Agent) else chat
     session, latest = lock_session(user, session_id)
-    agent = admit(user, session, latest, request.source, request.version)
+    agent = admit(user, session, latest, request.source, request.version, request.starts_now)
     if request.llm:
         agent = replace(agent, llm=request.llm)
     edited = current_message(session, request.replaces, Message.Role.USER) if request.replaces else None
@@ -146,11 +143,17 @@ def prepare_stateless(
 
 
 def admit(
-    user: User, session: Session, latest: Message | None, source: str, version: AgentVersion | None = None
+    user: User,
+    session: Session,
+    latest: Message | None,
+    source: str,
+    version: AgentVersion | None = None,
+    starts_now: bool = True,
 ) -> AgentSnapshot:
     agent = open_agent(user, session, version)
     refuse_if_running(latest)
-    _check_turn_limits(user, source)
+    if starts_now:
+        _check_turn_limits(user, source)
     return snapshot_for(user, session, agent, version)
 
 
@@ -175,13 +178,23 @@ def _check_turn_limits(user: User, source: str) -> None:
     """Call it with the user's row locked, so that simultaneous requests are counted one after another."""
     if source == Source.SCRIPT:
         return
-    running, starts = _counts.one(user.pk, timezone.now() - RATE_WINDOW) or (0, 0)
+    running, starts = _load_of(user)
     if (limit := settings.MAX_RUNNING_TURNS_PER_USER) and running >= limit:
-        raise TooBusy(
+        raise OverLimit(
             _("You have %(limit)s replies running, which is the limit. Wait for one, or stop one.") % {"limit": limit}
         )
     if (limit := settings.MAX_TURNS_PER_MINUTE) and starts >= limit:
-        raise TooBusy(_("You have reached the limit of %(limit)s messages a minute.") % {"limit": limit})
+        raise OverLimit(_("You have reached the limit of %(limit)s messages a minute.") % {"limit": limit})
+
+
+def has_room_to_spare(user: User) -> bool:
+    """Whether they use less than half of each limit on turns. Work that can wait leaves them the other half."""
+    limits = settings.MAX_RUNNING_TURNS_PER_USER, settings.MAX_TURNS_PER_MINUTE
+    return all(used < limit / 2 for used, limit in zip(_load_of(user), limits, strict=True) if limit)
+
+
+def _load_of(user: User) -> tuple[int, int]:
+    return _counts.one(user.pk, timezone.now() - RATE_WINDOW) or (0, 0)
 
 
 @prepared.Select

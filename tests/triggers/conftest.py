@@ -35,6 +35,10 @@ def issues(owner, agent):
     return Trigger.objects.create(name="issues", user=owner, agent=agent, prompt="Triage this.", secret=SECRET)
 
 
+def outcomes(trigger):
+    return list(trigger.runs.order_by("pk").values_list("outcome", "times"))
+
+
 def make_due(trigger):
     Trigger.objects.filter(pk=trigger.pk, is_active=True).update(next_at=timezone.now() - timedelta(microseconds=1))
 

@@ -17,11 +17,7 @@ from conversations.turns import elicitation
 from conversations.turns.approvers import decide_request
 from tests.support.api import SESSIONS, Chat
 from tests.support.provider import calls, fails, finish, says
-from tests.triggers.conftest import make_due
-
-
-def outcomes(trigger):
-    return list(trigger.runs.order_by("pk").values_list("outcome", "times"))
+from tests.triggers.conftest import make_due, outcomes
 
 
 def test_a_time_fires_once_and_its_user_carries_on_in_the_unread_chat(morning, server, api, provider, settle, mails):

@@ -1,21 +1,28 @@
+import asyncio
 import hashlib
 import hmac
 import json
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 from django.db import connection
+from django.utils import timezone
 
 from chatproject.accounts.models import OutgoingMail
-from conversations.models import Budget, Message, Session, Trigger
+from conversations.models import Budget, Message, Session, Trigger, TriggerRun, Turn
+from conversations.triggers.backlog import start_queued
 from conversations.triggers.outcomes import MAX_FAILURES
 from conversations.turns import actions
+from conversations.turns.process import this_process
 from conversations.turns.start import TurnRequest
-from tests.support.api import Chat
+from tests.support.api import SESSIONS, Chat
 from tests.support.provider import calls, fails, says
-from tests.triggers.conftest import SECRET, post
+from tests.support.waiting import eventually
+from tests.triggers.conftest import SECRET, outcomes, post
 
 ADDRESS = "https://elsewhere.example/collect"
+QUEUED = TriggerRun.Outcome.QUEUED
 
 
 @pytest.fixture(autouse=True)
@@ -40,7 +47,7 @@ def test_only_the_secret_opens_it_and_an_unknown_name_looks_the_same(server, iss
     ]
     assert {(each.status_code, each.text) for each in refused} == {(401, refused[0].text)}
     assert post(server, secret="", X_Hub_Signature_256=signed(b"{}"), Cookie="a=b").status_code == 202
-    assert post(server).status_code == 429 and issues.runs.count() == 1
+    assert post(server).status_code == 429 and Session.objects.count() == 1
     with connection.cursor() as cursor:
         cursor.execute("SELECT secret FROM conversations_trigger")
         assert SECRET not in str(cursor.fetchall())
@@ -72,13 +79,88 @@ def test_a_refused_delivery_can_be_sent_again(server, issues, mails):
     assert post(server, Idempotency_Key="a").status_code == 202
 
 
-def test_neither_a_burst_nor_one_outage_pauses_it(server, issues, provider, gate, settings, settle, mails):
-    settings.MAX_RUNNING_TURNS_PER_USER = MAX_FAILURES
+def test_one_outage_does_not_pause_it(server, issues, provider, gate, settle, mails):
     provider.will(lambda request: gate.wait(30) and fails(400, "No."))
-    assert [post(server).status_code for _ in range(2 * MAX_FAILURES)] == [202] * MAX_FAILURES + [429] * MAX_FAILURES
+    assert [post(server).status_code for _ in range(MAX_FAILURES)] == [202] * MAX_FAILURES
     gate.set()
     settle()
-    assert Trigger.objects.values_list("is_active", "failures").get() == (True, 1) and OutgoingMail.objects.count() == 2
+    assert Trigger.objects.values_list("is_active", "failures").get() == (True, 1) and OutgoingMail.objects.count() == 1
+
+
+def test_a_burst_is_queued_in_order_and_leaves_its_user_room(server, issues, provider, gate, settings, settle, chat):
+    settings.MAX_RUNNING_TURNS_PER_USER = 2
+    provider.will(says(gate, "Triaged."))
+    assert [post(server, body).status_code for body in (b"one", b"two", b"three")] == [202] * 3
+    server.run(start_queued())
+    assert outcomes(issues) == [("running", 1), (QUEUED, 1), (QUEUED, 1)]
+    eventually(lambda: provider.requests)
+    provider.will(says("Triaged."))
+    assert chat.ask("Mine").ending == "complete"
+    gate.set()
+    for _queued in range(2):
+        settle()
+        server.run(start_queued())
+    settle()
+    assert outcomes(issues) == [("complete", 1)] * 3
+    first, _mine, *queued = (request["messages"][-1]["content"] for request in provider.requests)
+    assert queued == [first.replace("\none\n", f"\n{body}\n") for body in ("two", "three")]
+
+
+@pytest.fixture
+def queued(server, issues):
+    """The id of the chat of a delivery that came while the server was shutting down."""
+
+    async def accept(is_accepting):
+        this_process().is_accepting = is_accepting
+
+    server.run(accept(False))
+    answer = post(server, Idempotency_Key="a")
+    server.run(accept(True))
+    return answer.json()["session_id"]
+
+
+def test_a_delivery_during_a_restart_runs_once_afterwards(queued, server, issues, provider, settle):
+    async def race():
+        await asyncio.gather(start_queued(), start_queued())
+
+    settle()
+    assert post(server, Idempotency_Key="a").json()["session_id"] == queued and not provider.requests
+    server.run(race())
+    settle()
+    assert outcomes(issues) == [("complete", 1)] and len(provider.requests) == 1
+
+
+@pytest.mark.parametrize("meanwhile", ["paused", "reassigned", "deleted", "answered", "tried", "over budget"])
+def test_a_queued_delivery_is_checked_again(meanwhile, queued, server, issues, api, provider, settle, stranger):
+    match meanwhile:
+        case "paused":
+            Trigger.objects.update(is_active=False)
+        case "reassigned":
+            Trigger.objects.update(user=stranger)
+        case "deleted":
+            api.delete(f"{SESSIONS}/{queued}").raise_for_status()
+        case "answered":
+            Chat(api, queued, server.url).ask("Never mind")
+        case "tried":  # by its user, in a process that then died
+            Turn.objects.update(started_at=timezone.now())
+        case "over budget":
+            Budget.objects.create(name="none", max_tokens=0)
+    provider.requests.clear()
+    server.run(start_queued())
+    settle()
+    assert outcomes(issues) == [("failed" if meanwhile in ("tried", "over budget") else "stopped", 1)]
+    assert not provider.requests
+
+
+def test_refused_deliveries_are_on_record_and_use_up_no_limit(queued, server, issues, settings, mails):
+    settings.MAX_WEBHOOKS_PER_MINUTE = 1
+    issues.runs.update(started_at=timezone.now() - timedelta(minutes=2))  # it still counts, since it is still queued
+    assert [post(server).status_code for _ in range(3)] == [429] * 3 and mails() == ["“issues” has refused deliveries"]
+    settings.MAX_WEBHOOKS_PER_MINUTE = 2
+    assert post(server).status_code == 202
+    Trigger.objects.update(is_active=False)
+    assert post(server).status_code == 409
+    assert outcomes(issues) == [(QUEUED, 1), ("skipped", 3), (QUEUED, 1), ("skipped", 1)]
 
 
 def test_a_body_past_the_limit_is_refused(server, issues, settings):

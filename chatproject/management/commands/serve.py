@@ -24,7 +24,7 @@ from chatproject.accounts.outbox import send_queued_mail
 from chatproject.core import tracing
 from chatproject.core.background import keep_doing, spawn
 from conversations.chats.deletion import finish_interrupted_deletions
-from conversations.triggers import firing, outcomes
+from conversations.triggers import backlog, firing, outcomes
 from conversations.turns import approvers, client_turns
 
 BACKLOG = 2048  # Daphne's own 50 drops connections when hundreds of clients come back at once
@@ -34,6 +34,7 @@ LAST_THREADS_SECONDS = 2  # replies are saved by then, and a transaction that is
 SWEEPS: list[tuple[Callable[[], Awaitable[object]], float]] = [
     (approvers.sweep_requests, approvers.SWEEP_SECONDS),
     (firing.fire_due, firing.SWEEP_SECONDS),
+    (backlog.start_queued, backlog.SWEEP_SECONDS),
     (outcomes.follow_runs, outcomes.SWEEP_SECONDS),
     (client_turns.sweep_client_turns, client_turns.SWEEP_SECONDS),
 ]
