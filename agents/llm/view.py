@@ -164,7 +164,9 @@ def _as_cache_stop(message: Message) -> Message:
 def _question(message: UserMessage, chars: int | None) -> Message:
     if chars is None:
         return message
-    return _with_newest_images(replace(message, text=excerpts.clipped(message.text, chars)), 0)
+    # Apart, or the gap could take the end of the data, and the note that it is not the user's.
+    text = excerpts.clipped(message.data_text, chars) + excerpts.clipped(message.given_text, chars)
+    return _with_newest_images(replace(message, text=text), 0)
 
 
 def _with_clipped_words(message: AssistantMessage, chars: int) -> AssistantMessage:

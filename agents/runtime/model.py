@@ -38,6 +38,11 @@ class UserMessage:
     def given_text(self) -> str:
         return self.text if self.own_text is None else self.own_text
 
+    @property
+    def data_text(self) -> str:
+        """The stranger's data with its tags and note, which come before the user's part."""
+        return self.text.removesuffix(self.given_text)
+
 
 @dataclass(frozen=True, kw_only=True)
 class AnsweredCall:

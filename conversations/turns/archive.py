@@ -93,7 +93,9 @@ class Archive:
         long_results: list[Section] = []
         for message in messages:
             if isinstance(message, UserMessage):
-                yield "the user's message", message.text
+                if message.data_text:
+                    yield "data from another system, which the user did not write", message.data_text
+                yield "the user's message", message.given_text
                 continue
             if message.text:
                 yield "your reply", message.text

@@ -76,7 +76,9 @@ def read(readable: Readable, query: str, offset: int, context_tokens: int | None
     page = head_of(text[offset : offset + chars + 1], chars)
     end = offset + len(page)
     after = f"[There is more. Read on with offset {end}.]" if end < len(text) else "[This is the end.]"
-    return ToolResult(f"[Characters {offset} to {end} of {len(text)}]\n{page}\n{after}", "ok")
+    start, heading = readable.heading_at(offset)
+    source = f", beginning in {heading}" if heading and start < offset else ""
+    return ToolResult(f"[Characters {offset} to {end} of {len(text)}{source}]\n{page}\n{after}", "ok")
 
 
 def _page_chars(sample: str, context_tokens: int | None) -> int:
