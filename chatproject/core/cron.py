@@ -25,22 +25,31 @@ def times_after(expression: str, time_zone: str, after: datetime) -> Iterator[da
 
 
 def validate_expression(expression: str) -> None:
-    if len(expression.split()) != 5:
+    fields = expression.split()
+    causes = [
+        _("The minute, which is the first field, must be from 0 to 59."),
+        _("The hour, which is the second field, must be from 0 to 23."),
+        _("The day, which is the third field, must be from 1 to 31, or L."),
+        _("The month, which is the fourth field, must be from 1 to 12, or JAN to DEC."),
+        _("The weekday, which is the fifth field, must be from 0 to 7, or SUN to SAT."),
+    ]
+    if len(fields) != len(causes):
         raise ValidationError(_("Write five fields: minute, hour, day, month and weekday, as in 0 8 * * 1-5."))
-    try:
-        first = next(CronSim(expression, timezone.now()), None)
-    except CronSimError as error:
-        causes = {
-            "Bad minute": _("The minute, which is the first field, must be from 0 to 59."),
-            "Bad hour": _("The hour, which is the second field, must be from 0 to 23."),
-            "Bad day-of-month": _("The day, which is the third field, must be one that the month has, or L."),
-            "Bad month": _("The month, which is the fourth field, must be from 1 to 12, or JAN to DEC."),
-            "Bad day-of-week": _("The weekday, which is the fifth field, must be from 0 to 7, or SUN to SAT."),
-        }
-        forms = _("A field can also be *, a rising range such as 1-5, a list such as 1,3, or a step such as */2.")
-        raise ValidationError([causes[str(error)], forms]) from None
-    if not first:
+    for place, cause in enumerate(causes):
+        alone = ["*"] * len(fields)
+        alone[place] = fields[place]
+        if not _ever_comes(" ".join(alone)):
+            forms = _("A field can also be *, a rising range such as 1-5, a list such as 1,3, or a step such as */2.")
+            raise ValidationError([cause, forms])
+    if not _ever_comes(expression):
         raise ValidationError(_("No date fits this schedule."))
+
+
+def _ever_comes(expression: str) -> bool:
+    try:
+        return any(CronSim(expression, timezone.now()))
+    except CronSimError:
+        return False
 
 
 @cache

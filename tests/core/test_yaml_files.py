@@ -108,6 +108,7 @@ def test_an_unknown_key_is_named_with_its_place_and_a_guess():
     ("content", "expected"),
     [
         ("name: a\nrepeat: 1\nname: b", "line 3, name: This key is already set on line 1."),
+        ("turns:\n  - say:", "line 2, turns[0].say: This key is required."),
         ("turns:\n  - expect: {}", "line 2, turns[0].say: This key is required."),
         ("repeat: many", "line 1, repeat: Input should be a valid integer"),
         ("turns:\n\t- hi", "line 2: Indent with spaces."),

@@ -59,7 +59,7 @@ def test_a_file_undoes_its_own_pause(load):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("0 8 * * 1-5", "0 8 30 2 *", "line 3.*schedule.*third field"),
+        ("0 8 * * 1-5", "0 8 30 2 *", "line 3.*schedule.*No date"),
         ("0 8 * * 1-5", "*/5 * * * *", "line 3.*quotes"),
         ("0 8 * * 1-5", "0 8 * * 1,3", "line 3.*quotes"),
         ("Europe/Berlin", "Berlin", "Did you mean “Europe/Berlin”"),

@@ -45,9 +45,11 @@ def test_two_times_that_the_clocks_skip_come_as_one():
 @pytest.mark.parametrize(
     ("expression", "cause"),
     [
-        ("0 8 30 2 *", "third field"),
-        ("0 8 31 4,6 *", "third field"),
+        ("0 8 30 2 *", "No date"),
+        ("0 8 32 * *", "third field"),
         ("0 0 */20 * 1L", "No date"),
+        ("60 8 * * *", "first field"),
+        ("0 8 * 0 *", "fourth field"),
         ("0 24 * * *", "second field"),
         ("0 8 * * FRI-MON", "fifth field"),
         ("* * * * * *", "five fields"),
