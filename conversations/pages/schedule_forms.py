@@ -4,7 +4,10 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from django import forms
+from django.forms.utils import flatatt
 from django.utils.dates import WEEKDAYS
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
 from django.utils.translation import gettext_lazy as _
 
 from agents.models import Agent
@@ -23,6 +26,15 @@ _NEEDS: dict[str, list[str]] = {
     Repeat.WEEKLY: ["weekdays", "at"],
     Repeat.MONTHLY: ["day", "at"],
 }
+
+
+class ZoneSelect(forms.Select):
+    """Django renders two templates for each option, which for 600 zones is most of the page's time."""
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        zones = ((zone, " selected" if zone == value else "", label) for zone, label in self.choices)
+        options = format_html_join("", '<option value="{}"{}>{}</option>', zones)
+        return format_html('<select name="{}"{}>{}</select>', name, flatatt(attrs or {}), options)
 
 
 class TimingForm(forms.Form):
@@ -45,7 +57,9 @@ class TimingForm(forms.Form):
         label=_("Minutes past the hour"), choices=[(each, each) for each in range(0, 60, 5)], coerce=int, required=False
     )
     time_zone = forms.ChoiceField(
-        label=_("Time zone"), choices=lambda: [(name, name.replace("_", " ")) for name in cron.zone_names()]
+        label=_("Time zone"),
+        choices=lambda: [(name, name.replace("_", " ")) for name in cron.zone_names()],
+        widget=ZoneSelect,
     )
 
     def clean(self) -> None:

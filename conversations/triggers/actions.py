@@ -38,14 +38,17 @@ def check_room(user: User) -> None:
 def save_schedule(
     user: User, trigger_id: int | None, agent: Agent, prompt: str, timing: tuple[str, str], mail_every_run: bool
 ) -> int:
-    """Without an id, a new one. Returns its id."""
+    """Without an id, a new one, unless they have the same already. Returns its id."""
     if trigger_id:
         lock_trigger(trigger_id)
         trigger = own_schedule(user, trigger_id)
     else:
         lock_user(user)
-        check_room(user)
-        trigger = Trigger(user=user)
+        # Back shows the filled form with a new repeat key, and a twin would do each run's work twice.
+        twins = user.triggers.filter(agent=agent, own_prompt=prompt, schedule=timing[0], time_zone=timing[1])
+        trigger = twins.first() or Trigger(user=user)
+        if not trigger.pk:
+            check_room(user)
     trigger.agent, trigger.own_prompt, trigger.mail_every_run = agent, prompt, mail_every_run
     trigger.schedule, trigger.time_zone = timing
     trigger.save()

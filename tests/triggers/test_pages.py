@@ -48,6 +48,12 @@ def test_a_mistake_keeps_what_was_typed(mistake, browser):
     assert "errorlist" in page.text and "List the refunds." in page.text and not Trigger.objects.exists()
 
 
+def test_going_back_and_saving_again_does_not_make_it_run_twice(browser):
+    assert saved(create(browser)) and saved(create(browser, mail_every_run="on"))
+    assert Trigger.objects.get().mail_every_run
+    assert saved(create(browser, at="17:00")) and Trigger.objects.count() == 2
+
+
 def test_the_number_of_schedules_is_limited(browser, settings, morning):
     settings.SCHEDULES_PER_USER = 1
     second_tab = browser.client.get("/schedules/new")
