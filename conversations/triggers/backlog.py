@@ -32,10 +32,10 @@ def must_queue(trigger: Trigger) -> bool:
     return not has_room_to_spare(trigger.user) or queued_runs().filter(trigger=trigger).exists()
 
 
-def enqueue(run: TriggerRun) -> None:
-    """Call it in the transaction that has stored the run's turn, and do not run that turn."""
-    cause = _("This reply has not started, because the server was busy or restarting.")
-    Turn.objects.filter(pk=run.turn_id).update(status=Status.INTERRUPTED, error=cause, owner=None, recent_starts=0)
+def enqueue(run: TriggerRun, job: Job) -> None:
+    """Call it in the transaction that has stored the run and its job, and do not run that job."""
+    cause = _("The server was busy or restarting. This reply starts by itself, unless its webhook is paused.")
+    Turn.objects.filter(pk=job.turn_id).update(status=Status.INTERRUPTED, error=cause, owner=None, recent_starts=0)
     run.outcome = TriggerRun.Outcome.QUEUED
     run.save()
 

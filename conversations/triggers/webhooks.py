@@ -86,7 +86,7 @@ def _prepare(proven: Trigger, delivery: Delivery, key: str, is_restarting: bool 
         must_wait = is_restarting or backlog.must_queue(trigger)
         fired = prepare_run(trigger, TriggerRun.Cause.WEBHOOK, delivery=delivery, key=key)
         if must_wait and fired.run and fired.job:
-            backlog.enqueue(fired.run)
+            backlog.enqueue(fired.run, fired.job)
             return Fired(fired.run)
         return fired
 
