@@ -56,9 +56,9 @@ def test_a_file_undoes_its_own_pause(load):
     assert Trigger.objects.get(name="issues").is_active
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "cause"),
-    [
+def test_a_mistake_names_its_cause_and_changes_nothing(load):
+    before = state()
+    for old, new, cause in [
         ("0 8 * * 1-5", "0 8 30 2 *", "line 3.*schedule.*No date"),
         ("0 8 * * 1-5", "*/5 * * * *", "line 3.*quotes"),
         ("0 8 * * 1-5", "0 8 * * 1,3", "line 3.*quotes"),
@@ -69,10 +69,7 @@ def test_a_file_undoes_its_own_pause(load):
         ("name: issues", "name: morning", "twice"),
         ("name: issues", "name: new issues", "name.*letters"),
         ("time_zone", "timezone", "Did you mean “time_zone”"),
-    ],
-)
-def test_a_mistake_names_its_cause_and_changes_nothing(old, new, cause, load):
-    before = state()
-    with pytest.raises(CommandError, match=cause):
-        load(FILE.replace(old, new).replace("refunds", "changes"))
-    assert state() == before
+    ]:
+        with pytest.raises(CommandError, match=cause):
+            load(FILE.replace(old, new).replace("refunds", "changes"))
+        assert state() == before

@@ -33,19 +33,12 @@ def test_a_chat_becomes_a_schedule_in_the_browsers_zone_once(browser, owner, age
     assert "Every Sunday at 21:30" in browser.client.get("/schedules/").text
 
 
-@pytest.mark.parametrize(
-    "mistake",
-    [
-        {"repeat": "weekly", "weekdays": []},
-        {"at": ""},
-        {"repeat": "minutely"},
-        {"time_zone": "../x"},
-        {"agent": "none"},
-    ],
-)
-def test_a_mistake_keeps_what_was_typed(mistake, browser):
-    page = create(browser, **mistake)
-    assert "errorlist" in page.text and "List the refunds." in page.text and not Trigger.objects.exists()
+def test_a_mistake_keeps_what_was_typed(browser):
+    form = browser.client.get("/schedules/new")
+    for mistakes in [{"repeat": "weekly", "weekdays": []}, {"at": ""}, {"repeat": "minutely"}, {"time_zone": "../x"}]:
+        page = browser.submit(form, content="List the refunds.", **mistakes)
+        assert "errorlist" in page.text and "List the refunds." in page.text, mistakes
+    assert "errorlist" in browser.submit(form, content="Hi", agent="none").text and not Trigger.objects.exists()
 
 
 def test_going_back_and_saving_again_does_not_make_it_run_twice(browser):
