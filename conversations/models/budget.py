@@ -80,3 +80,8 @@ class Budget(models.Model):
         first = self.first_day()
         day = first + timedelta(1) if self.period == self.Period.DAY else (first + timedelta(31)).replace(day=1)
         return datetime.combine(day, time(), timezone.get_default_timezone())
+
+    @property
+    def reset_time(self) -> str:
+        """In the server's zone on every page, since a refusal, which may stand beside it, knows no other."""
+        return self.resets_at().strftime("%Y-%m-%d %H:%M %Z")

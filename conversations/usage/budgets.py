@@ -62,6 +62,14 @@ class Balance:
         return self._in_words(max(tokens, 0), max(cost, Decimal(0)))
 
     @property
+    def warning(self) -> str:
+        if self.is_used_up:
+            message = _("The budget “%(budget)s” is used up. It resets on %(time)s.")
+            return message % {"budget": self.budget.name, "time": self.budget.reset_time}
+        message = _("The budget “%(budget)s” is nearly used up. Left: %(left)s.")
+        return message % {"budget": self.budget.name, "left": self.left}
+
+    @property
     def _shown_cost(self) -> Decimal:
         """Rounded down to the places of a limit, so that it reaches the limit only when the true cost does."""
         return self.cost.quantize(Decimal("0.0001"), ROUND_DOWN)
@@ -92,10 +100,9 @@ def check_budgets(budgets: Sequence[Budget], user_id: int, llm: LLMSnapshot) -> 
         if budget.max_cost is not None and not llm.has_prices:
             message = _("The budget “%(budget)s” limits cost, but %(llm)s has no prices. Tell an administrator.")
             raise OverLimit(message % {"budget": budget.name, "llm": llm.name})
-        if balance_of(budget, user_id).is_used_up:
-            resets = budget.resets_at().strftime("%Y-%m-%d %H:%M %Z")
-            message = _("The budget “%(budget)s” is used up. It resets on %(time)s.")
-            raise OverLimit(message % {"budget": budget.name, "time": resets})
+        balance = balance_of(budget, user_id)
+        if balance.is_used_up:
+            raise OverLimit(balance.warning)
 
 
 def within_budgets(budgets: Sequence[Budget], llm: LLMSnapshot) -> LLMSnapshot:

@@ -1,6 +1,6 @@
 """What people see of their own usage and budgets. Of other people it holds only the sum in a budget that they share."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -16,6 +16,7 @@ from conversations.usage import numbers
 from conversations.usage.budgets import Balance, balance_of
 from conversations.usage.report import names
 
+MAX_WARNINGS = 2  # more would push the chat off a phone's screen
 _SUMS: list[Sum] = [Sum(name) for name in ("turns", "tokens", "unpriced_tokens", "cost_billionths")]
 
 
@@ -59,11 +60,15 @@ def _row(label: str, usage: QuerySet[DailyUsage]) -> Row:
 
 
 def balances_of(user: User, agent_ids: Collection[int] | None = None) -> list[Balance]:
-    """Of the budgets that cover their use of these agents, or of any that is open to them. The most used is first."""
+    """Of the budgets that cover their use of these agents, or of any that is open to them."""
     agents = (Agent.objects.usable_by(user) | Agent.objects.testable_by(user)) if agent_ids is None else agent_ids
     budgets = Budget.objects.of_user(user.pk).filter(Q(agent=None) | Q(agent__in=agents)).select_related("agent")
-    return sorted((balance_of(budget, user.pk) for budget in budgets), key=lambda each: -each.part_used)
+    return [balance_of(budget, user.pk) for budget in budgets]
 
 
-def warnings_for(user: User, agent_ids: Collection[int]) -> list[Balance]:
-    return [balance for balance in balances_of(user, agent_ids) if balance.is_near]
+def warnings_among(balances: Iterable[Balance]) -> list[Balance]:
+    """Once a budget is used up, only the one that a refusal would name: no earlier reset lets the user go on."""
+    near = [balance for balance in balances if balance.is_near]
+    if used_up := [balance for balance in near if balance.is_used_up]:
+        return [max(used_up, key=lambda each: each.budget.resets_at())]
+    return sorted(near, key=lambda each: -each.part_used)[:MAX_WARNINGS]

@@ -1,8 +1,10 @@
+import re
 from datetime import UTC, datetime
 from decimal import Decimal
 
 import pytest
 from django.contrib.auth.models import Group
+from django.urls import reverse
 from django.utils import timezone
 
 from agents.models import Agent
@@ -53,14 +55,39 @@ def test_the_account_page_shows_ones_own_usage_and_names_nobody_else(client, own
 
 
 @pytest.mark.django_db(transaction=True)
-def test_the_readers_time_zone_moves_the_clock_but_not_the_day(client, owner, agent, monkeypatch):
-    monkeypatch.setattr(timezone, "now", lambda: datetime(2030, 3, 5, 20, tzinfo=UTC))
+def test_every_page_names_the_time_that_the_refusal_does_in_whatever_zone_it_is_read(
+    client, owner, agent, settings, monkeypatch
+):
+    settings.TIME_ZONE = "America/New_York"
+    monkeypatch.setattr(timezone, "now", lambda: datetime(2030, 3, 6, 2, tzinfo=UTC))
     Budget.objects.create(name="Day", period="day", max_tokens=100)
     spend(owner, agent, 100)
     client.force_login(owner)
     client.cookies["timezone"] = "Asia/Tokyo"
-    for path in ("/account", "/"):
-        assert "2030-03-06 09:00 JST" in client.get(path).text
+    refused = client.post(reverse("chat_start"), {"agent": agent.slug, "content": "Hi"})
+    assert refused.status_code == 429
+    for page in (refused, client.get("/account"), client.get("/")):
+        assert "2030-03-06 00:00 EST" in page.text and "JST" not in page.text
+
+
+@pytest.mark.django_db(transaction=True)
+def test_the_warning_is_that_of_the_budget_which_refuses_and_another_agents_is_on_its_card(
+    client, owner, agent, llm, monkeypatch
+):
+    monkeypatch.setattr(timezone, "now", lambda: datetime(2030, 3, 6, tzinfo=UTC))
+    other = Agent.objects.create(slug="other", name="Other", llm=llm, everyone=True)
+    Budget.objects.create(name="Elsewhere", agent=other, max_tokens=0)
+    for name, period, max_tokens in [("Mine", "day", 10), ("Ours", "day", 20), ("Month", "month", 100)]:
+        Budget.objects.create(name=name, period=period, max_tokens=max_tokens)
+    spend(owner, agent, 100)
+    client.force_login(owner)
+    above, _cards_title, cards = client.get("/").text.partition('id="agents-title"')
+    chat = client.get(f"/chats/{stored_chat(owner, agent).pk}/").text
+    assert [re.findall("“(.*?)” is used up", html) for html in (above, cards, chat)] == [
+        ["Month"],
+        ["Elsewhere"],
+        ["Month"],
+    ]
 
 
 @pytest.mark.django_db(transaction=True)
@@ -73,7 +100,7 @@ def test_the_chat_warns_from_four_fifths_on_and_asks_nothing_without_a_budget(
     Budget.objects.create(name="Theirs", user=stranger, max_tokens=0)
     spend(owner, agent, 79)
     with monkeypatch.context() as patch:
-        patch.delattr("conversations.pages.views.reading.warnings_for")  # which makes the queries
+        patch.delattr("conversations.pages.views.reading.balances_of")  # which makes the queries
         assert all(client.get(each).status_code == 200 for each in paths)
     Budget.objects.create(name="Trial", user=owner, max_tokens=100)
     assert not any("Trial" in client.get(each).text for each in paths)

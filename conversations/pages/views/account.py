@@ -165,7 +165,7 @@ def _page(request: PageRequest, **shown: Any) -> HttpResponse:
         "instructions_form": InstructionsForm(initial={"instructions": user.instructions}),
         "without_instructions": Agent.objects.usable_by(user).filter(standing_instructions=False),
         "usage": own_usage(user),
-        "balances": balances_of(user),
+        "balances": sorted(balances_of(user), key=lambda each: -each.part_used),
         "token_form": TokenForm(user),
         "tokens": user.api_tokens.filter(revoked_at=None).order_by("-pk"),
         "sign_ins": sign_ins(user),

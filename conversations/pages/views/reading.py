@@ -8,7 +8,6 @@ from django.http import HttpResponse, HttpResponseBase, JsonResponse
 from django.middleware.csrf import get_token
 from django.shortcuts import render
 from django.template.loader import render_to_string
-from django.utils import timezone
 from django.utils.translation import get_language
 
 from agents.models import Agent
@@ -24,9 +23,7 @@ from conversations.pages.inbox import inbox_count
 from conversations.pages.live import LiveReply, live_frames
 from conversations.pages.transcript import Transcript
 from conversations.turns.follow import follow
-from conversations.usage.personal import warnings_for
-
-MAX_WARNINGS = 2  # more would push the chat off a phone's screen
+from conversations.usage.personal import balances_of, warnings_among
 
 
 @page_view("GET")
@@ -36,12 +33,19 @@ def home(request: PageRequest) -> HttpResponse:
     agents = list(Agent.objects.usable_by(request.user).select_related("llm").annotate(has_budget=has_budget))
     last_used = Session.objects.listed_for(request.user).values_list("agent__slug", flat=True).first()
     wanted = (agent for slug in (request.GET.get("agent"), last_used) for agent in agents if agent.slug == slug)
+    limited = [agent.pk for agent in agents if agent.has_budget]
+    balances = balances_of(request.user, limited) if limited else []
     context = {
         "agents": agents,
         "agent": next(wanted, agents[0] if agents else None),
         "has_starter_model": any(agent.llm.provider == "local" for agent in agents),
         "with_prompts": agents_with_prompts(agents),
-        "budget_warnings": _budget_warnings(request, [agent.pk for agent in agents if agent.has_budget]),
+        "warnings": warnings_among(each for each in balances if not each.budget.agent_id),
+        "agents_warnings": [
+            warning
+            for agent_id in limited
+            for warning in warnings_among(each for each in balances if each.budget.agent_id == agent_id)
+        ],
     }
     return shell_page(request, "chat/home.html", context)
 
@@ -116,15 +120,10 @@ def _transcript(request: PageRequest, session_id: int) -> tuple[Session, Transcr
 
 
 def _chat_warnings(request: PageRequest, session: Session, transcript: Transcript) -> str:
-    return _budget_warnings(request, [session.agent_id] if session.has_budget and transcript.is_open else [])
-
-
-def _budget_warnings(request: PageRequest, limited_agent_ids: list[int]) -> str:
-    if not limited_agent_ids:
+    if not (session.has_budget and transcript.is_open):
         return ""
-    warnings = warnings_for(request.user, limited_agent_ids)[:MAX_WARNINGS]
-    with timezone.override(browser_zone(request)):
-        return render_to_string("chat/budget_warnings.html", {"warnings": warnings})
+    warnings = warnings_among(balances_of(request.user, [session.agent_id]))
+    return render_to_string("chat/budget_warnings.html", {"warnings": warnings})
 
 
 def shell_page(request: PageRequest, template: str, context: dict[str, Any]) -> HttpResponse:
