@@ -155,6 +155,7 @@ def _prompt(agent: AgentSnapshot, history: History, reply: Reply, tools: Tools) 
         options=options,
         forced_tool=client_specs[0].name if is_last_call and len(client_specs) == 1 else "",
         has_unread=history.has_unread,
+        has_copied_files=history.has_copied_files,
         windows=(*reply.windows, *history.windows),
     )
 

@@ -87,6 +87,7 @@ class History:
     exchanges: tuple[Exchange, ...]
     windows: tuple[Window, ...] = ()  # those of earlier turns, newest first
     has_unread: bool = False  # the chat has older exchanges, for which no model has room
+    has_copied_files: bool = False  # from a shared chat. Tools still reach them once their message is unread
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,8 @@ class Prompt:
     tools_serve_files: bool = False  # the agent has no tools of its own, so its model may take none
     options: ClientOptions = NO_OPTIONS
     forced_tool: str = ""  # the one that the model must call in this round
-    has_unread: bool = False  # as in History
+    has_unread: bool = False  # these two as in History
+    has_copied_files: bool = False
     windows: tuple[Window, ...] = ()  # those of the chat's earlier rounds, newest first
     window: Window = field(default=Window(), compare=False)  # that of the model which is being asked
 

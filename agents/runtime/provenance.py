@@ -144,13 +144,11 @@ class Provenance:
     def _calls(self) -> list[_EarlierCall]:
         exchanges = self._prompt.exchanges
         calls = _with_parts_read_later([call for call in _calls_in(exchanges) if not is_about_definitions(call)])
-        if copied := [exchange for exchange in exchanges if _is_copied(exchange)]:
-            # Another person chose what these returned, and the files that the readers of files return.
-            theirs = {call.call_id for call in _calls_in(copied)}
-            calls = [
-                replace(call, result="") if call.call_id in theirs or call.name in _READERS_OF_FILES else call
-                for call in calls
-            ]
+        # Another person chose what the calls of a shared chat returned, and what its files hold.
+        theirs = {call.call_id for call in _calls_in(filter(_is_copied, exchanges))}
+        if self._prompt.has_copied_files:
+            theirs |= {call.call_id for call in calls if call.name in _READERS_OF_FILES}
+        calls = [replace(call, result="") if call.call_id in theirs else call for call in calls]
         return [_EarlierCall(call, sent_arguments=call.name not in self._sending_nothing) for call in calls]
 
 

@@ -1,5 +1,6 @@
 """A session's current branch, as the exchanges that a model is sent."""
 
+import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -36,7 +37,7 @@ def load_history(job: Job) -> History:
     llms = job.agent.llm.with_fallbacks
     waiting = [llm for llm in llms if llm is llms[0] or not _holds_less(llm, llms[0])]
     exchanges: list[Exchange] = []
-    windows, chars = job.reply.windows, 0
+    windows, chars, has_unread = job.reply.windows, 0, False
     for stored in exchanges_newest_first(job.session_id, job.message_id, job.agent.llm):
         exchanges.insert(0, stored.exchange)
         windows += stored.windows
@@ -44,8 +45,10 @@ def load_history(job: Job) -> History:
             chars += _least_chars(stored.exchange)
         waiting = [llm for llm in waiting if not _has_enough(llm, windows, stored.number, chars)]
         if not waiting and not stored.is_first:
-            return History(tuple(exchanges), tuple(windows), has_unread=True)
-    return History(tuple(exchanges), tuple(windows))
+            has_unread = True
+            break
+    has_copied_files = job.has_files and bool(_a_copied_file.all(job.session_id))
+    return History(tuple(exchanges), tuple(windows), has_unread, has_copied_files)
 
 
 def exchanges_newest_first(session_id: int, before: int, llm: LLMSnapshot) -> Iterator[StoredExchange]:
@@ -97,3 +100,9 @@ def _attachment_links(message_ids: set[int]) -> QuerySet[Any]:
         .defer("attachment__text")
         .order_by("attachment__position", "attachment__created_at")
     )
+
+
+@prepared.Select
+def _a_copied_file(session_id: int) -> QuerySet[Attachment, tuple[uuid.UUID]]:
+    files = Attachment.objects.filter(session=session_id, messages__is_copied=True, messages__is_current=True)
+    return files.order_by().values_list("pk")[:1]
