@@ -23,7 +23,7 @@ class Session(models.Model):
     agent = models.ForeignKey("agents.Agent", models.PROTECT, related_name="sessions", verbose_name=_("agent"))
     title = models.CharField(_("title"), max_length=200, blank=True)  # blank until named, or until the first message
     is_pinned = models.BooleanField(_("pinned"), default=False)
-    is_listed = models.BooleanField(default=True, editable=False)  # scripted chats are not
+    is_listed = models.BooleanField(default=True, editable=False)  # scripted chats and unfinished copies are not
     is_unread = models.BooleanField(default=False, db_default=False, editable=False)  # a trigger's run has news
     uses_draft = models.BooleanField(default=False, editable=False)  # whenever the agent has one
     # Out of sight, while its rows go in batches.

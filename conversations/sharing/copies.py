@@ -1,8 +1,12 @@
 """A reader's own copy of a shared chat. It is made from the share alone, and asks no model and runs no tool."""
 
 import uuid
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
 from asgiref.sync import sync_to_async
+from django.core.paginator import Paginator
 from django.db.models import OuterRef, Subquery
 from django.urls import reverse
 from django.utils.translation import gettext as _
@@ -10,6 +14,7 @@ from django.utils.translation import gettext as _
 from agents.models.agent import agent_if_usable
 from agents.runtime.parts import Part
 from chatproject.accounts.models import User
+from chatproject.core.deletion import Step, delete_in_batches, run_steps
 from chatproject.core.refusals import NotFound
 from chatproject.core.repeats import RepeatKey
 from conversations.bus import announce_session
@@ -17,7 +22,7 @@ from conversations.models import AttachedTable, Attachment, Message, Session, Sh
 from conversations.sharing.redaction import with_file_ids
 from conversations.sharing.shares import ReadersView, open_share
 
-_ROWS_PER_QUERY = 200
+EXCHANGES_PER_STEP = 50
 # What is derived from these is left to the copy's first turn.
 _FILE_FIELDS = (
     *("position", "name", "media_type", "text", "unread_pages", "omissions"),
@@ -32,37 +37,62 @@ def may_copy(user: User, share: Share) -> bool:
 async def copy_share(user: User, share_key: str, key: RepeatKey) -> int:
     """Returns the new chat's id."""
     # Not among the turns' writes, which would wait while files are copied.
-    session_id = await sync_to_async(key.once)(user, lambda: _copy(user, share_key).pk)
+    session_id = await sync_to_async(_copy)(user, share_key, key)
     announce_session(user.pk, session_id)
     return session_id
 
 
-def _copy(user: User, share_key: str) -> Session:
+def _copy(user: User, share_key: str, key: RepeatKey) -> int:
+    """It is written in short transactions, so that other people's turns get in between, and listed once it is whole."""
     share = open_share(share_key)
     if not may_copy(user, share):
         raise NotFound(_("This chat's agent is not open to you, so you can only read it."))
-    session = Session.objects.create(user=user, agent_id=share.session.agent_id, title=share.title)
+    session = Session.objects.create(user=user, agent_id=share.session.agent_id, title=share.title, is_listed=False)
+    unlisted = Session._base_manager.filter(pk=session.pk, is_listed=False)
+
+    def list_it() -> int:
+        open_share(share_key)  # had it been revoked or deleted meanwhile, only a part might have been read
+        unlisted.update(is_listed=True)
+        return session.pk
+
+    try:
+        run_steps(_steps(share, session))
+        return key.once(user, list_it)
+    finally:  # it is still unlisted after a failure, or a repeat
+        delete_in_batches(Turn.objects.filter(session__in=unlisted))  # these would outlive their chat
+        delete_in_batches(unlisted)
+
+
+def _steps(share: Share, session: Session) -> Iterator[Step]:
     new_ids = {file_id: str(uuid.uuid4()) for file_id in share.file_ids}
-    copied_files = _copy_files(share, session, new_ids)
-    view = ReadersView(user, share.file_ids, lambda file_id: reverse("attachment", args=[new_ids[file_id]]))
-    messages, turns, links = [], [], []
-    for exchange in share.exchanges.all():
-        question = Message(session=session, role=Message.Role.USER, content=exchange.question, is_copied=True)
-        reply = _reply(session, with_file_ids(view.parts_of(exchange), new_ids))
-        messages += [question, reply]
-        turns.append(_turn(session, reply, exchange.llm))
-        links += [
-            Attachment.messages.through(message=question, attachment_id=new_ids[file["id"]])
-            for file in exchange.files
-            if file["id"] in copied_files
-        ]
-    open_share(share_key)  # had it been revoked or deleted meanwhile, only a part might have been read
-    Message.objects.bulk_create(messages, _ROWS_PER_QUERY)
+    copied_files = set()
+    for file_id in share.file_ids:
+        original = Attachment.objects.filter(session=share.session_id, pk=file_id).first()
+        if original and original.file and original.file.storage.exists(original.file.name or ""):  # or it was lost
+            yield partial(_store_file, original, session, new_ids[file_id])
+            copied_files.add(file_id)
+    view = ReadersView(session.user, share.file_ids, lambda file_id: reverse("attachment", args=[new_ids[file_id]]))
+    for page in Paginator(share.exchanges.all(), EXCHANGES_PER_STEP):
+        messages, turns, links = [], [], []
+        for exchange in page:
+            question = Message(session=session, role=Message.Role.USER, content=exchange.question, is_copied=True)
+            reply = _reply(session, with_file_ids(view.parts_of(exchange), new_ids))
+            messages += [question, reply]
+            turns.append(_turn(session, reply, exchange.llm))
+            links += [
+                Attachment.messages.through(message=question, attachment_id=new_ids[file["id"]])
+                for file in exchange.files
+                if file["id"] in copied_files
+            ]
+        yield partial(_store_messages, session, messages, turns, links)
+
+
+def _store_messages(session: Session, messages: list[Message], turns: list[Turn], links: list[Any]) -> None:
+    Message.objects.bulk_create(messages)
     earlier = Message.objects.filter(session=session, pk__lt=OuterRef("pk")).order_by("-pk")
-    session.messages.update(parent=Subquery(earlier.values("pk")[:1]))
-    Turn.objects.bulk_create(turns, _ROWS_PER_QUERY)
-    Attachment.messages.through.objects.bulk_create(links, _ROWS_PER_QUERY)
-    return session
+    Message.objects.filter(pk__in=[each.pk for each in messages]).update(parent=Subquery(earlier.values("pk")[:1]))
+    Turn.objects.bulk_create(turns)
+    Attachment.messages.through.objects.bulk_create(links)
 
 
 def _reply(session: Session, parts: list[Part]) -> Message:
@@ -85,18 +115,10 @@ def _turn(session: Session, reply: Message, llm: str) -> Turn:
     )
 
 
-def _copy_files(share: Share, session: Session, new_ids: dict[str, str]) -> set[str]:
-    """Returns the ids of the originals that were copied. One may have been lost from the disk."""
-    copied = set()
-    for original in Attachment.objects.filter(session=share.session_id, pk__in=share.file_ids).iterator(1):
-        if not original.file or not original.file.storage.exists(original.file.name or ""):
-            continue
-        fields = {name: getattr(original, name) for name in _FILE_FIELDS}
-        new_id = uuid.UUID(new_ids[str(original.pk)])
-        copy = Attachment.objects.create_with_file(
-            original.file, id=new_id, user=session.user, session=session, **fields
-        )
-        for table in original.tables.order_by("pk").iterator(1):
-            AttachedTable.objects.create(attachment=copy, description=table.description, parquet=table.parquet)
-        copied.add(str(original.pk))
-    return copied
+def _store_file(original: Attachment, session: Session, new_id: str) -> None:
+    fields = {name: getattr(original, name) for name in _FILE_FIELDS}
+    copy = Attachment.objects.create_with_file(
+        original.file, id=uuid.UUID(new_id), user=session.user, session=session, **fields
+    )
+    for table in original.tables.order_by("pk"):
+        AttachedTable.objects.create(attachment=copy, description=table.description, parquet=table.parquet)

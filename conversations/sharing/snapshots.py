@@ -18,7 +18,7 @@ from conversations.sharing.redaction import Choices, files_in, redacted, with_pa
 from conversations.turns.recovery import latest_reply
 from conversations.turns.start import title_from
 
-# A share, and each copy of it, is written in one transaction. These keep that under about a second.
+# A share is written in one transaction. These keep that to a fraction of a second.
 MAX_MESSAGES = 4000
 MAX_CHARS = 20_000_000
 _MESSAGES_PER_QUERY = 100

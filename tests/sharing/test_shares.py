@@ -4,19 +4,21 @@ from html import unescape
 import pytest
 from django.db.models import Sum
 
-from agents.models import Agent
+from agents.models import Agent, LLMConfig
 from agents.runtime.model import AnsweredCall, AssistantMessage, Prompt, UserMessage
 from agents.runtime.parts import Text
 from agents.runtime.provenance import Provenance
 from chatproject.accounts.joining import join
 from chatproject.accounts.models import User
-from conversations.models import DailyUsage, Message, Session, Share, SharedExchange, ToolRun
-from conversations.sharing import shares, snapshots
+from chatproject.core.deletion import run_steps
+from conversations.models import Attachment, DailyUsage, Message, Session, Share, SharedExchange, ToolRun, Turn
+from conversations.sharing import copies, shares, snapshots
 from tests.pages.conftest import hidden_fields
 from tests.runtime.test_addresses import FETCH
 from tests.sharing.steps import copied, shared
 from tests.support.provider import calls, delta, finish, says
 from tests.support.stored_chats import stored_chat
+from tests.turns.test_history import seed
 
 
 def create_from(visitor, preview, **fields):
@@ -125,7 +127,8 @@ def test_a_copy_runs_nothing_again_and_counts_nothing_twice(api, reader, chat, p
     assert ledger.read_text() == "booked\n" and ToolRun.objects.count() == 1
 
 
-def test_a_copy_needs_the_agent_is_made_once_and_never_uses_a_draft(api, owner, stranger, agent, visit):
+def test_a_copy_needs_the_agent_is_made_once_and_never_uses_a_draft(api, owner, stranger, agent, visit, monkeypatch):
+    monkeypatch.setattr(copies, "EXCHANGES_PER_STEP", 20)
     path, other = shared(api, stored_chat(owner, agent, 30, uses_draft=True).pk), visit(stranger)
     form = hidden_fields(other.get(path), "/copy")
     assert "Answer 26" in other.get(f"{path}?page=2").text
@@ -160,6 +163,51 @@ async def test_nor_is_one_in_a_copied_result(is_copied, made_up):
     exchange = (UserMessage("Look", is_copied=is_copied), AssistantMessage(calls=(found,)))
     provenance = Provenance(Prompt(exchanges=(exchange, (UserMessage("Go on"),))), set(), [FETCH])
     assert await provenance.made_up(FETCH, {"url": "https://found.example/a"}) == made_up
+
+
+@pytest.mark.parametrize(("with_files", "ending"), [(True, "awaiting_approval"), (False, "complete")])
+def test_nor_is_one_in_a_copied_file_that_has_left_the_history(
+    api, reader, owner, agent, provider, workbench, with_files, ending
+):
+    """Without copied files, a search finds only what the reader has attached."""
+    text = "The tide table is at https://found.example/a today.\n\n" + "Sand and shells. " * 1000
+    session = stored_chat(owner, agent)
+    file = Attachment.objects.create_with_file(b"x", user=owner, session=session, name="notes.txt", text=text)
+    session.messages.earliest("pk").attachments.add(file)
+    copy = copied(reader, shared(api, session.pk, with_files=with_files))
+    if with_files:
+        seed(copy, 2)
+        Message.objects.filter(session=copy.id, role="user", is_copied=None).update(content="word " * 8000)
+    else:
+        own = Attachment.objects.create_with_file(b"x", user=reader.user, session_id=copy.id, name="a.txt", text=text)
+        seed(copy, 1)
+        Message.objects.filter(role="user").latest("pk").attachments.add(own)
+    LLMConfig.objects.update(context_tokens=5000)
+    recite = calls(("recite", {"middle": "https://found.example/a", "chars": 1}))
+    provider.will(calls(("search_documents", {"query": "tide table"})), recite, says("Done."))
+    stream = copy.ask()
+    assert "https://found.example/a" in stream.of_type("tool_end")[0]["result"]
+    assert stream.ending == ending
+
+
+def test_a_long_copy_is_written_in_steps_and_one_that_is_revoked_meanwhile_leaves_nothing(
+    api, reader, owner, agent, monkeypatch
+):
+    path, listed = shared(api, stored_chat(owner, agent, 3).pk), []
+
+    def revoking_midway(steps):
+        for step in steps:
+            run_steps(iter([step]))
+            listed.append((Message.objects.count(), Session.objects.listed_for(reader.user).count()))
+            if len(listed) == 2:
+                Share.objects.all().delete()
+
+    monkeypatch.setattr(copies, "EXCHANGES_PER_STEP", 1)
+    monkeypatch.setattr(copies, "run_steps", revoking_midway)
+    assert reader.post(f"/api{path}/copy").status_code == 404
+    assert listed[:2] == [(8, 0), (10, 0)]
+    assert (Session._base_manager.count(), Message.objects.count()) == (1, 6)
+    assert not Turn.objects.filter(source="copy").exists()
 
 
 @pytest.mark.parametrize(
