@@ -143,7 +143,7 @@ class RunningTurn:
     async def _generate(self) -> Ending:
         job = self.job
         if is_tracing():
-            self._trace = await (await imported("conversations.turns.traces")).begin_trace(job)
+            self._trace = (await imported("conversations.turns.traces")).TurnTrace(job)
         files = await query(files_by_message, job) if job.has_files else list(job.sent_files.values())
         try:
             return await self._generate_with(files)

@@ -34,10 +34,8 @@ from agents.runtime.parts import (
 )
 from agents.runtime.reply import Call
 from agents.runtime.snapshots import LLMSnapshot
-from chatproject.core.database import query
 from chatproject.core.text import whole_text
 from chatproject.core.tracing import mark_failed, tracer
-from conversations.models import Turn
 from conversations.turns.job import Ending, Job
 
 MAX_TEXT_CHARS = 10_000  # receivers refuse a whole batch of spans that is over a few megabytes
@@ -55,12 +53,6 @@ _PARAMETERS = {
 Json = dict[str, Any]
 
 
-async def begin_trace(job: Job) -> "TurnTrace":
-    """Call it in the turn's own task, since it changes which span is current there."""
-    slug = await query(Turn.objects.filter(pk=job.turn_id).values_list("agent__slug", flat=True).first)
-    return TurnTrace(job, slug or "")
-
-
 @dataclass
 class _Round:
     span: Span
@@ -71,9 +63,9 @@ class _Round:
 
 
 class TurnTrace:
-    """One attempt at a turn."""
+    """One attempt at a turn. Make it in the turn's own task, since it changes which span is current there."""
 
-    def __init__(self, job: Job, agent_slug: str) -> None:
+    def __init__(self, job: Job) -> None:
         self._job, self._reply, self._tracer = job, job.reply, tracer()
         self._earlier_parts = len(job.reply.parts)
         self._prompt: Prompt | None = None
@@ -81,14 +73,14 @@ class TurnTrace:
         self._round: _Round | None = None
         self._calls: dict[str, Span] = {}
         attributes = {
-            "gen_ai.agent.name": agent_slug,
+            "gen_ai.agent.name": job.agent.slug,
             "gen_ai.agent.version": str(job.agent.version or ""),
             "gen_ai.conversation.id": str(job.session_id or ""),
             "user.id": str(job.user_id),
             "agentchat.turn.id": job.turn_id,
             "agentchat.turn.source": str(job.source),
         }
-        self._turn = self._start("invoke_agent", agent_slug, attributes)
+        self._turn = self._start("invoke_agent", job.agent.slug, attributes)
         _make_current(self._turn)
 
     def ask(self, llm: LLMSnapshot, prompt: Prompt) -> AsyncGenerator[ModelEvent, None]:

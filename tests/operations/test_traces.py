@@ -124,6 +124,15 @@ def test_content_is_exported_when_asked_for(transactional_db, receiver, provider
     assert len(call.attributes["gen_ai.tool.call.arguments"]) == 10_001
 
 
+def test_a_judge_is_not_traced_as_the_agent_that_it_grades(transactional_db, receiver, provider, agent, tmp_path):
+    provider.will(says("Hello."), says("VERDICT: PASS"))
+    script = tmp_path / "script.yaml"
+    script.write_text("{agent: helper, judge: main, turns: [{say: Hi, expect: {rubric: Greets.}}]}")
+    assert manage("chat", "--script", script, **receiver.environment).returncode == 0
+    turns = [span.name for span in receiver.next_turn() if not span.parent]
+    assert turns == ["invoke_agent helper", "invoke_agent (judge)"]
+
+
 def test_nothing_is_passed_on_while_tracing_is_off(chat, provider, mirror):
     provider.will(calls(("parent", {})), says("ok"))
     chat.api.headers["traceparent"] = f"00-{TRACE}-{CALLER}-01"

@@ -85,7 +85,7 @@ class Judge:
 
     async def _ask(self, question: str) -> tuple[Reply, str]:
         """The answer, and why it cannot be trusted if it cannot."""
-        judge = AgentSnapshot(llm=self.llm, system_prompt=SYSTEM_PROMPT)
+        judge = AgentSnapshot(llm=self.llm, system_prompt=SYSTEM_PROMPT, slug="(judge)")
         reader = await run_stateless(self.user, judge, ((UserMessage(question),),), Source.SCRIPT, self.agent_id)
         problem = why_incomplete(await ending_of(reader))
         # Such as that its server left out a part of the question.
