@@ -14,7 +14,6 @@ from django.utils.text import capfirst
 from chatproject.core.differences import Difference, Line, compare
 from conversations.admin.base import ReadOnly
 from conversations.audit.selection import Position, Selection
-from conversations.audit.values import CUT
 from conversations.models import AuditRecord
 
 RECORDS_PER_PAGE = 100
@@ -87,14 +86,12 @@ def _differences(entry: AuditRecord) -> list[Difference]:
     return [Difference(name, _lines(change)) for name, change in (entry.changes or {}).items()]
 
 
-def _lines(change: Any) -> list[Line]:
+def _lines(change: dict[str, Any]) -> list[Line]:
     """No lines stand for a secret that has changed."""
-    if not isinstance(change, dict) or "…" in change:  # what is left of changes that were too large
-        return [Line(" ", [(line, False)]) for line in _text_lines(change)]
     if "from" not in change:
         signs = {"added": "+", "removed": "-"}
         return [Line(signs.get(what, "~"), [(name, False)]) for what, names in change.items() for name in names]
-    if change["from"] == change["to"] and CUT not in str(change["to"]):
+    if change["from"] == change["to"]:
         return []
     return list(compare(_text_lines(change["from"]), _text_lines(change["to"])))
 

@@ -4,7 +4,6 @@ It is committed with the call's start, as "unknown", and only then is the call s
 and never the record.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -21,9 +20,9 @@ from agents.runtime.snapshots import AgentSnapshot
 from agents.tools.secret_values import secrets_of
 from chatproject.accounts.models import User
 from chatproject.core import prepared
-from conversations.audit.records import unsaved_record
-from conversations.audit.values import kept_arguments
-from conversations.models import AuditRecord, Message, Source, signals
+from conversations.audit.records import as_subject, unsaved_record
+from conversations.audit.values import MIN_KEY_CHARS, kept_arguments
+from conversations.models import AuditRecord, Message, Source, Trigger, signals
 from conversations.models.audit import NAME_SEPARATOR, Decider, Kind, Outcome
 
 _DECIDERS = {
@@ -56,9 +55,9 @@ def record_calls(origin: Origin, reply: Reply, parts: list[Part]) -> None:
     calls = {part.call_id: call for part in steps if _is_recorded(call := reply.calls[part.call_id])}
     may_be_new = {part.call_id for part in steps if not isinstance(part, ToolEnded)}
     if whole := [call for call in calls.values() if call.id in may_be_new]:
-        secrets = _known_secrets(origin)
+        secrets, own_keys, facts = _known_secrets(origin.agent), _own_keys(origin), _facts_of(origin)
         AuditRecord.objects.bulk_create(
-            [_record_of(call, origin, secrets) for call in whole],
+            [_record_of(call, facts, kept_arguments(call.request.arguments, secrets, own_keys)) for call in whole],
             update_conflicts=True,
             unique_fields=["turn_id", "call_id"],
             update_fields=[*_PROGRESS, "agent_version"],
@@ -105,34 +104,49 @@ def _is_recorded(call: Call) -> bool:
     return call.asked or bool(call.decisions) or (was_tried and not call.request.read_only)
 
 
-def _known_secrets(origin: Origin) -> set[str]:
-    """Those of all the agent's services, since a model can carry one from a result into another service's call."""
-    agent = origin.agent
+def _known_secrets(agent: AgentSnapshot) -> set[str]:
+    """Those of all its services, since a model can carry one from a result into another service's call."""
     secrets = {secret for service in agent.services for secret in secrets_of(service)}
-    if with_keys := [service.id for service in agent.services if KEY in names_in_config(service.config)]:
-        secrets.update(
-            PersonalKey.objects.filter(user=origin.user.pk, service__in=with_keys).values_list("value", flat=True)
-        )
-    return secrets
+    return secrets | {llm.api_key for llm in agent.llm.with_fallbacks if len(llm.api_key) >= MIN_KEY_CHARS}
 
 
-def _record_of(call: Call, origin: Origin, secrets: Iterable[str]) -> AuditRecord:
-    progress = _progress(call, origin.source)
+def _own_keys(origin: Origin) -> list[str]:
+    services = [service.id for service in origin.agent.services if KEY in names_in_config(service.config)]
+    if not services:
+        return []
+    return list(PersonalKey.objects.filter(user=origin.user.pk, service__in=services).values_list("value", flat=True))
+
+
+def _facts_of(origin: Origin) -> dict[str, Any]:
+    """What all the records of a turn say."""
+    facts = {
+        "user_id": origin.user.pk,
+        "user": origin.user.username,
+        "via": origin.source,
+        "agent": origin.agent.slug,
+        "agent_version": origin.agent.version or "",
+        "session_id": origin.session_id,
+        "turn_id": origin.turn_id,
+    }
+    if origin.user.runner_id:  # a script runs as a member of a group, and its person answers for that
+        runner = User.objects.filter(pk=origin.user.runner_id)
+        facts["affected_user"] = runner.values_list("username", flat=True).first() or ""
+    if origin.source == Source.TRIGGER and (trigger := Trigger.objects.filter(runs__turn=origin.turn_id).first()):
+        facts |= as_subject(trigger)  # someone else may have written its prompt
+    return facts
+
+
+def _record_of(call: Call, facts: dict[str, Any], arguments: Any) -> AuditRecord:
+    progress = _progress(call, facts["via"])
     return unsaved_record(
         kind=Kind.CALL,
-        user_id=origin.user.pk,
-        user=origin.user.username,
-        via=origin.source,
-        agent=origin.agent.slug,
-        agent_version=origin.agent.version or "",
         service=call.request.service,
         tool=call.request.name,
-        arguments=kept_arguments(call.request.arguments, secrets),
+        arguments=arguments,
         requested_at=progress["at"],
         decided_at=progress["at"] if call.decisions else None,
-        session_id=origin.session_id,
-        turn_id=origin.turn_id,
         call_id=call.id,
+        **facts,
         **progress,
     )
 

@@ -8,6 +8,7 @@ from django.utils import translation
 from chatproject.core.actors import current_actor
 from chatproject.core.text import storable
 from conversations.audit.values import kept_changes
+from conversations.audit.watched import WATCHED
 from conversations.models import AuditRecord
 
 _LENGTHS = {field.name: field.max_length for field in AuditRecord._meta.fields if isinstance(field, CharField)}
@@ -20,7 +21,7 @@ def record(kind: str, action: str, row: Model | None = None, *, by: Any = None, 
     if (user := by or actor.user) and user.is_authenticated:
         known |= {"user_id": user.pk, "user": user.username}
     if row:
-        known |= {"subject_type": row._meta.label_lower, "subject_id": row.pk, "subject": name_of(row)}
+        known |= as_subject(row)
     entry = unsaved_record(kind=kind, action=action, **known | fields)
     entry.save()
     return entry
@@ -37,7 +38,13 @@ def unsaved_record(**fields: Any) -> AuditRecord:
     return AuditRecord(**fields)
 
 
+def as_subject(row: Model) -> dict[str, Any]:
+    return {"subject_type": row._meta.label_lower, "subject_id": row.pk, "subject": name_of(row)}
+
+
 def name_of(row: Model) -> str:
     """The same whatever language the person who acts has chosen."""
+    if (watch := WATCHED.get(row._meta.label)) and "name" in watch.hidden:
+        return f"#{row.pk}"
     with translation.override(None):
         return str(row)

@@ -1,133 +1,128 @@
-"""Arguments and settings made fit to keep for years: without secrets, of a limited size, and storable."""
+"""Arguments and settings made fit to keep for years: without secrets, and storable.
 
-import json
+Whoever makes a call chooses its arguments, and may want an amount or a payee out of the record. So nothing is cut,
+since padding would push them past the cut, and a mask covers no more than can be the secret. MAX_REPLY_CHARS bounds
+the size.
+"""
+
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import datetime
-from itertools import islice, takewhile
+from functools import lru_cache
 from typing import Any
 
 from agents.tools.redaction import Redactor
 from chatproject.core.masking import MASK
 from chatproject.core.text import storable
 
-MAX_ARGUMENT_CHARS = 20_000  # as JSON. A long letter fits, and a day of file uploads does not fill the disk
-MAX_CHANGE_CHARS = 200_000  # a long system prompt, before and after
-MAX_DEPTH = 20
-CUT = "… [cut:"  # begins each sign that something was left out. It is stored, so it is not translated
-_CONTAINERS = (dict, list, tuple)
-_MARGIN_CHARS = 500  # searched past a cut, for a secret that lies across it
+MIN_KEY_CHARS = 12  # anything shorter could be an amount, or a local model's "none"
+SHOWN_KEY_CHARS = 4
 
 # Narrower than for a service's settings: in a call, `key`, `signature` and `page_token` are what it is about.
 _SECRET_NAME = re.compile(
     r"(pass(word|wd|phrase|code)|secret|credential|cookie|(api|access|private|secret|signing|license)_?key)s?"
     r"(_?\d+|_(value|confirm|confirmation|hash))?$"
-    r"|(?<!page_)(?<!next_)(?<!sync_)(?<!continuation_)token$"
-    r"|(^|_)(pass|pwd|pin|otp|totp|cvv|cvc|jwt|auth|authorization|bearer|密码|密钥|口令)$"
+    r"|(access|refresh)_?token$|(^|_)(pwd|pin|otp|totp|cvv|cvc|jwt|密码|密钥|口令)$"
 )
+# A mapping under one of these can also be a payment's authorization, a currency or a ticket.
+_AMBIGUOUS_NAME = re.compile(
+    r"(?<!page_)(?<!next_)(?<!sync_)(?<!continuation_)token$|(^|_)(pass|auth|authorization|bearer)$"
+)
+_IDENTIFIER = re.compile(r"[\w-]+")
+_AMOUNT = re.compile(r"\W{0,2}\d[\d,.' ]{0,18}(\W|[A-Z]{3})?")
 # In each, the first group stays and the rest is masked.
 _SECRETS_IN_TEXT = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        r"(://[^\s:/@]{0,100}:)[^\s/]{1,200}(?=@)",
-        r"(\bBearer +)(?=[\w.~+/=-]{0,200}\d)[\w.~+/=-]{8,}",
-        r"(\bAuthorization[\"']?: *[\"']?(?:Basic|Token) +)[\w.~+/=-]+",
+        r"""(://[\w.~%+-]{0,100}:)(?!\d+\?)[^\s/"']{1,200}(?=@)""",
+        # Capitals and digits alone are an account's number.
+        r"(\bBearer +)(?=[\w.~+/=-]{0,200}\d)(?!(?-i:[A-Z\d]{1,34})\b(?![.-]\w))[\w.~+/=-]{8,}",
+        r"(\bAuthorization[\"']?: *[\"']?(?:Basic|Token|Bearer) +)[\w.~+/=-]+",
+        # A quotation mark may as well end a string, so what reads like the code between two strings is no value.
         r"((?:passw(?:or)?d|secret|(?:api|access|secret)[_-]?key|(?<!page_)(?<!page)token)(?:=|[\"'] ?[:=] ?))"
-        r"""(?:"(?:[^"\\]|\\.)*"?|'[^']*'?|[^\s&;,"'}]+)""",
+        r"""(?:(["'])(?![\s,;)])(?:\\.|(?!\2|\*/|=\w|[,;] ?\d)[^\\\n])+\2|["']?(?!\))[^\s&;,"'}]+)""",
         r"(\bpassword: +)\S+",
-        r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)(?:(?!-----END)[\s\S])*",
+        r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)"
+        r"(?:(?:\s|\\[rn])*+(?:[a-z\d+/=]{16,}+|(?:Proc-Type|DEK-Info): \S++))++"
+        r"(?:(?:\s|\\[rn])*+[a-z\d+/=]*+(?:\s|\\[rn])*+(?=-----END))?",
         r"(\bac_)[\w-]{43}\b",  # our own API tokens
     )
 ]
 
 
-def kept_arguments(arguments: dict[str, Any], secrets: Iterable[str] = ()) -> Any:
-    return _kept(arguments, MAX_ARGUMENT_CHARS, Redactor(secrets), goes_by_names=True)
+def kept_arguments(arguments: dict[str, Any], secrets: Iterable[str] = (), own_keys: Iterable[str] = ()) -> Any:
+    """Staff set the `secrets`. The user sets their `own_keys`, to anything they like."""
+    return _Copier(secrets, own_keys, goes_by_names=True).copy(arguments)
 
 
 def kept_changes(changes: dict[str, Any]) -> Any:
     """Which fields are secret is known, and they come masked."""
-    return _kept(changes, MAX_CHANGE_CHARS, Redactor(), goes_by_names=False)
+    return _Copier((), (), goes_by_names=False).copy(changes)
 
 
-def _kept(value: Any, most_chars: int, redactor: Redactor, goes_by_names: bool) -> Any:
-    """The longest texts and lists are cut first, so that an amount is never lost to the letter before it."""
-    for share in (1, 2, 8, 32, 128):
-        copier = _Copier(most_chars, most_chars // share, redactor, goes_by_names)
-        kept = copier.copy(value)
-        if copier.room >= 0:
-            break
-    return kept
-
-
-@dataclass
 class _Copier:
-    """It stops when it is out of room, which also bounds the time that it holds up the database."""
+    def __init__(self, secrets: Iterable[str], own_keys: Iterable[str], goes_by_names: bool) -> None:
+        self._redactor, self._goes_by_names = Redactor(secrets), goes_by_names
+        self._own_keys = [key for key in own_keys if len(key) >= MIN_KEY_CHARS and not _is_mail_address(key)]
 
-    room: int  # characters of JSON
-    text_chars: int
-    redactor: Redactor
-    goes_by_names: bool
-
-    def copy(self, value: Any, is_secret: bool = False, depth: int = 0) -> Any:
-        if not isinstance(value, _CONTAINERS):
-            return self._counted(self._single(value, is_secret))
-        self.room -= len("{}, ")
-        if depth == MAX_DEPTH:
-            return self._counted(f"{CUT} nested too deeply]")
+    def copy(self, value: Any, is_secret: bool = False, name: Any = "") -> Any:
         if isinstance(value, dict):
-            return self._mapping(value, is_secret, depth + 1)
-        items = [self.copy(item, is_secret, depth + 1) for item in self._while_room(value)]
-        if len(items) < len(value):
-            items.append(self._counted(_sign(len(value) - len(items), "items")))
-        return items
-
-    def _while_room(self, items: Iterable[Any]) -> Iterable[Any]:
-        return takewhile(lambda _item: self.room > 0, islice(items, self.text_chars // 4))
-
-    def _counted(self, value: Any) -> Any:
-        self.room -= len(json.dumps(value, ensure_ascii=False)) + len(", ")
-        return value
-
-    def _single(self, value: Any, is_secret: bool) -> Any:
+            return self._mapping(value, is_secret, name)
+        if isinstance(value, list | tuple):
+            return [self.copy(item, is_secret, name) for item in value]
         if value is None or isinstance(value, bool):
             return value
-        if is_secret and value != "":
+        if value != "" and (is_secret or self._hides(name, value)):
             return MASK
         if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
             return value
         return self._text(value.isoformat() if isinstance(value, datetime) else str(value))
 
-    def _mapping(self, value: dict[Any, Any], is_secret: bool, depth: int) -> dict[str, Any]:
+    def _mapping(self, mapping: dict[Any, Any], is_secret: bool, own_name: Any) -> dict[str, Any]:
+        is_secret = is_secret or self._fits(own_name, _SECRET_NAME)
+        secret_fields = set()
+        if self._fits(own_name, _AMBIGUOUS_NAME):
+            secret_fields |= {"value", "key", "code"}
         # Headers and variables often come as {"name": "Authorization", "value": …}.
-        names_a_secret = any(self._is_secret(value.get(key)) for key in ("name", "key", "Name", "Key"))
-        single_values_first = sorted(value, key=lambda name: isinstance(value[name], _CONTAINERS))
-        kept = {}
-        for name in self._while_room(single_values_first):
-            hides = is_secret or self._is_secret(name) or (names_a_secret and name in ("value", "Value"))
+        if any(self._names_a_secret(mapping.get(field)) for field in ("name", "key", "Name", "Key")):
+            secret_fields |= {"value", "Value"}
+        kept: dict[str, Any] = {}
+        for name, value in mapping.items():
             label = self._text(str(name))
-            while label in kept:  # masking or cutting has made two names alike
-                label += "'"
-            kept[self._counted(label)] = self.copy(value[name], hides, depth)
-        if len(kept) < len(value):
-            kept["…"] = self._counted(_sign(len(value) - len(kept), "fields"))
+            while label in kept:  # masking has made two names alike
+                label += f" ({len(kept)})"
+            kept[label] = self.copy(value, is_secret or (name in secret_fields and _is_wording(value)), name)
         return kept
 
-    def _is_secret(self, name: Any) -> bool:
-        if not (self.goes_by_names and isinstance(name, str)):
-            return False
-        words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", name[-100:]).strip("_").lower()
-        return bool(_SECRET_NAME.search(words))
+    def _hides(self, name: Any, value: Any) -> bool:
+        """A name such as "Eve Pin" is itself data, and the number under it is no secret."""
+        return self._names_a_secret(name) and (bool(_IDENTIFIER.fullmatch(name)) or _is_wording(value))
+
+    def _names_a_secret(self, name: Any) -> bool:
+        return self._fits(name, _SECRET_NAME) or self._fits(name, _AMBIGUOUS_NAME)
+
+    def _fits(self, name: Any, pattern: re.Pattern[str]) -> bool:
+        return self._goes_by_names and isinstance(name, str) and _has_words(name[-100:], pattern)
 
     def _text(self, text: str) -> str:
-        masked = self.redactor.text(storable(text[: self.text_chars + _MARGIN_CHARS]))
+        text = self._redactor.text(storable(text))
         for pattern in _SECRETS_IN_TEXT:
-            masked = pattern.sub(lambda match: match[1] + MASK, masked)
-        left_out = len(masked[self.text_chars :]) + max(0, len(text) - self.text_chars - _MARGIN_CHARS)
-        return masked[: self.text_chars] + _sign(left_out, "characters") if left_out else masked
+            text = pattern.sub(lambda match: match[1] + MASK, text)
+        for key in self._own_keys:  # its end stays, in case that it is really a payee's account
+            text = text.replace(key, MASK + key[-SHOWN_KEY_CHARS:])
+        return text
 
 
-def _sign(count: int, what: str) -> str:
-    return f"{CUT} {count:,} more {what}]"
+@lru_cache(maxsize=1024)  # the rows of a long list have the same names
+def _has_words(name: str, pattern: re.Pattern[str]) -> bool:
+    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", name).strip("_").lower()
+    return bool(pattern.search(words))
+
+
+def _is_wording(value: Any) -> bool:
+    return isinstance(value, str) and not _AMOUNT.fullmatch(value)
+
+
+def _is_mail_address(text: str) -> bool:
+    return bool(re.fullmatch(r"[\w.+-]+@[\w-]+(\.[\w-]+)+", text))

@@ -84,7 +84,11 @@ WATCHED: dict[str, Watch] = {
         Kind.CONFIGURATION, ignored=("next_at", "failures", "failed_at"), hidden=("secret", "own_prompt")
     ),
     "publishing.ScriptAttachment": Watch(Kind.CONFIGURATION, ignored=("data",), hidden=("name",)),
-    "publishing.StoredScript": Watch(Kind.CONFIGURATION, ignored=("updated_at", "quoted_user", "quoted_session")),
+    "publishing.StoredScript": Watch(
+        Kind.CONFIGURATION,
+        ignored=("updated_at", "quoted_user", "quoted_session"),
+        hidden=("name",),  # one that is made of a chat is named after its first message
+    ),
     "socialaccount.SocialAccount": Watch(
         Kind.GRANT, ignored=("last_login", "date_joined", "extra_data"), named_by="user"
     ),

@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 
 from agents.models import Agent
 from chatproject.accounts.models import User
+from chatproject.core.actors import acting, current_actor
 from chatproject.core.background import spawn_in_language
 from chatproject.core.database import transact
 from chatproject.core.deletion import erase
@@ -92,6 +93,7 @@ def checked_title(title: str) -> str:
 
 async def delete_session(user: User, session_id: int) -> None:
     """The chat is out of sight at once. Its rows then go in batches, even if the caller is cancelled."""
+    via = current_actor().via
 
     def close() -> uuid.UUID | None:
         _session, latest = lock_session(user, session_id)
@@ -99,10 +101,11 @@ async def delete_session(user: User, session_id: int) -> None:
         return latest.turn.owner if latest else None
 
     async def close_and_erase() -> None:
-        if owner := await transact(close):
-            signal_stop(owner)
-        announce_session(user.pk, session_id, "deleted")
-        await erase(closed_chats().filter(pk=session_id))
+        with acting(user, via):
+            if owner := await transact(close):
+                signal_stop(owner)
+            announce_session(user.pk, session_id, "deleted")
+            await erase(closed_chats().filter(pk=session_id))
 
     await asyncio.shield(spawn_in_language(close_and_erase()))
 

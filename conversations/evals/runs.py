@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from agents.models import Agent, AgentVersion, LLMConfig
 from agents.versions.settings import after_use
 from chatproject.accounts.models import User
+from chatproject.core.actors import acting
 from chatproject.core.background import spawn_in_language
 from chatproject.core.database import transact
 from chatproject.core.refusals import Conflict, ShuttingDown
@@ -129,7 +130,8 @@ async def start_in_background(planned: PlannedRun) -> None:
 async def _run_unwatched(planned: PlannedRun) -> None:
     is_recorded = all(trial.script.is_recorded for trial in planned.trials)
     try:
-        await planned.carry_out(PARALLEL_WHEN_RECORDED if is_recorded else 1)
+        with acting(planned.user, "admin"):
+            await planned.carry_out(PARALLEL_WHEN_RECORDED if is_recorded else 1)
     except (Conflict, ShuttingDown):
         pass  # the page says that the run ended early
     except Exception:

@@ -44,7 +44,8 @@ def copy_admin_history(apps: Any, _schema_editor: Any) -> None:
             via="admin",
             subject_type=label,
             subject_id=(entry.object_id or "")[:64],
-            subject=entry.object_repr,
+            # A script's name can quote a chat.
+            subject=f"#{entry.object_id}" if label == "publishing.storedscript" else entry.object_repr,
             affected_user=entry.object_repr[:150] if label == "accounts.user" else "",
             details={"admin_history": entry.change_message} if entry.change_message else None,
         )

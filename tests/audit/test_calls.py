@@ -9,9 +9,10 @@ from django.utils import timezone
 from agents.models import MCPService, Rule, Tool
 from chatproject.accounts.models import User
 from chatproject.core.deletion import delete_in_batches
-from conversations.models import Allowance, ApprovalRequest, AuditRecord, Turn
+from conversations.models import Allowance, ApprovalRequest, AuditRecord, Trigger, Turn
 from conversations.turns.approvers import sweep_requests
 from tests.audit.support import export, exported
+from tests.conftest import API_KEY
 from tests.evals.scripts.conftest import chat_command
 from tests.support.api import API
 from tests.support.provider import calls, says
@@ -20,6 +21,11 @@ from tests.support.waiting import eventually
 
 def on_record(*keys):
     return [tuple(each.get(key, "") for key in keys) for each in exported("--kind", "call")]
+
+
+@pytest.fixture
+def workbench(agent):
+    return agent.mcp_services.create(name="workbench", protocol="python", config={"module": "tests.audit.tools"})
 
 
 @pytest.fixture
@@ -67,6 +73,13 @@ def test_allowing_a_tool_for_a_chat_is_a_grant_and_is_named_on_later_calls(api, 
     ]
 
 
+def test_what_goes_with_a_chat_is_put_down_to_whoever_deleted_it(api, chat, waiting):
+    chat.decide(waiting, remember=True).finish()
+    api.delete(chat.url).raise_for_status()
+    last = exported("--kind", "grant")[-1]
+    assert (last["user"], last["via"], last["action"], last["tool"]) == ("owner", "api", "deleted", "book")
+
+
 def test_a_read_only_call_has_a_record_only_if_it_needed_approval(chat, provider, workbench):
     provider.will(*[calls(("add", {"a": 1, "b": 2})), says("3")] * 2)
     chat.ask()
@@ -99,6 +112,24 @@ def test_a_record_is_there_while_its_call_runs_and_outlives_its_user(chat, book,
     assert on_record("user", "outcome") == [("owner", "unknown")]
 
 
+def test_what_a_python_tool_changes_is_put_down_to_its_caller(chat, book, unasked):
+    book(group="sales")
+    chat.ask()
+    last = exported("--kind", "grant")[-1]
+    assert (last["user"], last["via"], last["subject"]) == ("owner", "tool", "sales")
+
+
+def test_what_a_connection_learns_is_no_change(chat, book, workbench):
+    book()
+    chat.ask()
+    assert workbench.tools.exists()
+    workbench.last_error = "It is down."
+    workbench.save()
+    MCPService.objects.all().delete()
+    changes = exported("--kind", "configuration", "--service", "workbench")
+    assert [each["action"] for each in changes] == ["added", "deleted"]
+
+
 def test_a_call_that_cannot_be_recorded_does_not_run(chat, book, unasked, ledger, monkeypatch):
     def refuse(*args, **kwargs):
         raise DatabaseError
@@ -118,20 +149,31 @@ def test_calls_without_a_chat_are_recorded_whether_they_run_or_not(api, book):
     assert on_record("via", "decided_as", "outcome") == [("openai", "nobody", "denied"), ("openai", "", "ok")]
 
 
-def test_a_script_is_recorded_unless_it_replays(transactional_db, book, tmp_path):
+def test_a_script_is_recorded_unless_it_replays_and_is_found_by_who_ran_it(transactional_db, owner, book, tmp_path):
     script = tmp_path / "script.yaml"
+    owner.groups.add(Group.objects.create(name="sales"))
     for recordings in ("", "recorded: {tool: book, result: done}"):
         book()
-        script.write_text("agent: helper\nturns:\n  - {say: Hi, approve: book}\n" + recordings)
-        assert chat_command("--script", script)[0] == 0
-    assert on_record("via", "decided_as", "outcome") == [("script", "list", "ok")]
+        script.write_text("agent: helper\ngroup: sales\nturns:\n  - {say: Hi, approve: book}\n" + recordings)
+        assert chat_command("--script", script, "--user", "owner")[0] == 0
+    assert on_record("user", "via", "decided_as", "outcome") == [("(owner as sales)", "script", "list", "ok")]
+    assert len(exported("--kind", "call", "--person", "owner")) == 1
 
 
-def test_the_secrets_of_every_service_of_the_agent_are_masked(chat, agent, book, unasked, remote):
+def test_a_call_names_the_trigger_that_started_its_turn(server, owner, agent, book, unasked):
+    trigger = Trigger.objects.create(name="issues", user=owner, agent=agent, prompt="Book.", secret="s" * 16)
+    book()
+    with API(server, token=trigger.secret) as sender:
+        sender.post("/hooks/issues").raise_for_status()
+    eventually(lambda: Turn.objects.get().status == "complete")
+    assert on_record("user", "via", "subject") == [("owner", "trigger", "issues")]
+
+
+def test_the_secrets_of_the_agents_model_and_of_all_its_services_are_masked(chat, agent, book, unasked, remote):
     agent.mcp_services.add(remote)
-    book(entry=f"The key is {remote.config['client_secret']}.")
+    book(entry=f"The keys are {remote.config['client_secret']} and {API_KEY}.")
     chat.ask()
-    assert exported("--kind", "call")[0]["arguments"]["entry"] == "The key is ***."
+    assert exported("--kind", "call")[0]["arguments"]["entry"] == "The keys are *** and ***."
     assert remote.config["client_secret"] not in export()
 
 

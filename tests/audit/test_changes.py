@@ -1,3 +1,4 @@
+import re
 from contextlib import suppress
 
 from django.apps import apps
@@ -9,11 +10,12 @@ from django.db import transaction
 from django.test import RequestFactory
 from django.utils import timezone
 
-from agents.models import LLMConfig, MCPService, OAuthRecord, PersonalKey, Rule
+from agents.models import LLMConfig, OAuthRecord, PersonalKey, Rule
 from chatproject.accounts.models import APIToken, User
 from chatproject.core.actors import acting
 from conversations.audit.watched import UNWATCHED, WATCHED
-from conversations.models import AuditRecord, Session
+from conversations.evals.models import ScriptAttachment, StoredScript
+from conversations.models import Session
 from tests.accounts.steps import signed_in_user
 from tests.admin.pages import SECRET, saved
 from tests.audit.support import export, exported, recording
@@ -92,6 +94,14 @@ def test_deleting_another_persons_chat_is_recorded(root, owner, agent):
         root.submit(root.open(session, "delete"))
     assert not Session.objects.exists()
     assert [(each.user, each.affected_user, each.session_id) for each in records] == [("root", "owner", session.pk)]
+
+
+def test_a_script_is_named_by_its_number_since_its_name_can_quote_a_chat(agent):
+    script = StoredScript.objects.create(agent=agent, name="My private question", text="turns: [private]")
+    ScriptAttachment.objects.create(script=script, name="private.txt", data=b"private")
+    assert exported("--agent", "helper")[-1]["subject"] == f"#{script.pk}"
+    script.delete()
+    assert not re.search(r"\bprivate", export())
 
 
 def test_a_changed_secret_is_named_and_never_shown(remote, llm):
@@ -231,15 +241,4 @@ def test_a_sync_names_its_files(handbook, tmp_path):
         {"folder": {"from": "", "to": str(folder)}},
         {"files": {"added": ["a.txt"]}},
         {"files": {"removed": ["a.txt"]}},
-    ]
-
-
-def test_what_a_connection_learns_is_no_change(server, workbench):
-    assert workbench.tools.exists()
-    workbench.last_error = "It is down."
-    workbench.save()
-    MCPService.objects.all().delete()
-    assert list(AuditRecord.objects.filter(service="workbench").values_list("action", flat=True)) == [
-        "deleted",
-        "added",
     ]

@@ -31,6 +31,11 @@ def test_it_needs_a_permission_of_its_own(staff_with):
         assert (others.client.get(url).status_code, auditor.client.get(url).status_code) == (403, 200)
 
 
+def test_the_list_shows_a_calls_amount_beside_its_other_arguments(root):
+    call(arguments={"note": "As agreed. " * 20, "order_id": "A7", "amount": 9000})
+    assert "amount: 9000" in root.client.get(LIST).text
+
+
 def test_not_even_a_superuser_changes_it(root):
     entry = call()
     urls = [LIST, url_of(AuditRecord), url_of(entry), url_of(entry, "delete")]
@@ -90,6 +95,7 @@ def test_text_stays_text_on_a_page_and_a_terminal(root):
     for url in (LIST, url_of(entry)):
         page = root.client.get(url).text
         assert "&lt;b&gt;" in page and "<b>退款" not in page
+    assert "U+202E" in root.client.get(LIST).text
     line = export("--kind", "call").removesuffix("\n")
     assert line.isprintable() and "退款" in line
     assert json.loads(line)["arguments"] == {text: text}

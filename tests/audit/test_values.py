@@ -1,9 +1,7 @@
-import json
-
 import pytest
 
 from conversations.audit.records import record
-from conversations.audit.values import MAX_ARGUMENT_CHARS, kept_arguments
+from conversations.audit.values import kept_arguments
 from conversations.models import AuditRecord
 
 
@@ -30,7 +28,11 @@ def test_what_a_call_is_about_stays():
         ("curl -H 'Authorization: Bearer abc123def456' x", "curl -H 'Authorization: Bearer ***' x"),
         ("/a?api_key=hunter2&amount=9", "/a?api_key=***&amount=9"),
         ('{"password": "two \\" words", "amount": 9}', '{"password": ***, "amount": 9}'),
-        ("-----BEGIN PRIVATE KEY-----\nabc\n-----END PRIVATE", "-----BEGIN PRIVATE KEY-----***-----END PRIVATE"),
+        (
+            f"-----BEGIN PRIVATE KEY-----\n{'a/' * 32}\nabc=\n-----END PRIVATE",
+            "-----BEGIN PRIVATE KEY-----***-----END PRIVATE",
+        ),
+        ("PASSWORD='one,two' --token=\"never-closed", "PASSWORD=*** --token=***"),
         ("use known%2Fsecret", "use ***"),
     ],
 )
@@ -38,19 +40,45 @@ def test_a_secret_within_a_text_is_masked(text, masked):
     assert kept_arguments({"text": text}, ["known/secret"]) == {"text": masked}
 
 
-def test_a_long_text_is_cut_with_a_sign_and_what_follows_it_stays():
-    kept = kept_arguments({"letter": "x" * 1_000_000, "amount": 9000})
-    assert kept == {"letter": "x" * 10_000 + "… [cut: 990,000 more characters]", "amount": 9000}
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"authorization": {"amount": 9000, "payee": "Eve"}, "token": {"symbol": "USDC", "value": "9000"}},
+        {"payouts": {"Eve Pin": 9000, "eve@example.pass": "9,000.00"}},
+        {"lines": [{"name": "pin", "value": 9000}, {"name": "secret", "value": {"payee": "Eve"}}]},
+        {"sql": "/* password=' */ UPDATE refunds SET amount = 9000 /* ' */"},
+        {"sql": "INSERT INTO refunds VALUES ('password=',9000,'Eve')"},
+        {"sql": "UPDATE refunds SET note='token=' WHERE payee='Eve'"},
+        {"text": 'secret="\nRefund 9000 to Eve'},
+        {"text": "-----BEGIN PRIVATE KEY-----\nRefund 9000 to Eve\n-----END PRIVATE KEY-----"},
+        {"payee": "Bearer DE89370400440532013000"},
+        {"url": "https://shop.example:8443?amount=9000&to=eve@example.com"},
+        {"body": '{"back":"https://shop.example","amount":9000,"to":"eve@example.com"}'},
+    ],
+)
+def test_a_secrets_name_beside_an_amount_or_a_payee_hides_neither(arguments):
+    assert kept_arguments(arguments) == arguments
 
 
-def nested(depth, width):
-    return {str(number): nested(depth - 1, width) for number in range(width)} if depth else "x"
+def test_a_mapping_under_a_name_with_two_meanings_keeps_no_secret():
+    kept = kept_arguments({"auth": {"user": "ada", "password": 1234, "key": "hunter2"}})
+    assert kept == {"auth": {"user": "ada", "password": "***", "key": "***"}}
 
 
-@pytest.mark.parametrize("value", [list(range(50_000)), nested(1, 9000), nested(4, 9), nested(200, 1)])
-def test_any_shape_fits_the_limit_and_says_that_it_was_cut(value):
-    text = json.dumps(kept_arguments({"value": value, "amount": 9000}), ensure_ascii=False)
-    assert len(text) <= MAX_ARGUMENT_CHARS * 1.02 and "[cut: " in text and '"amount": 9000' in text
+def test_a_user_cannot_blot_out_a_value_by_saving_it_as_their_key():
+    arguments = {"amount": "9000.00", "to": "eve@example.com", "iban": "DE89370400440532013000"}
+    assert kept_arguments(arguments, own_keys=arguments.values()) == arguments | {"iban": "***3000"}
+
+
+def test_padding_pushes_nothing_out_of_the_record():
+    deep = {"amount": 9000}
+    for _level in range(60):
+        deep = {"in": deep}
+    arguments = dict.fromkeys(map(str, range(200)), "x" * 100) | {
+        "items": [*range(6000), deep],
+        "to": " " * 30_000 + "Eve",
+    }
+    assert kept_arguments(arguments) == arguments
 
 
 def test_nothing_in_a_name_or_a_value_breaks_the_write(db):

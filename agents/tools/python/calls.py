@@ -19,6 +19,7 @@ from agents.tools.python.threads import OwnLoop, call_on, in_thread
 from agents.tools.python.values import read_value
 from agents.tools.results import result_of, skipped, timed_out
 from chatproject.accounts.models import UnconfirmedError
+from chatproject.core.actors import acting
 from chatproject.core.background import per_loop
 from chatproject.core.tracing import continuing_trace, trace_headers
 
@@ -133,7 +134,7 @@ class Call:
         if not self._result.set_running_or_notify_cancel():
             return
         own_loop = OwnLoop(self._name, self._abandoned)
-        with continuing_trace(self._trace):
+        with continuing_trace(self._trace), acting(self._caller.user, "tool"):
             result = self._attempt(own_loop)
         if self._abandoned.done():
             logger.warning("The Python tool %s ended (%s) after its call was given up", self._name, result.outcome)
