@@ -165,7 +165,9 @@ def _set_outcome(turn_id: int, call_id: str, outcome: str, now: datetime) -> tup
 def _progress(call: Call, source: str) -> dict[str, Any]:
     # A denial is its author's alone. The details have the approvals that came before it.
     deciding = call.decisions[-1:] if call.approved is False else call.decisions
+    overruled = [decision.by for decision in call.decisions if decision.approvers and decision not in deciding]
     details = {
+        "approved_earlier_by": NAME_SEPARATOR.join(dict.fromkeys(overruled)),
         "waits_for": [group.name for group in call.waits_for],
         "decisions": [_described(decision) for decision in call.decisions if decision.approvers or decision.reason],
         "why_not_run": call.end.result if call.end and call.state == "skipped" and not call.started else "",

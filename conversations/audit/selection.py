@@ -5,7 +5,8 @@ from datetime import datetime, time
 from typing import Any
 
 from django import forms
-from django.db.models import Q, QuerySet, TextField, Value
+from django.db.models import F, Q, QuerySet, TextField, Value
+from django.db.models.fields.json import KT
 from django.db.models.functions import Concat, StrIndex
 from django.utils import timezone
 from django.utils.dateparse import parse_date
@@ -16,6 +17,7 @@ from conversations.models.audit import NAME_SEPARATOR, Decider, Kind, Outcome
 
 BATCH = 1000
 PROBED_ROWS = 20_000  # reading this many entries of an index takes a few milliseconds
+_REFUSALS = (Outcome.DENIED, Outcome.WITHDRAWN, Outcome.EXPIRED)
 
 Position = tuple[datetime, int]  # a record's time and id
 
@@ -77,18 +79,24 @@ class Selection(forms.Form):
             equal["session_id"] = data["session"]
         if not (person := data["person"]):
             return [_matching(records, equal)]
-        deciders = Concat(Value(NAME_SEPARATOR), "decided_by", Value(NAME_SEPARATOR))
-        place = StrIndex(deciders, Value(NAME_SEPARATOR + person + NAME_SEPARATOR))  # SQLite's LIKE ignores case
-        decided = records.alias(place=place).filter(place__gt=0)
+        overruled = _naming(records, KT("details__approved_earlier_by"), person)
+        refusals = [each for each in _REFUSALS if data["outcome"] in ("", each)]
         return [
             _matching(records, equal | {"user": person}),
             _matching(records, equal | {"affected_user": person}),
-            _matching(decided, equal | {"decided_as": Decider.APPROVER}),
+            _matching(_naming(records, F("decided_by"), person), equal | {"decided_as": Decider.APPROVER}),
+            *(_matching(overruled, equal | {"outcome": outcome}) for outcome in refusals),
         ]
 
 
 def position_of(entry: AuditRecord) -> Position:
     return entry.at, entry.pk
+
+
+def _naming(records: QuerySet[AuditRecord], names: Any, person: str) -> QuerySet[AuditRecord]:
+    padded = Concat(Value(NAME_SEPARATOR), names, Value(NAME_SEPARATOR), output_field=TextField())
+    place = StrIndex(padded, Value(NAME_SEPARATOR + person + NAME_SEPARATOR))  # SQLite's LIKE ignores case
+    return records.alias(place=place).filter(place__gt=0)
 
 
 def _matching(records: QuerySet[AuditRecord], equal: dict[str, Any]) -> QuerySet[AuditRecord]:

@@ -211,13 +211,17 @@ class TestUnderRules:
             {"approved": True, "by": "ann", "for": ["ann's"]},
             {"approved": False, "by": "bob", "for": ["bob's"], "reason": "Too much."},
         ]
+        assert exported("--kind", "call", "--person", "ann") == [record]
+        assert not exported("--outcome", "ok", "--person", "ann")
 
     def test_a_request_is_withdrawn_or_expires(self, approvers, server, chat, book, waiting):
         chat.decide(waiting, approve=False).finish()
         book()
         chat.ask()
+        self.decide(approvers[0], True)
         server.run(sweep_requests(timezone.now() + timedelta(days=8)))
         assert on_record("decided_by", "outcome") == [("owner", "withdrawn"), ("", "expired")]
+        assert [each["outcome"] for each in exported("--kind", "call", "--person", "ann")] == ["expired"]
 
     def test_an_approved_call_that_may_no_longer_run_is_not_left_waiting(self, approvers, agent, waiting):
         agent.everyone = False
