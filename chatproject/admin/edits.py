@@ -95,6 +95,7 @@ class GuardsEdits(SavesOnce):
         self, request: Any, object_id: str | None = None, form_url: str = "", extra_context: Any = None
     ) -> HttpResponse:
         if request.method == "GET" and (held := held_forms.take_back(request)):
+            request.FILES  # noqa: B018 - Django parses the body when these are first read, which would empty POST again
             # It goes the way of a save, so that it is merged and its secrets are hidden. `get_form` refuses it.
             request.method, request.POST, request.held_by = "POST", held, self
         if visits.VISIT_VAR in request.GET:

@@ -3,7 +3,7 @@
 import pytest
 from django.contrib.sessions.models import Session as Login
 
-from agents.models import Agent, LLMConfig
+from agents.models import Agent, LLMConfig, Tool
 from chatproject.accounts.models import User
 from conversations.evals.models import StoredScript
 from tests.admin.pages import Inputs, address_of, fresh, saved, url_of
@@ -41,6 +41,13 @@ def test_a_form_that_comes_back_still_meets_a_colleagues_changes(staff, colleagu
     returned = log_in_and_return(staff, page)
     assert "Changed by colleague" in returned.text and saved(staff.submit(returned))
     assert (fresh(agent).system_prompt, fresh(agent).description) == ("Mine", "Theirs too")
+
+
+def test_a_form_comes_back_with_its_inlines(staff, remote):
+    tool = Tool.objects.create(service=remote, name="search", definition={"description": "Finds things."})
+    page = staff.open(remote)
+    send_after_expiry(staff, page, **{"tools-0-policy": "off"})
+    assert saved(staff.submit(log_in_and_return(staff, page))) and fresh(tool).policy == "off"
 
 
 def test_nobody_else_gets_the_form_and_a_stranger_cannot_leave_one(staff, colleague, agent):
