@@ -35,6 +35,7 @@ def test_a_double_click_adds_each_once_tests_them_and_leads_to_the_files(root, t
     assert agent.mcp_services.get().config["headers"] == {"X-Key": SECRET}
     assert address_of(page) == url_of(agent.knowledge.get(name="desk"), "files")
     assert "Check the API key" in page.text and "“tracker” ·" in page.text and 'href="/?agent=desk"' in page.text
+    assert all(f'“<a href="{url_of(row)}">' in page.text for row in (agent.llm, agent.mcp_services.get()))
 
     after_back = root.submit(root.open(Agent), **typed)
     assert "already exists" in after_back.text and counts() == [1, 1, 1, 1]
@@ -54,6 +55,13 @@ def test_an_expired_login_loses_nothing(staff, typed):
     returned = log_in_and_return(staff, page)
     assert counts() == [0, 0, 0, 0] and SECRET not in returned.text
     assert saved(staff.submit(returned)) and Agent.objects.get().llm.api_key == SECRET
+    assert Agent.objects.get().mcp_services.get().config["headers"] == {"X-Key": SECRET}
+
+
+def test_an_expired_login_does_not_ask_for_a_new_model_when_one_was_chosen(staff, llm):
+    page = staff.open(Agent)
+    send_after_expiry(staff, page, name="Desk", slug="desk")
+    assert "The new model cannot be saved" not in log_in_and_return(staff, page).text
 
 
 def test_the_default_model_is_offered_and_nothing_else_is_added_unasked(staff, llm, provider):

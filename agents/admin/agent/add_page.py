@@ -1,5 +1,6 @@
 """The page that adds an agent: what a first agent needs, in order, with the rest folded away."""
 
+from functools import partial
 from typing import Any
 
 from django.contrib import admin, messages
@@ -78,7 +79,7 @@ class AddsWithParts(admin.ModelAdmin):
         # Only here has the save been committed. A test must not hold the database while it waits for a server.
         if isinstance(response, HttpResponseRedirect):
             for row in _new_connections(request):
-                _test(request, row)
+                _report(request, row)
         return response
 
 
@@ -93,10 +94,15 @@ def _new_connections(request: HttpRequest) -> list[Any]:
     return rows
 
 
-def _test(request: HttpRequest, row: Any) -> None:
+def _report(request: HttpRequest, row: Any) -> None:
+    """Tests a new model or service, below a link to the page on which to correct it."""
     its_admin = admin_of(type(row))
+    added = partial(format_html, _("The {name} “{obj}” was added successfully."), name=row._meta.verbose_name)
     if not its_admin.has_change_permission(request, row):
+        messages.success(request, added(obj=row))
         return
+    url = reverse(f"admin:agents_{row._meta.model_name}_change", args=[row.pk])
+    messages.success(request, added(obj=format_html('<a href="{}">{}</a>', url, row)))
     its_admin.test(request, row)
     if isinstance(row, MCPService) and row.protocol == OPENAPI:
         url = reverse("admin:agents_mcpservice_operations", args=[row.pk])
