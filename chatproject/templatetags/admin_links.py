@@ -4,9 +4,10 @@ from urllib.parse import urlsplit
 
 from django import template
 from django.http import HttpRequest
-from django.urls import Resolver404, is_valid_path, resolve
+from django.urls import Resolver404, is_valid_path, resolve, reverse
 from django.utils.html import format_html
 from django.utils.safestring import mark_safe
+from django.utils.translation import gettext as _
 
 register = template.Library()
 
@@ -30,12 +31,17 @@ def without_closed_links(html: str, request: HttpRequest) -> str:
 
 @register.filter
 def by_section(breadcrumbs: str, menu: Any) -> str:
-    """Names the page's section in place of its app. Every template writes breadcrumbs of its own, Django's too."""
+    """Names the front page and the page's section as the menu does. Django's templates say "Home" and the app."""
     section = next((group for group in menu or () if group["is_current"]), None)
-    if not section:
-        return breadcrumbs
-    crumb = format_html('<a href="{}">{}</a>', section["app_url"], section["name"])
-    return mark_safe(_LINK.sub(lambda link: crumb if _is_of_an_app(link["url"]) else link[0], breadcrumbs))
+
+    def renamed(link: re.Match[str]) -> str:
+        if link["url"] == reverse("admin:index"):
+            return format_html('<a href="{}">{}</a>', link["url"], _("Overview"))
+        if section and _is_of_an_app(link["url"]):
+            return format_html('<a href="{}">{}</a>', section["app_url"], section["name"])
+        return link[0]
+
+    return mark_safe(_LINK.sub(renamed, breadcrumbs))
 
 
 @register.filter

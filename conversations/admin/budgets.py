@@ -29,7 +29,7 @@ class BudgetForm(forms.ModelForm):
 @admin.register(Budget)
 class BudgetAdmin(GuardsEdits):
     form = BudgetForm
-    list_display = ["name", "user", "group", "agent", "is_per_person", "period", "used", "resets"]
+    list_display = ["name", "used", "user", "group", "agent", "is_per_person", "period", "resets"]
     list_filter = ["period", "agent"]
     list_select_related = ["user", "group", "agent"]
     search_fields = ["name", "user__username", "group__name"]

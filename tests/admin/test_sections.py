@@ -41,6 +41,7 @@ def test_a_model_that_nobody_has_placed_is_listed_under_its_app(root, monkeypatc
 def test_breadcrumbs_lead_to_the_section_on_the_front_page(root, agent):
     budget = Budget.objects.create(name="All", max_tokens=1)
     pages = [root.open(Budget, "changelist"), *(root.open(budget, view) for view in ("change", "history", "delete"))]
+    assert {crumbs_of(page)[0] for page in pages} == {("/admin/", "Overview")}
     assert {crumbs_of(page)[1] for page in pages} == {("/admin/#section-spend", "Spend")}
     assert crumbs_of(root.open(agent, "release"))[1] == ("/admin/#section-build", "Build agents")
     assert 'id="section-spend"' in root.client.get("/admin/").text

@@ -5,6 +5,7 @@ from django.utils import timezone
 from playwright.sync_api import expect
 
 from chatproject.accounts.models import User
+from conversations.models import Budget
 from tests.browser.conftest import PHONE
 from tests.usage.support import spend
 
@@ -13,6 +14,7 @@ def test_staff_narrow_the_charts_and_export_what_they_see(new_page, log_in, owne
     spend(owner, agent, 700, first_token_ms=250)
     spend(stranger, agent, 300, is_estimated=True, outcome="failed")
     spend(owner, agent, 2000, days_ago=10)
+    Budget.objects.create(name="Each person", is_per_person=True, period="day", max_tokens=800)
     page = log_in(new_page(), User.objects.create_superuser("root"))
     page.goto("/admin/")
     tokens = page.locator(".chart.tokens .headline strong")
@@ -39,3 +41,6 @@ def test_staff_narrow_the_charts_and_export_what_they_see(new_page, log_in, owne
 
     page.set_viewport_size(PHONE)
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    page.get_by_role("link", name="Each person").click()
+    expect(page.get_by_role("row", name="owner")).to_contain_text("700 of 800")
+    axe(page)

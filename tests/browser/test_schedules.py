@@ -33,3 +33,5 @@ def test_a_chat_is_put_on_a_schedule_and_tried(new_page, log_in, owner, agent, p
     page.goto(f"/admin/conversations/trigger/{owner.triggers.get().pk}/change/")
     expect(page.get_by_role("cell", name="Run now")).to_be_visible()
     axe(page)
+    link(page, "All runs").click()
+    axe(page)
