@@ -66,7 +66,7 @@ def mask_url(url: str) -> str:
 
 
 def mask_command(command: str) -> str:
-    return command if re.fullmatch(r"[\w./~+-]+", command) or _exists(command) else MASK
+    return command if re.fullmatch(r"[\w./~+-]*", command) or _exists(command) else MASK
 
 
 def mask_arguments(arguments: list[str]) -> list[str]:

@@ -93,3 +93,8 @@ def test_only_superusers_add_a_service_that_runs_code(staff, root, llm, protocol
     typed = {"name": "Desk", "slug": "desk", "service-name": "own", "service-protocol": protocol, field: "absent"}
     assert field in Inputs(root.open(Agent)).values and field not in Inputs(staff.open(Agent)).values
     assert "Select a valid choice" in staff.save(Agent, **typed).text and counts() == [0, 1, 0, 0]
+
+
+def test_a_command_that_was_not_typed_does_not_come_back_masked(root, llm):
+    page = root.save(Agent, **{"service-name": "tracker"})
+    assert Inputs(page).values["service-command"] == ""
