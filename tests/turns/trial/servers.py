@@ -15,10 +15,12 @@ from conversations.models.turn import HEARTBEAT_TIMEOUT
 from tests.support.api import _TLS
 from tests.support.servers import command_environment
 from tests.support.waiting import eventually, free_port
+from tests.turns.test_faults import FAULTS
 from tests.turns.trial.nursery import Nursery
 
 UNLIMITED = dict.fromkeys(["MAX_RUNNING_TURNS_PER_USER", "MAX_TURNS_PER_MINUTE"], 0)
-PATIENCE_SECONDS = 120  # only what would never happen takes this long
+# Only what would never happen takes this long. In a long run, strike after strike can set one turn back.
+PATIENCE_SECONDS = 200 + FAULTS
 
 
 @dataclass

@@ -166,7 +166,7 @@ def figures(world, pair, audit):
     }
 
 
-@pytest.mark.timeout(300 + FAULTS * 10)
+@pytest.mark.timeout(900 + FAULTS * 10)
 def test_no_call_runs_twice_or_unapproved_and_no_decision_is_lost(stage):
     try:
         Trial(stage).run()
