@@ -16,7 +16,7 @@ import httpx2
 from django.db import connection
 from django.utils import timezone
 
-from conversations.models import ApprovalRequest, Message, Status, Trigger
+from conversations.models import ApprovalRequest, Message, Status, Trigger, TriggerRun
 from conversations.models.turn import HEARTBEAT_TIMEOUT
 from tests.support.api import SESSIONS
 from tests.support.waiting import eventually
@@ -248,6 +248,10 @@ def by_schedule(story):
 def by_webhook(story):
     story.add_trigger(secret=SECRET)
     story.at_once(story.deliver, story.deliver)
+    # A server that is shutting down only queues it.
+    story.wait(
+        "its delivery to start", lambda: not story.trigger.runs.filter(outcome=TriggerRun.Outcome.QUEUED).exists()
+    )
 
 
 def approvals(story, *waiting):
