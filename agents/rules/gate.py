@@ -4,12 +4,14 @@ import asyncio
 from datetime import timedelta
 from typing import Any
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from agents.models import Rule, Tool
 from agents.models.rule import api_hosts_of
 from agents.runtime.parts import Approvers
 from agents.runtime.tools import OfferedTool
+from chatproject.core import prepared
 from chatproject.core.database import query
 
 
@@ -30,19 +32,26 @@ async def approvers_of(tool: OfferedTool, arguments: dict[str, Any]) -> tuple[Ap
 
 def rules_over(service_id: int, server: str) -> list[Rule]:
     """A service's own rules, and those of any service that leads, or led, to the same server."""
-    rules = list(Rule.objects.all())
+    rules = _all_rules.all()
     if all(rule.service_id == service_id for rule in rules):
         return rules
     servers = {server, *api_hosts_of(service_id)}
     return [rule for rule in rules if rule.service_id == service_id or servers.intersection(rule.servers)]
 
 
+@prepared.Select
+def _all_rules() -> QuerySet[Rule]:
+    return Rule.objects.all()
+
+
 def _rules_for(tool: OfferedTool) -> list[Rule]:
     rules = rules_over(tool.service_id, tool.server)
     others = [rule for rule in rules if rule.tool != tool.name]
+    if not others:
+        return rules
     services = {tool.service_id, *(rule.service_id for rule in others)}
     named = Tool.objects.filter(service__in=services - {None}, name__in={rule.tool for rule in others})
-    rows = {(row.service_id, row.name): row for row in named.order_by()}  # no query if there are no others
+    rows = {(row.service_id, row.name): row for row in named.order_by()}
     return [rule for rule in rules if rule.tool == tool.name or _may_be_renamed_to(tool, rule, rows)]
 
 

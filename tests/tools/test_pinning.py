@@ -108,16 +108,16 @@ async def checking_addresses(service):
     return {offered.name: offered.checks_addresses for offered in (await toolbox_of(service)).tools}
 
 
-async def test_addresses_are_checked_only_where_a_read_only_tool_can_reach_outside_without_staffs_leave(unruly):
+async def test_addresses_are_checked_only_where_a_tool_can_reach_outside_unasked_without_staffs_leave(unruly):
     unruly.will(tools=[tool("fetch"), tool("allowed"), tool("asked"), closed("sum"), tool("write", read_only=False)])
     service = await add_service(unruly.config)
     await toolbox_of(service)
     await Tool.objects.filter(name="allowed").aupdate(policy="allow")
     await Tool.objects.filter(name="asked").aupdate(policy="ask")
-    others = dict.fromkeys(["allowed", "sum", "write"], False) | {"asked": True}  # once a user allows it for a chat
-    assert await checking_addresses(service) == {"fetch": True, **others}
+    others = {"allowed": False, "sum": False, "asked": True}  # a user can allow one that asks for a chat
+    assert await checking_addresses(service) == {"fetch": True, "write": True, **others}
     await MCPService.objects.aupdate(approval="never")
-    assert await checking_addresses(service) == {"fetch": False, **others}
+    assert await checking_addresses(service) == {"fetch": False, "write": False, **others}
 
 
 async def test_tools_accepted_before_the_closed_world_mark_was_kept_stay_offered_and_take_it_once(unruly, monkeypatch):

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 
+from asgiref.sync import sync_to_async
 from django.core.files import File
 from django.core.files.base import ContentFile
 from django.utils.translation import gettext as _
@@ -46,7 +47,7 @@ async def uploaded(user: User, files: Sequence[ReadFile]) -> AsyncIterator[list[
     ids: list[uuid.UUID] = []
     try:
         for read in files:
-            ids.append(await asyncio.to_thread(_upload, user, read))
+            ids.append(await sync_to_async(_upload, thread_sensitive=False)(user, read))
         yield ids
     finally:
         await asyncio.shield(spawn(discard_unsent(ids)))

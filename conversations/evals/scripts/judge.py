@@ -10,6 +10,7 @@ import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from asgiref.sync import sync_to_async
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
@@ -73,7 +74,7 @@ class Judge:
         if problem:
             passed, reason = None, problem
         else:
-            passed, reason = await asyncio.to_thread(read_verdict, answer.text, label)
+            passed, reason = await sync_to_async(read_verdict, thread_sensitive=False)(answer.text, label)
         return Grade(
             rubric=rubric,
             judge=self.llm.name,

@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import timedelta
 
+from asgiref.sync import sync_to_async
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -139,7 +140,7 @@ class _Conversation:
         ending, reply = await ending_of(reader), reader.reply
         result = await _result(turn, reply, time.monotonic() - began)
         result.failures += [*_mishaps(reply, ending), *(recorded.failures() if recorded else ())]
-        result.failures += await asyncio.to_thread(unmet, turn.expect, reply, result)
+        result.failures += await sync_to_async(unmet, thread_sensitive=False)(turn.expect, reply, result)
         if self.judge and ending.status == Status.COMPLETE:  # else it has failed, and no judge need be paid
             conversation = conversation_of(self.turns, result, reply)
             result.grades = [await self.judge.grade(rubric, conversation) for rubric in turn.expect.rubric]
