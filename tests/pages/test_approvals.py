@@ -62,7 +62,7 @@ def test_a_reason_for_denying_reaches_the_model_and_the_card(visit, stranger, ow
     address = f"{url}deny/{'-'.join(ask_to_book('ab'))}"
     other, visitor = visit(stranger), visit(owner)
     assert [other.get(address).status_code, other.post(address).status_code] == [404, 404]
-    assert "Deny these 2 calls" in visitor.get(address).text
+    assert "Deny these calls" in visitor.get(address).text
     visitor.post(address, data={"comment": "Use <b>Monday"})
     assert chat.settled()["content"] == "Done."
     assert all(result.endswith("Use <b>Monday") for result in tool_results(provider.requests[-1]))
