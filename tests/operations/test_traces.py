@@ -104,9 +104,10 @@ def test_content_is_exported_when_asked_for(transactional_db, receiver, provider
     type(agent).objects.filter(pk=agent.pk).update(llm=down)
     refusal = fails(404, "no such model")
     provider.will(refusal, calls(("parent", {"note": "n" * 20_000})), refusal, says("Bonjour."))
-    done = manage(
-        "chat", "--agent", "helper", "Hello", **receiver.environment, **WITH_CONTENT, OTEL_SERVICE_NAME="ours"
-    )
+    # The spans go out as the command exits. That takes an interpreter of its own, since a fork runs no exit handler.
+    at_exit = {"OTEL_BSP_SCHEDULE_DELAY": "600000", "PYTHONUTF8": "1"}
+    environment = receiver.environment | WITH_CONTENT | at_exit
+    done = manage("chat", "--agent", "helper", "Hello", **environment, OTEL_SERVICE_NAME="ours")
     assert done.returncode == 0, done.stderr
 
     turn, failed, asked, call, _, answered = receiver.next_turn()
