@@ -17,7 +17,8 @@ def update_manual() -> None:
     for base in KnowledgeBase.objects.filter(folder=MANUAL):
         stored = folders.stored_documents(base)
         docs = settings.BASE_DIR / "docs"
-        listing = folders.Listing(docs, {page.name: page for page in sorted(docs.glob("*.md"))})
+        pages = {page.relative_to(docs).as_posix(): page for page in sorted(docs.rglob("*.md"))}
+        listing = folders.Listing(docs, pages)
         try:
             folders.queue_changes(base, folders.compare(stored, listing))
         except (OSError, *OUTAGES) as error:  # a full disk must not keep a server from starting

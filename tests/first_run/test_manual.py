@@ -21,7 +21,9 @@ def test_the_starter_manual_follows_an_upgrade(start, settings, tmp_path, monkey
 
     (docs / "versions.md").unlink()
     (docs / "deployment.md").write_text("Backups make themselves.")
+    (docs / "walks").mkdir()
+    (docs / "walks" / "new.md").write_text("A new walk.")
     update_manual()
     read_all()
     assert found("backup rollback", manual) == "Backups make themselves."
-    assert sorted(Document.objects.values_list("title", flat=True)) == ["deployment.md", "leave.md"]
+    assert sorted(Document.objects.values_list("title", flat=True)) == ["deployment.md", "leave.md", "walks/new.md"]
