@@ -3,6 +3,7 @@
     python benchmarks/catalogue.py COUNT
 
 Whichever tool is called with {"step": N} answers with a text of that step's size, which has a code in its middle.
+For a negative step, the text is Chinese.
 """
 
 import hashlib
@@ -35,6 +36,8 @@ ARGUMENTS = {
     "notes": ("string", "Free text that is kept with the {thing}, and shown to everyone who can read it."),
 }
 RESULT_CHARS = (700, 2500, 500, 11000, 1400, 1000, 42000, 3200)
+ENGLISH_LINE = "entry {number:05} of step {step:03} is open and has no remarks"
+CHINESE_LINE = "第{step}步的第{number:05}条记录仍未关闭而且没有任何备注"
 
 
 def definitions(count):
@@ -58,8 +61,9 @@ def code(step):
 
 
 def result(step):
-    count = RESULT_CHARS[step % len(RESULT_CHARS)] // 50
-    lines = [f"entry {number:05} of step {step:03} is open and has no remarks" for number in range(count)]
+    count = RESULT_CHARS[abs(step) % len(RESULT_CHARS)] // 50
+    line = ENGLISH_LINE if step >= 0 else CHINESE_LINE
+    lines = [line.format(number=number, step=step) for number in range(count)]
     lines.insert(count // 2, f"The access code is {code(step)}")
     return "\n".join(lines)
 

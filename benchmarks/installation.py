@@ -43,12 +43,12 @@ class Installation:
         llm = LLMConfig.objects.create(name=slug, base_url=provider_url, model="paced", **llm_fields)
         return Agent.objects.create(slug=slug, name=slug, llm=llm, everyone=True)
 
-    def serve(self, count=1):
+    def serve(self, count=1, **environment):
         """The port to call and the servers' process ids. Several servers stand behind nginx."""
         from tests.support.nginx import nginx
         from tests.support.servers import ProcessServer
 
-        servers = [ProcessServer(self.folder) for _ in range(count)]
+        servers = [ProcessServer(self.folder, **environment) for _ in range(count)]
         for server in servers:
             self._stack.callback(server.kill)
         ports = [server.wait_until_up().port for server in servers]
