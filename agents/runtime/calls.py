@@ -33,7 +33,7 @@ from agents.runtime.parts import (
     ToolStarted,
 )
 from agents.runtime.provenance import Provenance
-from agents.runtime.reply import NOT_RUN, Call, Reply
+from agents.runtime.reply import Call, Reply, not_run
 from agents.runtime.tools import CallListener, OfferedTool, ResultFile, StoppedUnrun, ToolResult
 
 NO_SUCH_TOOL = "There is no tool of that name. Use one of the tools that you were given."
@@ -262,7 +262,7 @@ class CallRunner:
                 self._news.task_done()
         finally:
             if unsent:
-                self.reply.add(ToolEnded(unsent.id, NOT_RUN, "skipped"))
+                self.reply.add(not_run(unsent))
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
@@ -297,7 +297,7 @@ class CallRunner:
                 end = await self._with_image(end, unconverted[0])
                 del unconverted[0]
         except StoppedUnrun:
-            end = ToolEnded(call.id, NOT_RUN, "skipped")
+            end = not_run(call)
             raise
         finally:
             for image in unconverted:

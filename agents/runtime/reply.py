@@ -147,7 +147,7 @@ class Call:
             return ToolEnded(self.id, self._denial(withdrawal), "denied")
         if self.state == "awaiting_approval":
             return ToolEnded(self.id, DENIED, "denied")
-        return _not_run(self)
+        return not_run(self)
 
     def _denial(self, decision: ApprovalDecided) -> str:
         if decision.how in DENIED_UNDER_RULE:
@@ -164,7 +164,7 @@ class Call:
         return text
 
 
-def _not_run(call: Call) -> ToolEnded:
+def not_run(call: Call) -> ToolEnded:
     return ToolEnded(call.id, NOT_RUN, "skipped")
 
 
@@ -304,7 +304,7 @@ class Reply:
         """Those that the reply's latest ending kept from running. The model has not been told of that."""
         latest = takewhile(lambda part: not isinstance(part, RoundStarted | Continued), reversed(self.parts))
         ended = {part.call_id for part in latest if isinstance(part, ToolEnded)}
-        return [call for call in self.calls.values() if call.id in ended and call.end == _not_run(call)]
+        return [call for call in self.calls.values() if call.id in ended and call.end == not_run(call)]
 
     @property
     def approved_addresses(self) -> set[str]:

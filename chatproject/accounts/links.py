@@ -16,6 +16,7 @@ from django.utils import timezone, translation
 from django.utils.translation import gettext_lazy as _
 
 from chatproject.accounts import privileges
+from chatproject.accounts.languages import in_language_of
 from chatproject.accounts.models import PasswordLink, User, digest_of
 from chatproject.accounts.outbox import send_now
 from chatproject.core.addresses import public_url
@@ -124,7 +125,7 @@ def _is_vouched_for(link: PasswordLink) -> bool:
 
 
 def _send(user: User, subject: object, template: str, context: dict[str, object]) -> bool:
-    with translation.override(user.language or translation.get_language()):
+    with in_language_of(user, translation.get_language()):
         subject, body = str(subject), render_to_string(template, context)
     return send_now(user, subject, body)
 

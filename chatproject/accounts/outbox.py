@@ -13,8 +13,9 @@ from django.conf import settings
 from django.core.mail import send_mail
 from django.db.models import QuerySet
 from django.template.loader import render_to_string
-from django.utils import timezone, translation
+from django.utils import timezone
 
+from chatproject.accounts.languages import in_language_of
 from chatproject.accounts.models import OutgoingMail, User
 from chatproject.core.database import query, transact
 from chatproject.core.text import storable
@@ -35,7 +36,7 @@ def queue_mail(users: Iterable[User], subject: object, template: str, context: M
         return
     mails = []
     for user in filter(can_be_mailed, users):
-        with translation.override(user.language or settings.LANGUAGE_CODE):
+        with in_language_of(user):
             one_line = " ".join(str(subject).split())[:MAX_SUBJECT_CHARS]
             body = render_to_string(template, {**context, "person": user}).strip()
         mails.append(OutgoingMail(user=user, subject=storable(one_line), body=storable(body), path=path))

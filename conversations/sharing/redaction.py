@@ -20,7 +20,7 @@ from agents.runtime.parts import (
     ToolRequested,
     ToolStarted,
 )
-from agents.runtime.reply import NOT_RUN, OUTCOME_UNKNOWN, Call, Reply, merged
+from agents.runtime.reply import NOT_RUN, OUTCOME_UNKNOWN, Call, Reply, merged, not_run
 from agents.runtime.sources import Place, Source
 from conversations.chats.sources import SourceList
 
@@ -87,7 +87,7 @@ def _call(call: Call, choices: Choices) -> Iterator[Part]:
     if call.started:
         yield ToolStarted(call.id)
     if call.state in ("awaiting_approval", "queued") and call.approved is not False:
-        yield ToolEnded(call.id, NOT_RUN, "skipped")
+        yield not_run(call)
     elif end.outcome in _WITHOUT_RESULT:  # its own text can hold an approver's comment
         yield ToolEnded(call.id, _WITHOUT_RESULT[end.outcome], end.outcome)
     elif shows_result:

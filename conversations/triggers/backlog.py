@@ -10,10 +10,11 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from chatproject.accounts.languages import in_language_of
 from chatproject.core.database import query
 from conversations.models import Message, Source, Status, Trigger, TriggerRun, Turn
 from conversations.triggers.firing import Fired, attempt, fire
-from conversations.triggers.locks import language_of, lock_trigger
+from conversations.triggers.locks import lock_trigger
 from conversations.triggers.outcomes import apart_from_others
 from conversations.turns.job import Job
 from conversations.turns.locks import lock_session
@@ -54,7 +55,7 @@ def _prepare_oldest(trigger_id: int) -> Fired:
     run = queued_runs().filter(trigger=trigger_id).order_by("pk").first()
     if not trigger or not run:
         return Fired()
-    with language_of(run.user):
+    with in_language_of(run.user):
         if not (trigger.is_active and trigger.user == run.user and run.user.is_active):
             return _give_up(run, _("The trigger was paused, or given to someone else, before this started."))
         messages = Message.objects.filter(session=run.session_id, session__is_deleted=False).current()

@@ -13,6 +13,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from agents.models.agent import agent_if_usable
+from chatproject.accounts.languages import in_language_of
 from chatproject.accounts.models import User
 from chatproject.core import cron
 from chatproject.core.actors import acting, current_actor
@@ -24,7 +25,7 @@ from conversations.models import Delivery, Session, Source, Trigger, TriggerRun
 from conversations.models.audit import Action, Kind
 from conversations.models.trigger import Pause, pause_triggers
 from conversations.triggers import mails
-from conversations.triggers.locks import language_of, lock_trigger
+from conversations.triggers.locks import lock_trigger
 from conversations.triggers.outcomes import apart_from_others, catch_up, count_failure
 from conversations.turns.job import Job
 from conversations.turns.process import this_process
@@ -54,7 +55,7 @@ async def fire(prepare: Callable[[], Fired]) -> Fired:
         with acting(actor.user, actor.via):
             fired = await transact(prepare)
         if fired.job:
-            with language_of(fired.job.caller.user):
+            with in_language_of(fired.job.caller.user):
                 process.run(fired.job)
         return fired
 
@@ -80,7 +81,7 @@ def prepare_due(trigger_id: int) -> Fired:
     if not trigger.user.is_active:  # by an update that sent no signal
         pause_triggers(Trigger.objects.filter(pk=trigger.pk), Pause.DEACTIVATED)
         return Fired()
-    with language_of(trigger.user):
+    with in_language_of(trigger.user):
         earlier = _unfinished_run(trigger)
         trigger.refresh_from_db(fields=["is_active"])  # the earlier run may have been one failure too many
         if not trigger.is_active:
@@ -162,7 +163,7 @@ def _prepare_by_hand(user: User, trigger_id: int) -> Fired:
         raise Conflict(_("Its user is deactivated."))
     if _unfinished_run(trigger):
         raise Conflict(_("Its last run is still going, or waits for approval."))
-    with language_of(trigger.user):
+    with in_language_of(trigger.user):
         fired = prepare_run(trigger, Cause.BY_HAND)
     if trigger.user != user:
         session_id = fired.job.session_id if fired.job else None

@@ -1,11 +1,5 @@
 """Getting hold of a trigger, in a transaction that starts or ends one of its runs."""
 
-from contextlib import AbstractContextManager
-
-from django.conf import settings
-from django.utils import translation
-
-from chatproject.accounts.models import User
 from conversations.models import Trigger
 from conversations.turns.locks import lock_user
 
@@ -16,8 +10,3 @@ def lock_trigger(trigger_id: int) -> Trigger | None:
     if unlocked := triggers.first():
         lock_user(unlocked.user)
     return triggers.select_for_update(of=["self"], no_key=True).first()
-
-
-def language_of(user: User) -> AbstractContextManager[None]:
-    """No browser says which language a run's errors and mails are to be in."""
-    return translation.override(user.language or settings.LANGUAGE_CODE)

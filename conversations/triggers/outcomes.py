@@ -10,13 +10,14 @@ from django.utils import timezone
 
 from agents.runtime.parts import CALLER_NOTICES, ENDING_NOTICES, ApprovalDecided, Notice
 from agents.runtime.reply import Reply
+from chatproject.accounts.languages import in_language_of
 from chatproject.core.database import OUTAGES, query, transact
 from conversations.bus import announce_session
 from conversations.chats.notices import notice_text
 from conversations.models import Message, Session, Status, Trigger, TriggerRun, Turn
 from conversations.models.trigger import Pause, pause_triggers
 from conversations.triggers import mails
-from conversations.triggers.locks import language_of, lock_trigger
+from conversations.triggers.locks import lock_trigger
 from conversations.turns.recovery import interrupt_abandoned
 
 logger = logging.getLogger(__name__)
@@ -75,7 +76,7 @@ def catch_up(trigger: Trigger, run: TriggerRun) -> None:
         return
     if turn and turn.status == Status.INTERRUPTED and not _shut_out_owner(turn):
         return
-    with language_of(run.user):
+    with in_language_of(run.user):
         message = Message.objects.select_related("turn").filter(turn=turn).first() if turn else None
         if not turn or not message:  # its chat was deleted
             run.outcome, run.ended_at = Outcome.STOPPED, timezone.now()

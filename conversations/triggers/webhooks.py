@@ -11,13 +11,14 @@ from django.conf import settings
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from chatproject.accounts.languages import in_language_of
 from chatproject.core.database import query, transact
 from chatproject.core.refusals import Conflict, OverLimit, Refusal
 from chatproject.core.text import storable
 from conversations.models import Delivery, Trigger, TriggerRun
 from conversations.triggers import backlog, mails
 from conversations.triggers.firing import Fired, fire, prepare_run, skip
-from conversations.triggers.locks import language_of, lock_trigger
+from conversations.triggers.locks import lock_trigger
 from conversations.turns.process import this_process
 
 RATE_WINDOW = timedelta(minutes=1)
@@ -80,7 +81,7 @@ def _prepare(proven: Trigger, delivery: Delivery, key: str, is_restarting: bool 
         raise WrongSecret
     if key and (first := trigger.runs.filter(delivery=key).first()):
         return Fired(first)
-    with language_of(trigger.user):
+    with in_language_of(trigger.user):
         if refusal := _turned_away(trigger):
             return Fired(refusal=refusal)  # not raised, which would undo its record
         must_wait = is_restarting or backlog.must_queue(trigger)

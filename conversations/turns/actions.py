@@ -22,7 +22,7 @@ from chatproject.core.repeats import NO_KEY, RepeatKey
 from conversations.bus import announce_session, signal_stop
 from conversations.models import Message, Status, Turn
 from conversations.turns import approvals, start
-from conversations.turns.client_turns import ClientRequest, prepare_client_turn
+from conversations.turns.clients.start import ClientRequest, prepare_client_turn
 from conversations.turns.follow import Reader, follow_from
 from conversations.turns.job import Ending, Job
 from conversations.turns.locks import abandon, lock_session

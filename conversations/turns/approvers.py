@@ -8,10 +8,11 @@ import asyncio
 import logging
 from datetime import datetime
 
-from django.utils import timezone, translation
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from agents.runtime.parts import ApprovalDecided, DecidedHow
+from chatproject.accounts.languages import in_language_of
 from chatproject.accounts.models import User
 from chatproject.core.background import spawn_in_language
 from chatproject.core.database import OUTAGES, query, transact
@@ -110,7 +111,7 @@ async def _advance_and_run(turn_id: int, now: datetime) -> None:
     request = await query(requests.last)
     if not request:  # its chat has gone
         return
-    with translation.override(request.requester.language or request.language):
+    with in_language_of(request.requester, request.language):
         if job := await transact(_advance, request, now):
             this_process().run(job)
         else:

@@ -19,7 +19,7 @@ from agents.runtime.tools import ResultFile
 from agents.tools.caller import Caller
 from agents.tools.toolbox import open_toolbox
 from conversations.models import Attachment, Budget, Status, Turn
-from conversations.turns.client_history import ClientHistory
+from conversations.turns.clients.history import ClientHistory
 
 ToolOpener = Callable[[Sequence[ServiceSnapshot], Caller], Awaitable[Tools]]
 

@@ -41,7 +41,7 @@ from conversations.bus import Payload, announce_session, bus, control_topic
 from conversations.models import Attachment, Source, Status
 from conversations.turns.allowances import is_allowed
 from conversations.turns.builtins import with_builtins
-from conversations.turns.client_turns import forget_sent_files, with_sent_files
+from conversations.turns.clients.sent_files import forget_sent_files, with_sent_files
 from conversations.turns.elicitation import wait_for_answer
 from conversations.turns.history import load_history
 from conversations.turns.images import TurnImages

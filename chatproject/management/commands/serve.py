@@ -25,7 +25,8 @@ from chatproject.core import tracing
 from chatproject.core.background import keep_doing, spawn
 from conversations.chats.deletion import finish_interrupted_deletions
 from conversations.triggers import backlog, firing, outcomes
-from conversations.turns import approvers, client_turns
+from conversations.turns import approvers
+from conversations.turns.clients import sweep as client_sweep
 
 BACKLOG = 2048  # Daphne's own 50 drops connections when hundreds of clients come back at once
 LAST_THREADS_SECONDS = 2  # replies are saved by then, and a transaction that is cut off is undone
@@ -36,7 +37,7 @@ SWEEPS: list[tuple[Callable[[], Awaitable[object]], float]] = [
     (firing.fire_due, firing.SWEEP_SECONDS),
     (backlog.start_queued, backlog.SWEEP_SECONDS),
     (outcomes.follow_runs, outcomes.SWEEP_SECONDS),
-    (client_turns.sweep_client_turns, client_turns.SWEEP_SECONDS),
+    (client_sweep.sweep_client_turns, client_sweep.SWEEP_SECONDS),
 ]
 
 

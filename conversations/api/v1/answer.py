@@ -15,8 +15,8 @@ from conversations.api.v1.json_answers import bare_json
 from conversations.api.v1.request import JSON
 from conversations.chats.sources import SourceList
 from conversations.models import Status
+from conversations.turns.clients.handovers import Carrier, handed_back
 from conversations.turns.follow import Reader
-from conversations.turns.handovers import Carrier, handed_back
 from conversations.turns.job import Ending, Update
 
 NOT_JSON = "The agent's model did not answer in JSON. It may not support `response_format`."

@@ -15,7 +15,7 @@ from agents.files.names import safe_name
 from agents.llm.values import requested_call
 from agents.runtime.model import Image, UserMessage
 from chatproject.core.refusals import Refusal
-from conversations.turns.client_history import ClientCall, ClientRound
+from conversations.turns.clients.history import ClientCall, ClientRound
 from conversations.turns.start import checked_text
 
 MAX_MESSAGES = 10_000

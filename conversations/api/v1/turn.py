@@ -19,9 +19,10 @@ from conversations.api.v1.request import AgentRequest
 from conversations.chats.sessions import usable_agent
 from conversations.chats.uploads import MAX_ATTACHMENTS, fields_as_read, read_upload
 from conversations.turns.actions import run_for_client
-from conversations.turns.client_history import restore
-from conversations.turns.client_turns import ClientRequest, ReadFile
-from conversations.turns.handovers import Handovers
+from conversations.turns.clients.handovers import Handovers
+from conversations.turns.clients.history import restore
+from conversations.turns.clients.sent_files import ReadFile
+from conversations.turns.clients.start import ClientRequest
 
 # These mostly wait for one of the reader's few places, which must not hold up the event loop's own threads.
 _waiting = ThreadPoolExecutor(32, thread_name_prefix="sent-files")

@@ -8,9 +8,9 @@ from django.utils import timezone
 
 from agents.models import Agent, LLMConfig, MCPService
 from conversations.models import Handover, ToolRun, Turn
-from conversations.turns.client_history import NOT_SENT
-from conversations.turns.client_turns import sweep_client_turns
-from conversations.turns.handovers import Handovers, expired
+from conversations.turns.clients.handovers import Handovers, expired
+from conversations.turns.clients.history import NOT_SENT
+from conversations.turns.clients.sweep import sweep_client_turns
 from tests.api.v1.helpers import HI, ask, function, offered
 from tests.support.api import API
 from tests.support.claude import claude, thinks, uses

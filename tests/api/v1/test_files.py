@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from agents.models import Document, LLMConfig
 from conversations.models import AttachedTable, Attachment, Turn
-from conversations.turns.client_turns import sweep_client_turns
+from conversations.turns.clients.sweep import sweep_client_turns
 from tests.api.v1.helpers import ask
 from tests.support.provider import calls, says, tool_results
 

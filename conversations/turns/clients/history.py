@@ -14,8 +14,8 @@ from agents.runtime.reply import Reply
 from agents.runtime.sources import Source
 from agents.runtime.tools import OfferedTool
 from chatproject.core.refusals import Refusal
-from conversations.turns import handovers
-from conversations.turns.handovers import Carrier, HandedCall, Handovers, State
+from conversations.turns.clients import handovers
+from conversations.turns.clients.handovers import Carrier, HandedCall, Handovers, State
 
 NOT_SENT = "The calling program did not send this call's result. It may have run."
 
