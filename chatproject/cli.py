@@ -1,5 +1,7 @@
 """The entry point of both `manage.py` and the installed `agentchat` command."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -11,6 +13,10 @@ from chatproject.core.actors import acting
 
 
 def main() -> None:
+    # Most of a command's objects are what it imports. Looking for garbage among them, and freeing them one by one at
+    # the exit, would be a sixth of its time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "chatproject.settings")
     if not any(argument.startswith("--settings") for argument in sys.argv):
         try:

@@ -3,6 +3,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from django.contrib import admin
 from django.utils import timezone
 from hypothesis import settings as hypothesis_settings
 
@@ -20,6 +21,8 @@ from tests.support.servers import ProcessServer, ThreadServer
 from tests.tools.support import WebServer
 
 pytest_plugins = ["tests.support.shortcuts"]
+
+admin.autodiscover()  # some tests go through every admin class before any URL is resolved
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 hypothesis_settings.load_profile("seeded")

@@ -14,6 +14,14 @@ class AdminSite(admin.AdminSite):
         """Guards each admin here, so that a new one cannot forget to."""
         super().register(model_or_iterable, guarded(admin_class or admin.ModelAdmin), **options)
 
+    def get_urls(self) -> list[Any]:
+        admin.autodiscover()
+        return super().get_urls()
+
+    def check(self, app_configs: Any) -> list[Any]:
+        admin.autodiscover()
+        return super().check(app_configs)
+
     def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
         """By section. An admin can have a `menu_name` that says more than its model's name."""
         apps = super().get_app_list(request, app_label)
