@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
+from asgiref.sync import sync_to_async
 from django.utils import translation
 
 from chatproject.core.database import OUTAGES
@@ -41,6 +42,11 @@ def spawn_in_language(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
             return await work
 
     return spawn(translated())
+
+
+async def translated_in_thread(function: Callable[..., T], *args: Any) -> T:
+    """For work that words a message. `asyncio.to_thread` is cheaper, but Django's language does not follow it."""
+    return await sync_to_async(function, thread_sensitive=False)(*args)
 
 
 async def keep_doing(work: Callable[[], Awaitable[object]], every_seconds: float) -> None:

@@ -16,7 +16,7 @@ from agents.tools.openapi.http import USUAL_HEADERS, answer_to, is_same_origin, 
 from agents.tools.openapi.servers import origin_of
 from agents.tools.redaction import Redactor
 from agents.tools.secret_values import possible_secrets_of, secrets_of
-from chatproject.core.background import per_loop
+from chatproject.core.background import per_loop, translated_in_thread
 
 MAX_BYTES = 32 * 10**6  # GitHub's has 13 MB
 FETCH_SECONDS = 30  # with the reading, within the minute after which proxies give up on a page
@@ -37,7 +37,7 @@ async def catalogue_of(service: ServiceSnapshot, origins: list[str]) -> list[Ent
     else:
         data = await _fetched(service, origins)
     async with _readers():
-        return await asyncio.to_thread(read_catalogue, data, service.config, Redactor(secrets_of(service)))
+        return await translated_in_thread(read_catalogue, data, service.config, Redactor(secrets_of(service)))
 
 
 async def _fetched(service: ServiceSnapshot, origins: list[str]) -> bytes:
@@ -84,7 +84,7 @@ async def _get(service: ServiceSnapshot, address: httpx2.URL, *, with_credential
     async with answer_to(request_for(address), request_for, FETCH_SECONDS) as response:
         is_whole = await read_into(body, response, MAX_BYTES if response.is_success else MAX_BODY_BYTES)
     if not response.is_success:
-        cause = await asyncio.to_thread(_refusal, service, response, body)
+        cause = await translated_in_thread(_refusal, service, response, body)
         if with_credentials and service.personal_key and response.status_code == HTTPStatus.UNAUTHORIZED:
             raise KeyRefused(cause)
         raise Unreachable(cause, response.status_code)

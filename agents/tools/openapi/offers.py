@@ -21,7 +21,7 @@ from agents.tools.openapi.requests import fixed_names
 from agents.tools.openapi.servers import origin_of, server_address
 from agents.tools.pinning import Stored
 from agents.tools.source import Offer
-from chatproject.core.background import per_loop, spawn
+from chatproject.core.background import per_loop, spawn, translated_in_thread
 from chatproject.core.database import query, transact
 from chatproject.core.text import storable
 
@@ -107,7 +107,7 @@ async def read_again(service: ServiceSnapshot) -> Reading:
     except DocumentError as error:
         await note_failure(service, storable(str(error)), stalled=isinstance(error, Unreachable))
         raise
-    reading = await asyncio.to_thread(reading_of, catalogue, service, pinned)
+    reading = await translated_in_thread(reading_of, catalogue, service, pinned)
     await transact(record_reading, service, reading, pinned)
     return reading
 

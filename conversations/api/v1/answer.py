@@ -1,6 +1,5 @@
 """What a turn gives a caller of /v1, in neither API's terms."""
 
-import asyncio
 import json
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -8,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from agents.runtime.client_options import ClientOptions
 from agents.runtime.parts import Notice, Part, RoundStarted, Text, Usage
+from chatproject.core.background import translated_in_thread
 from conversations.api import programs
 from conversations.api.errors import openai_error
 from conversations.api.v1.citations import Citation, citations_in, listed_for_program, without_marks
@@ -67,7 +67,7 @@ class Answer:
         async with aclosing(self._turn.updates) as updates:
             async for update in updates:
                 if update.ending and (is_held or self._reply.sources.all):  # these are parsed
-                    await asyncio.to_thread(self._conclude, update.ending)
+                    await translated_in_thread(self._conclude, update.ending)
                 elif update.ending:
                     self._conclude(update.ending)
                 if is_held:

@@ -1,10 +1,9 @@
 """From a request of either API to a running turn."""
 
-import asyncio
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from dataclasses import replace
 
+from asgiref.sync import sync_to_async
 from django.core.files.base import ContentFile
 
 from agents.files.names import unlike
@@ -50,13 +49,13 @@ async def start(user: User, request: AgentRequest, origin: str) -> Answer:
 async def _read_files(user: User, conversation: Conversation, sees_images: bool) -> dict[int, list[ReadFile]]:
     """The documents. An image that came as a file joins its message."""
     documents: dict[int, list[ReadFile]] = {}
-    loop = asyncio.get_running_loop()
+    read_in_thread = sync_to_async(_read, thread_sensitive=False, executor=_waiting)
     for at, files in conversation.files.items():
         names: set[str] = set()
         for file in files:
             file.name = unlike(file.name or "", names)
             names.add(file.name)
-            read = await loop.run_in_executor(_waiting, copy_context().run, _read, user, file, sees_images)
+            read = await read_in_thread(user, file, sees_images)
             if read.content.image:
                 conversation.add_images(at, [Image(read.content.media_type, read.content.image, file.name)])
             else:

@@ -7,14 +7,13 @@ from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 
-from asgiref.sync import sync_to_async
 from django.core.files import File
 from django.core.files.base import ContentFile
 from django.utils.translation import gettext as _
 
 from agents.files.encodings import language_of
 from chatproject.accounts.models import User
-from chatproject.core.background import spawn
+from chatproject.core.background import spawn, translated_in_thread
 from chatproject.core.database import release_connection
 from chatproject.core.refusals import NotFound
 from conversations.chats.uploads import check_size, discard_unsent, store_upload
@@ -47,7 +46,7 @@ async def uploaded(user: User, files: Sequence[ReadFile]) -> AsyncIterator[list[
     ids: list[uuid.UUID] = []
     try:
         for read in files:
-            ids.append(await sync_to_async(_upload, thread_sensitive=False)(user, read))
+            ids.append(await translated_in_thread(_upload, user, read))
         yield ids
     finally:
         await asyncio.shield(spawn(discard_unsent(ids)))

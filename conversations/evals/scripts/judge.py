@@ -10,7 +10,6 @@ import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from asgiref.sync import sync_to_async
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
@@ -19,6 +18,7 @@ from agents.runtime.parts import Notice
 from agents.runtime.reply import Reply
 from agents.runtime.snapshots import AgentSnapshot, LLMSnapshot
 from chatproject.accounts.models import User
+from chatproject.core.background import translated_in_thread
 from chatproject.core.refusals import Refusal, ShuttingDown
 from conversations.chats.notices import notice_text
 from conversations.evals.scripts.endings import ending_of, why_incomplete
@@ -74,7 +74,7 @@ class Judge:
         if problem:
             passed, reason = None, problem
         else:
-            passed, reason = await sync_to_async(read_verdict, thread_sensitive=False)(answer.text, label)
+            passed, reason = await translated_in_thread(read_verdict, answer.text, label)
         return Grade(
             rubric=rubric,
             judge=self.llm.name,

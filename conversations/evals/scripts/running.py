@@ -7,7 +7,6 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from asgiref.sync import sync_to_async
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -18,7 +17,7 @@ from agents.runtime.reply import Reply
 from agents.runtime.snapshots import LLMSnapshot
 from agents.tools.toolbox import open_toolbox
 from chatproject.accounts.models import User
-from chatproject.core.background import spawn
+from chatproject.core.background import spawn, translated_in_thread
 from chatproject.core.database import transact
 from chatproject.core.refusals import NotFound, Refusal, ShuttingDown
 from conversations.chats.notices import notice_text
@@ -140,7 +139,7 @@ class _Conversation:
         ending, reply = await ending_of(reader), reader.reply
         result = await _result(turn, reply, time.monotonic() - began)
         result.failures += [*_mishaps(reply, ending), *(recorded.failures() if recorded else ())]
-        result.failures += await sync_to_async(unmet, thread_sensitive=False)(turn.expect, reply, result)
+        result.failures += await translated_in_thread(unmet, turn.expect, reply, result)
         if self.judge and ending.status == Status.COMPLETE:  # else it has failed, and no judge need be paid
             conversation = conversation_of(self.turns, result, reply)
             result.grades = [await self.judge.grade(rubric, conversation) for rubric in turn.expect.rubric]

@@ -50,6 +50,13 @@ def test_a_file_that_cannot_be_read_is_refused(sdk, settings, file, status, caus
     assert refused.value.status_code == status and not Turn.objects.exists()
 
 
+def test_a_file_is_refused_in_the_callers_language(sdk, settings):
+    settings.MAX_UPLOAD_BYTES = 100
+    part = {"type": "file", "file": {"filename": "a.txt", "file_data": encoded("x" * 101)}}
+    with pytest.raises(openai.APIStatusError, match="过大"):
+        ask(sdk.with_options(default_headers={"Accept-Language": "zh-hans"}), [{"role": "user", "content": [part]}])
+
+
 def test_the_files_of_a_turn_whose_process_died_are_swept(server, owner):
     now = timezone.now()
     for name, heartbeat_at in ("live", now), ("dead", now - timedelta(hours=1)):
