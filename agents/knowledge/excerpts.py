@@ -15,8 +15,8 @@ import numpy as np
 from django.db.models import Q
 
 from agents.knowledge.candidates import Candidate, Candidates, Key
-from agents.knowledge.hits import Hit
-from agents.knowledge.passages import sentences, size, table_header
+from agents.knowledge.hits import Hit, hit_in
+from agents.knowledge.passages import sentences, size
 from agents.knowledge.postings import context
 from agents.knowledge.terms import terms
 from agents.models import Document, DocumentIndex, Passage
@@ -179,18 +179,7 @@ def _scrap(outwards: list[Sentence]) -> int:
 
 
 def _hit(taken: list[Sentence]) -> Hit:
-    passage, at = taken[0].passage, taken[0].start
-    whole = "".join(sentence.text for sentence in taken)
-    text = whole.strip()
-    start = passage.start + at + len(whole) - len(whole.lstrip())
-    header = table_header(passage.text, at, passage.table_header)
-    return Hit(
-        document_id=passage.document_id,
-        base_id=passage.base_id,
-        title=passage.title,
-        start=start,
-        end=start + len(text),
-        page=passage.page,
-        headings=tuple(passage.headings),
-        text=f"{header}\n{text}" if header else text,
+    passage, text = taken[0].passage, "".join(sentence.text for sentence in taken)
+    return hit_in(
+        passage, taken[0].start, text, document_id=passage.document_id, base_id=passage.base_id, title=passage.title
     )

@@ -1,9 +1,8 @@
 """A document's passages in order, forwards or backwards from a place."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
-from agents.knowledge.hits import Hit
+from agents.knowledge.hits import Hit, hit_in
 from agents.models import Document, Passage
 
 MAX_PASSAGES = 60  # more than one result holds, unless they are very short
@@ -26,22 +25,7 @@ def passages_before(document: Document, offset: int | None) -> list[Hit]:
 def _within(document: Document, passages: list[Passage], first: int, last: int | None) -> Iterator[Hit]:
     """A search gives excerpts, so the place can be in the middle of a passage."""
     for passage in passages:
-        start = max(passage.start, first)
-        text = passage.text[start - passage.start : None if last is None else last - passage.start]
-        if not text.strip():
-            continue
-        start += len(text) - len(text.lstrip())
-        text = text.strip()
-        hit = Hit(
-            document_id=document.pk,
-            base_id=document.base_id,
-            title=document.title,
-            start=start,
-            end=start + len(text),
-            page=passage.page,
-            headings=tuple(passage.headings),
-            text=text,
-        )
-        if passage.table_header and text.startswith("|"):
-            hit = replace(hit, text=f"{passage.table_header}\n{text}")
-        yield hit
+        at = max(first - passage.start, 0)
+        text = passage.text[at : None if last is None else last - passage.start]
+        if text.strip():
+            yield hit_in(passage, at, text, document_id=document.pk, base_id=document.base_id, title=document.title)

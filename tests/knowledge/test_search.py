@@ -8,6 +8,7 @@ from asgiref.sync import async_to_sync
 
 from agents.knowledge import index, shelves
 from agents.knowledge.child import in_child
+from agents.knowledge.reading_on import passages_after
 from agents.knowledge.search import search
 from agents.models import Document, KnowledgeBase, Passage
 from tests.knowledge.shelf import hits, shelve, titles
@@ -28,6 +29,12 @@ def test_a_hit_is_the_answer_with_its_surroundings_and_its_place(base):
     assert "schedule. The deposit is 4,471 crowns. Clause" in hit.text and 500 < len(hit.text) < 900
     assert (hit.document_id, hit.base_id, hit.page, hit.headings) == (document.pk, base.pk, 7, ("Lease", "Money"))
     assert text[hit.start : hit.end] == hit.text
+
+
+def test_reading_on_among_a_tables_rows_gives_that_tables_header(base):
+    text = "Prices follow.\n\n| Item | Price |\n|---|---|\n| Nail | 1 |\n| Screw | 2 |\n"
+    (hit,) = passages_after(shelve(base, "prices.md", text), text.index("\n| Screw"))
+    assert hit.text == "| Item | Price |\n|---|---|\n| Screw | 2 |" and text[hit.start : hit.end] == "| Screw | 2 |"
 
 
 def test_hits_do_not_overlap(base):
