@@ -113,6 +113,11 @@ class Turn(models.Model):
     def __str__(self) -> str:
         return f"#{self.pk}"
 
+    @property
+    def is_queued(self) -> bool:
+        """A webhook's delivery that has never started is stored as interrupted: see triggers/backlog.py."""
+        return self.status == Status.INTERRUPTED and not self.recent_starts
+
 
 @receiver(pre_delete, sender="conversations.Session")
 def _end_with_chat(instance: Any, **kwargs: Any) -> None:

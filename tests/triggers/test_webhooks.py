@@ -130,6 +130,12 @@ def test_a_delivery_during_a_restart_runs_once_afterwards(queued, server, issues
     assert outcomes(issues) == [("complete", 1)] and len(provider.requests) == 1
 
 
+def test_a_queued_delivery_shows_as_waiting_and_not_as_an_error(queued, client, owner):
+    client.force_login(owner)
+    page = client.get(f"/chats/{queued}/").text
+    assert "starts by itself" in page and "Start now" in page and "outcome note error" not in page
+
+
 @pytest.mark.parametrize("meanwhile", ["paused", "reassigned", "deleted", "answered", "tried", "over budget"])
 def test_a_queued_delivery_is_checked_again(meanwhile, queued, server, issues, api, provider, settle, stranger):
     match meanwhile:
