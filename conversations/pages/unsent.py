@@ -74,8 +74,13 @@ def keep(request: HttpRequest, place: str, added: str = "") -> bool:
     if added:
         fields["content"] = f"{fields.get('content', '')}\n\n{added}".removeprefix("\n\n")
     if fields:
-        request.session[SESSION_KEY] = {"author": author, "path": place.partition("?")[0], "fields": fields}
+        hold(request, author, place, fields)
     return bool(fields)
+
+
+def hold(request: HttpRequest, author: str, place: str, fields: dict[str, str]) -> None:
+    """`author` is a `user_key`."""
+    request.session[SESSION_KEY] = {"author": author, "path": place.partition("?")[0], "fields": fields}
 
 
 def take_back(request: HttpRequest, user: User) -> dict[str, str]:

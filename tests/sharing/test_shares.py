@@ -1,8 +1,10 @@
 import re
+from datetime import timedelta
 from html import unescape
 
 import pytest
 from django.db.models import Sum
+from django.utils import timezone
 
 from agents.models import Agent, LLMConfig
 from agents.runtime.model import AnsweredCall, AssistantMessage, Prompt, UserMessage
@@ -11,6 +13,7 @@ from agents.runtime.provenance import Provenance
 from chatproject.accounts.joining import join
 from chatproject.accounts.models import User
 from chatproject.core.deletion import run_steps
+from conversations.chats.retention import sweep_abandoned_chats
 from conversations.models import Attachment, DailyUsage, Message, Session, Share, SharedExchange, ToolRun, Turn
 from conversations.sharing import copies, shares, snapshots
 from tests.pages.conftest import hidden_fields
@@ -62,6 +65,13 @@ def test_a_reply_that_has_grown_since_the_preview_is_shown_again_first(owner, ag
     assert again.status_code == 409 and "and more" in again.text and 'value="Typed"' in again.text
     assert not Share.objects.exists()
     assert create_from(visitor, again).status_code == 302
+
+
+def test_including_files_keeps_a_typed_title_and_shares_nothing_yet(owner, agent, visitor):
+    path = f"/chats/{stored_chat(owner, agent).pk}/share"
+    preview = visitor.post(f"{path}?files=1", data={"name": "Typed", "preview": ""}, follow_redirects=True)
+    assert 'value="Typed"' in preview.text and "Leave out" in preview.text
+    assert preview.request.method == "GET" and "Typed" not in str(preview.url) and not Share.objects.exists()
 
 
 def test_a_running_reply_is_left_out(api, chat, provider, gate):
@@ -208,6 +218,16 @@ def test_a_long_copy_is_written_in_steps_and_one_that_is_revoked_meanwhile_leave
     assert listed[:2] == [(8, 0), (10, 0)]
     assert (Session._base_manager.count(), Message.objects.count()) == (1, 6)
     assert not Turn.objects.filter(source="copy").exists()
+
+
+def test_a_copy_whose_process_died_is_swept_up(server, api, reader, owner, agent):
+    path = shared(api, stored_chat(owner, agent).pk)
+    dead, under_way, whole = (copied(reader, path).id for _copy in range(3))
+    Session.objects.filter(pk__in=[dead, under_way]).update(is_listed=False)
+    Session.objects.exclude(pk=under_way).update(updated_at=timezone.now() - timedelta(days=2))
+    server.run(sweep_abandoned_chats())
+    assert set(Session._base_manager.filter(user=reader.user).values_list("pk", flat=True)) == {under_way, whole}
+    assert set(Turn.objects.filter(source="copy").values_list("session", flat=True)) == {under_way, whole}
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ from agents.management.base import DatabaseCommand
 from chatproject.accounts.outbox import send_queued_mail
 from chatproject.core import tracing
 from chatproject.core.background import keep_doing, spawn
+from conversations.chats import retention
 from conversations.chats.deletion import finish_interrupted_deletions
 from conversations.triggers import backlog, firing, outcomes
 from conversations.turns import approvers
@@ -38,6 +39,7 @@ SWEEPS: list[tuple[Callable[[], Awaitable[object]], float]] = [
     (backlog.start_queued, backlog.SWEEP_SECONDS),
     (outcomes.follow_runs, outcomes.SWEEP_SECONDS),
     (client_sweep.sweep_client_turns, client_sweep.SWEEP_SECONDS),
+    (retention.sweep_abandoned_chats, retention.SWEEP_SECONDS),
 ]
 
 

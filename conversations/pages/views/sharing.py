@@ -27,11 +27,12 @@ from chatproject.core.database import query
 from chatproject.core.refusals import NotFound, Refusal
 from chatproject.core.repeats import RepeatKey
 from conversations.access import own_chat
-from conversations.api.auth import TokenOrCookie
+from conversations.api.auth import TokenOrCookie, user_key
 from conversations.api.downloads import Download, download_view, invalid_token
 from conversations.chats.sources import SourceList
 from conversations.markdown import link_footnotes
 from conversations.models import Attachment, SharedExchange, Status
+from conversations.pages import unsent
 from conversations.pages.blocks import render_blocks
 from conversations.pages.chat_list import browser_zone
 from conversations.pages.http import PageRequest, number, page_view
@@ -52,6 +53,9 @@ def share(request: PageRequest, session_id: int) -> HttpResponse:
     if request.method != "POST":
         return _preview(request, session_id, choices, last_id)
     title, seen = request.POST.get("name", ""), request.POST.get("seen") or "nothing"
+    if "preview" in request.POST:  # other choices. The title stays out of the address, which proxies log
+        unsent.hold(request, user_key(request.user), request.path, {"name": title})
+        return redirect(request.get_full_path())
     try:
         made = share_chat(
             request.user, session_id, choices, title, last_id=last_id, seen=seen, key=RepeatKey.of(request)
@@ -73,13 +77,14 @@ def _preview(
         raise
     except Refusal as obstacle:
         return _render(request, "preview", context | {"refusal": obstacle}, obstacle.status)
+    typed = request.POST or unsent.take_back(request, request.user)
     place = request.GET.copy()
     place["last"] = str(snapshot.last_id)  # so that a choice, or the next page, shows the same branch
     page = Paginator(snapshot.exchanges, EXCHANGES_PER_PAGE).get_page(request.GET.get("page"))
     context |= {
         "snapshot": snapshot,
         "refusal": refusal,
-        "name": request.POST.get("name", snapshot.title),
+        "name": typed.get("name", snapshot.title),
         "has_moved_on": snapshot.last_id != session.messages.current().values_list("pk", flat=True).last(),
         **_transcript(page, place, lambda exchange: load_parts(exchange.parts), snapshot.agent_name),
     }
