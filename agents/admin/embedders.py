@@ -5,7 +5,7 @@ from django.contrib import admin, messages
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from agents.admin.base import ConnectionAdmin
+from agents.admin.connections import ConnectionAdmin
 from agents.admin.endpoint_form import EndpointForm
 from agents.knowledge.embedding import progress
 from agents.models import Embedder, KnowledgeBase

@@ -7,7 +7,8 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext_lazy as _
 
-from agents.admin.base import WriteOnlyForm, secret_field, text_field
+from agents.admin.fields import secret_field, text_field
+from agents.admin.write_only import WriteOnlyForm
 from agents.config.secrets import restore_url
 from agents.llm.config import normalize_base_url
 from agents.llm.presets import LOCAL, PRESETS

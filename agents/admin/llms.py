@@ -11,7 +11,7 @@ from django.db import models
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from agents.admin.base import ConnectionAdmin
+from agents.admin.connections import ConnectionAdmin
 from agents.admin.endpoint_form import EndpointForm
 from agents.config.secrets import restore_parameters
 from agents.llm.presets import PRESETS

@@ -10,13 +10,12 @@ from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDict
 from django.shortcuts import get_object_or_404, redirect
-from django.template.response import TemplateResponse
 from django.utils.translation import gettext as _
 from django.views import View
 
-from agents import dependencies
-from agents.admin.base import warn_of_problems
+from agents.admin.connections import warn_of_problems
 from agents.models import MCPService
+from agents.problems import problems_before_a_change
 from agents.tools.caller import Caller
 from agents.tools.filling import Unfilled, fill_service
 from agents.tools.openapi.causes import DocumentError
@@ -26,6 +25,7 @@ from agents.versions.snapshots import service_snapshot
 from chatproject.accounts.admin import staff_of
 from chatproject.admin import held_forms
 from chatproject.admin.double_clicks import respond_once
+from chatproject.admin.pages import admin_page
 from chatproject.core.late_imports import imported
 
 PROTOCOL = "openapi"
@@ -63,7 +63,7 @@ class OperationsView(View):
         return self.page(Ticks(), [])
 
     def post(self, request: HttpRequest) -> HttpResponse:
-        ticks, earlier_problems = Ticks.of(request.POST), dependencies.problems_before_a_change()
+        ticks, earlier_problems = Ticks.of(request.POST), problems_before_a_change()
         try:
             response = respond_once(request, lambda: self.save(ticks))
         except ValidationError as error:
@@ -92,7 +92,6 @@ class OperationsView(View):
         chosen = self.service.config.get("operations", [])
         context = {
             "title": _("Choose the operations of %s") % self.service,
-            "opts": MCPService._meta,
             "service": self.service,
             "errors": errors,
             "chosen": chosen,
@@ -108,8 +107,7 @@ class OperationsView(View):
         context["hosts"] = sorted({entry.origin for entry in catalogue if not entry.problem})
         known = {entry.name for entry in catalogue}
         context["unlisted"] = [name for name in ticked if name not in known]
-        context |= self.model_admin.admin_site.each_context(self.request)
-        return TemplateResponse(self.request, "admin/agents/mcpservice/operations.html", context)
+        return admin_page(self.request, MCPService, "admin/agents/mcpservice/operations.html", context)
 
 
 async def _catalogue(service: MCPService, caller: Caller) -> list[Any]:

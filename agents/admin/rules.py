@@ -12,10 +12,10 @@ from django.template.loader import render_to_string
 from django.utils.html import format_html_join
 from django.utils.translation import gettext_lazy as _
 
-from agents import dependencies
-from agents.admin.base import warn_of_problems
+from agents.admin.connections import warn_of_problems
 from agents.models import MCPService, Rule, Tool
 from agents.models.tool import NOT_CALLABLE
+from agents.problems import problems_before_a_change
 from agents.rules.faults import check_condition, faults_of, schema_of
 from agents.rules.gate import rules_over
 from agents.tools.arguments import with_json_decoded
@@ -126,7 +126,7 @@ class RuleAdmin(GuardsEdits):
         return super().render_change_form(request, context, *args, **kwargs)
 
     def save_model(self, request: HttpRequest, obj: Rule, form: Any, change: bool) -> None:
-        earlier = dependencies.problems_before_a_change()
+        earlier = problems_before_a_change()
         if "service" in form.changed_data:
             obj.connections, obj.servers = [], []
         super().save_model(request, obj, form, change)

@@ -8,7 +8,8 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext_lazy as _
 
-from agents.admin.base import LinesField, WriteOnlyForm, secret_field, text_field
+from agents.admin.fields import LinesField, lines_of, secret_field, text_field
+from agents.admin.write_only import WriteOnlyForm
 from agents.config.secrets import Config, mask_config, merge_secrets, restore_destination
 from agents.tool_kinds import KINDS, OPTIONS, config_keys, keys_of_all_kinds
 from agents.tools.mcp.oauth.departures import departure_choices
@@ -92,7 +93,7 @@ class ServiceForm(WriteOnlyForm):
     def masked(self, texts: Mapping[str, Any]) -> dict[str, str]:
         typed: Config = {name: texts.get(name, "").strip() for name in self._secret_fields()}
         for name in ("args", *SECRET_MAPS):
-            typed[name] = [line.strip() for line in typed[name].split("\n") if line.strip()]
+            typed[name] = lines_of(typed[name])
         for name in SECRET_MAPS:
             # A line that is not a name with a value may be a bare secret.
             pairs = filter(None, (_pair(name, line) for line in typed[name]))

@@ -9,14 +9,13 @@ from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.template.response import TemplateResponse
 from django.utils.decorators import method_decorator
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 from django.views import View
 from django.views.decorators.debug import sensitive_post_parameters
 
-from agents.admin.base import secret_field
+from agents.admin.fields import secret_field
 from agents.admin.sealed_secrets import seal, unseal
 from agents.config.blanks import Blank, blanks_in, fill_blanks
 from agents.config.pasted import PastedServer, read_servers
@@ -24,6 +23,7 @@ from agents.config.secrets import shown_destination
 from agents.models import MCPService
 from agents.tool_kinds import clean_config
 from chatproject.admin.double_clicks import respond_once
+from chatproject.admin.pages import admin_page
 from chatproject.core.masking import SECRET_MAPS
 
 
@@ -151,6 +151,5 @@ class ImportView(View):
         return [PastedServer(**item) for item in servers]
 
     def page(self, template: str, **context: Any) -> HttpResponse:
-        context |= {"title": _("Import MCP services"), "opts": MCPService._meta}
-        context |= self.model_admin.admin_site.each_context(self.request)
-        return TemplateResponse(self.request, f"admin/agents/mcpservice/{template}", context)
+        context |= {"title": _("Import MCP services")}
+        return admin_page(self.request, MCPService, f"admin/agents/mcpservice/{template}", context)

@@ -11,7 +11,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from agents.admin import oauth_report
-from agents.admin.base import ConnectionAdmin
+from agents.admin.connections import ConnectionAdmin
 from agents.admin.operations import PROTOCOL as OPENAPI
 from agents.admin.operations import OperationsView
 from agents.admin.rules import render_rules

@@ -11,12 +11,13 @@ from django.db.models import Q, QuerySet
 from django.forms.utils import flatatt
 from django.http import HttpRequest
 from django.template.loader import render_to_string
-from django.utils.html import format_html, format_html_join
+from django.utils.html import format_html
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
 from agents.models import MCPService, Tool
 from agents.models.tool import INSTRUCTIONS, LIST_RESOURCES, NOT_CALLABLE, PROMPTS, READ_RESOURCE
+from chatproject.core.widgets import QuickSelect
 
 EXPLANATIONS = {
     INSTRUCTIONS: _("What the server tells the model about using its tools."),
@@ -41,19 +42,8 @@ class AcceptBox(forms.CheckboxInput):
         return data.get(name, "")
 
 
-class PolicySelect(forms.Select):
-    """Django renders two templates for each option, which takes seconds on a page with hundreds of tools."""
-
-    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> Any:
-        choices: Any = self.choices
-        rows = [(key, " selected" if key == (value or "") else "", label) for key, label in choices]
-        options = format_html_join("", '<option value="{}"{}>{}</option>', rows)
-        attrs = self.build_attrs(self.attrs, attrs) | {"aria-label": _("Policy")}
-        return format_html('<select name="{}"{}>{}</select>', name, flatatt(attrs), options)
-
-
 class TickBox(forms.CheckboxInput):
-    """Without a template, like PolicySelect."""
+    """Without a template, like QuickSelect."""
 
     def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> Any:
         attrs = self.build_attrs(self.attrs, attrs) | {"checked": bool(value)}
@@ -64,7 +54,7 @@ class ToolForm(forms.ModelForm):
     policy = forms.ChoiceField(
         label=_("Policy"),
         required=False,
-        widget=PolicySelect,
+        widget=QuickSelect({"aria-label": _("Policy")}),
         choices=[("", _("As the service")), *Tool.Policy.choices],
     )
     ask_each_time = forms.BooleanField(

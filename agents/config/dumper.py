@@ -32,7 +32,7 @@ def dump_config() -> str:
 
 
 def as_yaml(value: Any) -> str:
-    """YAML that agents/documents reads back as the same value."""
+    """YAML that chatproject/core/yaml_files reads back as the same value."""
     return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
 
 

@@ -15,7 +15,6 @@ from django.db import models, transaction
 from django.utils.translation import gettext as _
 from pydantic import BaseModel
 
-from agents import dependencies
 from agents.config.schema import (
     AgentEntry,
     EmbedderEntry,
@@ -31,6 +30,7 @@ from agents.models import Agent, AgentVersion, Embedder, KnowledgeBase, LLMConfi
 from agents.models.behaviour import Access, Behaviour
 from agents.models.knowledge import MANUAL, MANUAL_BASE
 from agents.models.tool import INSTRUCTIONS, NOT_CALLABLE
+from agents.problems import problems_before_a_change, problems_since
 from agents.rules.faults import check_condition
 from agents.tool_kinds import implied_protocol
 from agents.versions import changes
@@ -56,7 +56,7 @@ def load_config(path: str | Path, override_reason: str = "", dry_run: bool = Fal
     config = document.validate(whole_file())
     loader = _Loader(document, override_reason)
     with transaction.atomic():
-        earlier_problems = dependencies.problems_before_a_change()
+        earlier_problems = problems_before_a_change()
         loader.each("llms", config.llms or [], "name", loader.llm)
         loader.each("llms", config.llms or [], "name", loader.fallback)  # a fallback may come later in the file
         loader.each("mcp_services", config.mcp_services or [], "name", loader.service)
@@ -65,7 +65,7 @@ def load_config(path: str | Path, override_reason: str = "", dry_run: bool = Fal
         loader.each("agents", config.agents or [], "slug", loader.agent)
         for name, section in SECTIONS.items():
             loader.each(name, getattr(config, name) or [], "name", partial(loader.of_section, section))
-        loader.report.warnings += map(str, dependencies.problems_since(earlier_problems))
+        loader.report.warnings += map(str, problems_since(earlier_problems))
         transaction.set_rollback(dry_run)
     return loader.report
 

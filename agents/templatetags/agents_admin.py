@@ -6,8 +6,8 @@ from django.contrib import admin
 from django.http import HttpRequest
 from django.urls import reverse
 
-from agents.dependencies import all_problems
 from agents.models import LLMConfig, MCPService, Tool
+from agents.problems import all_problems
 
 register = template.Library()
 

@@ -10,7 +10,6 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.template.response import TemplateResponse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -22,6 +21,7 @@ from chatproject.accounts.link_admin import PasswordLinks
 from chatproject.accounts.models import APIToken, User, digest_of
 from chatproject.admin.deletion import DeletesInBatches
 from chatproject.admin.edits import GuardsEdits
+from chatproject.admin.pages import admin_page
 from chatproject.core.repeats import once_for
 from chatproject.core.updates import announced_update
 
@@ -201,7 +201,5 @@ class APITokenAdmin(WithinOwnPrivileges, GuardsEdits):
             self.message_user(request, _("That token has since been revoked, or has expired."), "warning")
             return redirect("admin:accounts_apitoken_changelist")
         # A page and not the usual redirect with a message, which would carry the token in a cookie.
-        context = {"title": _("New API token"), "opts": self.opts, "holder": obj.user, "token": obj.shown_once}
-        return TemplateResponse(
-            request, "admin/accounts/apitoken/issued.html", self.admin_site.each_context(request) | context
-        )
+        context = {"title": _("New API token"), "holder": obj.user, "token": obj.shown_once}
+        return admin_page(request, self.model, "admin/accounts/apitoken/issued.html", context)

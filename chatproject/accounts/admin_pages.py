@@ -4,9 +4,9 @@ from typing import Any, cast
 
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
-from django.template.response import TemplateResponse
 
 from chatproject.accounts.models import User
+from chatproject.admin.pages import admin_page
 
 
 def staff_of(request: HttpRequest) -> User:
@@ -15,5 +15,4 @@ def staff_of(request: HttpRequest) -> User:
 
 class UserPages(admin.ModelAdmin):
     def page(self, request: HttpRequest, name: str, title: str, **context: Any) -> HttpResponse:
-        context = self.admin_site.each_context(request) | context | {"title": title, "opts": self.opts}
-        return TemplateResponse(request, f"admin/accounts/user/{name}.html", context)
+        return admin_page(request, self.model, f"admin/accounts/user/{name}.html", context | {"title": title})

@@ -11,11 +11,11 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Count, Max, Model, ProtectedError, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.template.response import TemplateResponse
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from chatproject.admin.pages import admin_page
 from chatproject.core import deletion
 
 NAMED_ROWS = 20  # of those that were selected; the others are only counted
@@ -103,7 +103,6 @@ class DeletesInBatches(admin.ModelAdmin):
             return None
         context = {
             "title": _("Cannot delete") if lacking or protected else _("Delete"),
-            "opts": self.opts,
             "names": names,
             "unnamed_count": rows.count() - len(names),
             "model_count": counts.items(),
@@ -114,7 +113,7 @@ class DeletesInBatches(admin.ModelAdmin):
             "is_popup": IS_POPUP_VAR in request.GET,
             "preserved_filters": self.get_preserved_filters(request),
         }
-        return TemplateResponse(request, "admin/deletion.html", self.admin_site.each_context(request) | context)
+        return admin_page(request, self.model, "admin/deletion.html", context)
 
     def _may_delete(self, request: HttpRequest, model: type[Model]) -> bool:
         """A model without a page and a permission of its own is a part of whatever it belongs to."""

@@ -17,7 +17,6 @@ from django.core import signing
 from django.core.exceptions import BadRequest
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDict
-from django.template.response import TemplateResponse
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext as _
@@ -25,6 +24,7 @@ from django.utils.translation import gettext as _
 from chatproject.admin import held_forms, visits
 from chatproject.admin.double_clicks import SavesOnce
 from chatproject.admin.inputs import Input, Sent, inputs_of
+from chatproject.admin.pages import admin_page
 from chatproject.core.differences import Difference, compare
 
 SEEN_FIELD = "_seen"
@@ -160,10 +160,8 @@ class GuardsEdits(SavesOnce):
         seen, form = Seen.sent_with(request), self.get_form(request)(request.POST)
         edited = [each for each in inputs_of(form) if seen.is_edited(each)]
         changes = [(each.label, self._shown(form, each, each.typed)) for each in edited]
-        context = {"title": _("Nothing was saved"), "opts": opts, "changes": [each for each in changes if each[1]]}
-        return TemplateResponse(
-            request, "admin/deleted_meanwhile.html", self.admin_site.each_context(request) | context
-        )
+        context = {"title": _("Nothing was saved"), "changes": [each for each in changes if each[1]]}
+        return admin_page(request, self.model, "admin/deleted_meanwhile.html", context)
 
     def _open(self, request: Any, object_id: str) -> HttpResponse | None:
         """Returns a redirect if the browser has to get the page from an address of its own."""

@@ -7,10 +7,10 @@ from typing import Any
 from django.contrib import admin
 from django.core.exceptions import BadRequest, PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
-from django.template.response import TemplateResponse
 from django.utils import timezone
 from django.utils.text import capfirst
 
+from chatproject.admin.pages import admin_page
 from chatproject.core.differences import Difference, Line, compare
 from conversations.admin.base import ReadOnly
 from conversations.audit.selection import Position, Selection
@@ -40,7 +40,7 @@ class AuditRecordAdmin(ReadOnly, admin.ModelAdmin):
             "entries": shown,
             "older": f"{shown[-1].at.isoformat()}_{shown[-1].pk}" if len(entries) > len(shown) else "",
         }
-        return self._page(request, "admin/conversations/audit_list.html", context)
+        return admin_page(request, self.model, "admin/conversations/audit_list.html", context)
 
     def change_view(
         self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
@@ -49,16 +49,11 @@ class AuditRecordAdmin(ReadOnly, admin.ModelAdmin):
         if not (entry := self.get_object(request, object_id)):
             raise Http404
         context = {"title": str(entry), "entry": entry, "facts": _facts(entry), "differences": _differences(entry)}
-        return self._page(request, "admin/conversations/audit_record.html", context)
+        return admin_page(request, self.model, "admin/conversations/audit_record.html", context)
 
     def _require_reading(self, request: HttpRequest) -> None:
         if request.method not in ("GET", "HEAD") or not self.has_view_permission(request):
             raise PermissionDenied
-
-    def _page(self, request: HttpRequest, template: str, context: dict[str, Any]) -> HttpResponse:
-        return TemplateResponse(
-            request, template, self.admin_site.each_context(request) | {"opts": self.opts} | context
-        )
 
 
 def _position(text: str) -> Position | None:

@@ -3,15 +3,14 @@
 import json
 from typing import Any
 
-from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404
-from django.template.response import TemplateResponse
 from django.utils.translation import gettext as _
 
 from agents.llm.registry import describe
+from chatproject.admin.pages import admin_page
 from conversations.access import may_read
 from conversations.admin.readings import log_turn_reading
 from conversations.api.downloads import Download
@@ -39,8 +38,7 @@ def round_page(request: HttpRequest, turn_id: int, number: int) -> HttpResponse:
     rounds = Round.objects.select_related("turn__session", "turn__message")
     round_ = get_object_or_404(rounds, turn__pk=turn_id, number=number)
     turn = round_.turn
-    context = admin.site.each_context(request) | {
-        "opts": Turn._meta,
+    context: dict[str, Any] = {
         "title": _("Round %(number)s of turn %(turn)s") % {"number": number, "turn": turn},
         "round": round_,
         "numbers": turn.rounds.order_by("number").values_list("number", flat=True),
@@ -52,7 +50,7 @@ def round_page(request: HttpRequest, turn_id: int, number: int) -> HttpResponse:
         context["error"] = next((each.error for each in turn.message.reply.rounds if each.number == number), "")
         if stored := turn.message.sent_requests.filter(number=number).first():
             context |= _laid_out(sent.load(turn.session.pk, stored.digest), round_.prompt_tokens)
-    return TemplateResponse(request, "admin/conversations/round.html", context)
+    return admin_page(request, Turn, "admin/conversations/round.html", context)
 
 
 def _laid_out(body: dict[str, Any], prompt_tokens: int) -> dict[str, Any]:

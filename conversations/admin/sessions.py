@@ -7,10 +7,10 @@ from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
-from django.template.response import TemplateResponse
 from django.utils.translation import gettext as _
 
 from chatproject.admin.deletion import DeletesInBatches
+from chatproject.admin.pages import admin_page
 from conversations.access import may_read
 from conversations.admin.base import ReadOnly
 from conversations.admin.readings import log_reading
@@ -56,12 +56,11 @@ class SessionAdmin(ReadOnly, DeletesInBatches):
         readings = Paginator(
             AuditRecord.objects.filter(session_id=session.pk, action__in=Reading.values), READINGS_PER_PAGE
         )
-        context = self.admin_site.each_context(request) | {
-            "opts": self.opts,
+        context = {
             "title": _("Readings of %(session)s") % {"session": session},
             "page": readings.get_page(request.GET.get("page")),
         }
-        return TemplateResponse(request, "admin/conversations/session_history.html", context)
+        return admin_page(request, self.model, "admin/conversations/session_history.html", context)
 
 
 def tool_runs(message: Message) -> str:

@@ -11,18 +11,16 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import path, reverse
-from django.utils.decorators import method_decorator
 from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
-from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
-from agents.admin.base import WriteOnlyForm, secret_field
+from agents.admin.fields import secret_field
+from agents.admin.write_only import HoldsSecrets, WriteOnlyForm
 from agents.models.agent import agent_if_usable
 from chatproject.accounts.models import User
 from chatproject.admin.deletion import DeletesInBatches
-from chatproject.admin.edits import GuardsEdits
 from chatproject.core.addresses import public_url
 from chatproject.core.refusals import Refusal
 from chatproject.core.repeats import RepeatKey
@@ -87,7 +85,7 @@ class TriggerForm(WriteOnlyForm):
 
 
 @admin.register(Trigger)
-class TriggerAdmin(GuardsEdits, DeletesInBatches):
+class TriggerAdmin(HoldsSecrets, DeletesInBatches):
     form = TriggerForm
     list_display = ["__str__", "user", "agent", "starts", "state", "next_time", "last_run"]
     list_filter = ["is_active", "pause", "agent"]
@@ -121,27 +119,10 @@ class TriggerAdmin(GuardsEdits, DeletesInBatches):
             (_("Webhook"), {"fields": ["secret", *(["remove_secret"] if obj else [])]}),
         ]
 
-    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
-        if obj and not self.has_change_permission(request, obj):
-            return forms.modelform_factory(Trigger, fields=[])
-        form_class: Any = super().get_form(request, obj, change, **kwargs)  # a new class each time
-        form_class.user = request.user
-        return form_class
-
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         if db_field.name == "user":  # nobody would ever see a built-in account's chats
             kwargs["queryset"] = User.objects.people().order_by("username")
         return super().formfield_for_foreignkey(db_field, request, **kwargs)
-
-    def unshown_state(self, form: TriggerForm) -> dict[str, Any]:
-        return form.stored_secrets()
-
-    def masked(self, form: TriggerForm, texts: dict[str, str]) -> dict[str, str]:
-        return form.masked(texts)
-
-    @method_decorator(sensitive_post_parameters())
-    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        return super().changeform_view(request, *args, **kwargs)
 
     def save_model(self, request: HttpRequest, obj: Trigger, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
@@ -151,9 +132,6 @@ class TriggerAdmin(GuardsEdits, DeletesInBatches):
             messages.warning(request, gettext("This user cannot use “%s” now, so its runs will fail.") % obj.agent)
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> HttpResponse:
-        form = context["adminform"].form
-        if form.is_bound:
-            context["typed_secrets"] = form.hide_secrets()
         if context["original"]:
             context |= self._about(request, Trigger.objects.get(pk=context["original"].pk))  # without unsaved input
         return super().render_change_form(request, context, *args, **kwargs)

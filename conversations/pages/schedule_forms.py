@@ -4,16 +4,14 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from django import forms
-from django.forms.utils import flatatt
 from django.utils.dates import WEEKDAYS
-from django.utils.html import format_html, format_html_join
-from django.utils.safestring import SafeString
 from django.utils.translation import gettext_lazy as _
 
 from agents.models import Agent
 from chatproject.accounts.models import User
 from chatproject.accounts.outbox import can_be_mailed
 from chatproject.core import cron
+from chatproject.core.widgets import QuickSelect
 from conversations.models import Trigger
 from conversations.models.trigger import MAX_PROMPT_CHARS
 from conversations.triggers.rhythms import LAST_DAY, Repeat, Rhythm
@@ -26,15 +24,6 @@ _NEEDS: dict[str, list[str]] = {
     Repeat.WEEKLY: ["weekdays", "at"],
     Repeat.MONTHLY: ["day", "at"],
 }
-
-
-class ZoneSelect(forms.Select):
-    """Django renders two templates for each option, which for 600 zones is most of the page's time."""
-
-    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
-        zones = ((zone, " selected" if zone == value else "", label) for zone, label in self.choices)
-        options = format_html_join("", '<option value="{}"{}>{}</option>', zones)
-        return format_html('<select name="{}"{}>{}</select>', name, flatatt(attrs or {}), options)
 
 
 class TimingForm(forms.Form):
@@ -59,7 +48,7 @@ class TimingForm(forms.Form):
     time_zone = forms.ChoiceField(
         label=_("Time zone"),
         choices=lambda: [(name, name.replace("_", " ")) for name in cron.zone_names()],
-        widget=ZoneSelect,
+        widget=QuickSelect,
     )
 
     def clean(self) -> None:

@@ -6,12 +6,12 @@ import pytest
 from django.utils import timezone
 
 from agents.admin.embedders import status_of
-from agents.dependencies import all_problems
 from agents.knowledge import embedding, vectors
 from agents.knowledge.search import search
 from agents.llm.config import Endpoint
 from agents.llm.local import embedder as local
 from agents.models import Embedder, KnowledgeBase, VectorBatch
+from agents.problems import all_problems
 from agents.tools.builtin.tool_search import search_tools
 from tests.admin.pages import SECRET, fresh
 from tests.knowledge.shelf import TOPICS, embeds, shelve

@@ -4,8 +4,8 @@ import pytest
 from asgiref.sync import async_to_sync
 from django.db import transaction
 
-from agents.dependencies import all_problems
 from agents.models import APIHosts, MCPService, Rule
+from agents.problems import all_problems
 from agents.rules.gate import approvers_of
 from agents.tools.definitions import Definition
 from agents.tools.pinning import Stored, record_listing

@@ -7,7 +7,7 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext_lazy as _
 
-from agents.admin.base import LinesField
+from agents.admin.fields import LinesField, lines_of
 from agents.models.behaviour import Access, Behaviour
 from agents.placeholders import IN_PROMPTS
 from agents.versions.rows import chosen_tools
@@ -72,7 +72,7 @@ def _as_returned(value: Any) -> Any:
     if isinstance(value, str):
         return value.replace("\r\n", "\n").strip()
     if isinstance(value, tuple) and all(isinstance(each, str) for each in value):
-        return [line.strip() for each in value for line in each.split("\n") if line.strip()]
+        return lines_of("\n".join(value))
     return value
 
 

@@ -9,7 +9,6 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Exists, OuterRef, QuerySet, Value
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.template.response import TemplateResponse
 from django.urls import path, reverse
 from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext_lazy as _
@@ -19,8 +18,8 @@ from agents.admin.agent import buttons, pages
 from agents.admin.agent.add_page import AddsWithParts, add_fieldsets
 from agents.admin.agent.form import AgentForm
 from agents.admin.agent.model_change import move
-from agents.dependencies import Inventory
 from agents.models import Agent, AgentVersion
+from agents.problems import Inventory
 from agents.versions import changes
 from chatproject.accounts.models import User
 from chatproject.admin.deletion import DeletesInBatches
@@ -61,22 +60,16 @@ class AgentAdmin(AddsWithParts, GuardsEdits, DeletesInBatches):
                 raise PermissionDenied
             if "agent_id" in arguments:
                 arguments["agent"] = get_object_or_404(Agent, pk=arguments.pop("agent_id"))
-            return self._respond(request, partial(view, request, **arguments))
+            respond = partial(view, request, **arguments)
+            return respond_once(request, respond) if request.method == "POST" else respond()
 
         return self.admin_site.admin_view(guarded)
-
-    def _respond(self, request: HttpRequest, view: Callable[[], HttpResponse]) -> HttpResponse:
-        response = respond_once(request, view) if request.method == "POST" else view()
-        if isinstance(response, TemplateResponse):
-            shared = self.admin_site.each_context(request) | {"opts": self.opts}
-            response.context_data = shared | (response.context_data or {})
-        return response
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         if not self.has_view_or_change_permission(request):
             raise PermissionDenied
         agent = get_object_or_404(Agent, pk=object_id if object_id.isdecimal() else None)
-        return self._respond(request, partial(pages.history, request, agent, self.has_change_permission(request)))
+        return pages.history(request, agent, self.has_change_permission(request))
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         fieldsets = [

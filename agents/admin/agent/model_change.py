@@ -8,7 +8,6 @@ from django.contrib import messages
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.template.response import TemplateResponse
 from django.utils.translation import gettext_lazy as _
 
 from agents.admin.agent.buttons import author_of
@@ -17,6 +16,7 @@ from agents.models import Agent, LLMConfig
 from agents.models.behaviour import Behaviour, Ref
 from agents.versions import changes
 from agents.versions.rows import VersionError
+from chatproject.admin.pages import admin_page
 
 OVERRIDE_REASON = _("Moved to another model without waiting for the scripts.")
 
@@ -44,7 +44,7 @@ def move(request: HttpRequest) -> HttpResponse:
     form = MoveForm(request.POST if request.method == "POST" else None, initial=initial)
     if not form.is_valid():
         context = {"form": form, "title": _("Change agents’ model")}
-        return TemplateResponse(request, "admin/agents/agent/move.html", context)
+        return admin_page(request, Agent, "admin/agents/agent/move.html", context)
     for chosen in form.cleaned_data["agents"]:
         try:
             with transaction.atomic():

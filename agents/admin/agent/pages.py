@@ -6,15 +6,15 @@ from typing import Any, Protocol
 from django.core.paginator import Page, Paginator
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
-from django.template.response import TemplateResponse
 from django.utils.translation import gettext as _
 
-from agents.dependencies import Inventory
 from agents.models import Agent, AgentVersion
 from agents.models.behaviour import digest
+from agents.problems import Inventory
 from agents.versions import changes
 from agents.versions.differences import differences
 from agents.versions.rows import why_unusable
+from chatproject.admin.pages import admin_page
 
 VERSIONS_PER_PAGE = 20
 
@@ -82,7 +82,7 @@ def history(request: HttpRequest, agent: Agent, may_change: bool) -> HttpRespons
 
 
 def agent_page(request: HttpRequest, template: str, agent: Agent, title: str, context: dict[str, Any]) -> HttpResponse:
-    return TemplateResponse(request, template, context | {"agent": agent, "title": title, "subtitle": agent.name})
+    return admin_page(request, Agent, template, context | {"agent": agent, "title": title, "subtitle": agent.name})
 
 
 @transaction.atomic

@@ -7,13 +7,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.template.response import TemplateResponse
 from django.urls import path
-from django.utils.html import format_html, format_html_join
-from django.utils.text import capfirst
+from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
-from agents import dependencies
 from agents.admin.agent.buttons import NOT_PRESSED
+from agents.admin.connections import KeptWhileInUse
 from agents.admin.knowledge import buttons, pages
 from agents.models import Document, KnowledgeBase
 from chatproject.admin.deletion import DeletesInBatches
@@ -24,7 +23,7 @@ Status = Document.Status
 
 
 @admin.register(KnowledgeBase)
-class KnowledgeBaseAdmin(GuardsEdits, DeletesInBatches):
+class KnowledgeBaseAdmin(KeptWhileInUse, GuardsEdits, DeletesInBatches):
     """Whoever may view bases reads their files here, and whoever may change them adds and deletes files."""
 
     list_display = ["files_link", "description", "file_counts", "used_by"]
@@ -91,12 +90,6 @@ class KnowledgeBaseAdmin(GuardsEdits, DeletesInBatches):
     def response_post_save_change(self, request: HttpRequest, obj: KnowledgeBase) -> Any:
         return pages.to_files(obj)
 
-    def get_deleted_objects(self, objs: Any, request: Any) -> Any:
-        names, counts, lacking, _protected = super().get_deleted_objects(objs, request)
-        request.losses = [f"{base}: {loss}" for base in objs for loss in dependencies.lost_with(base)]
-        in_use = [f"{base}: {user}" for base in objs for user in dependencies.users_of(base)]
-        return names, counts, lacking, in_use
-
     @admin.display(description=_("name"), ordering="name")
     def files_link(self, base: KnowledgeBase) -> str:
         return format_html('<a href="{}"><strong>{}</strong></a>', pages.files_url(base), base)
@@ -104,7 +97,3 @@ class KnowledgeBaseAdmin(GuardsEdits, DeletesInBatches):
     @admin.display(description=_("files"))
     def file_counts(self, base: Any) -> str:
         return ", ".join(f"{status.label}: {count}" for status, count in base.counts.items() if count) or "-"
-
-    @admin.display(description=_("used by"))
-    def used_by(self, base: KnowledgeBase) -> str:
-        return format_html_join("", "<div>{}</div>", ([capfirst(user)] for user in dependencies.users_of(base))) or "-"
