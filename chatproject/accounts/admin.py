@@ -1,5 +1,7 @@
 from typing import Any
 
+import allauth.account.admin  # these register what is unregistered below, whoever imports this module first
+import allauth.socialaccount.admin  # noqa: F401
 from allauth.account.models import EmailAddress
 from allauth.socialaccount.models import SocialAccount, SocialApp, SocialToken
 from django.contrib import admin
