@@ -58,7 +58,7 @@ class SentView:
 class Wire(Protocol):
     """One value of an LLM config's `api`. registry.py lists them."""
 
-    label: Promise
+    label: Promise  # its name in the admin
     messages_field: str  # the list in a body that grows with the chat
     version_path: str = ""  # ends the base URL, though this API's own clients take one without it
     takes_cache_control: bool = False
@@ -70,12 +70,12 @@ class Wire(Protocol):
         return {}
 
     def request(self, prompt: Prompt, parameters: dict[str, Any], quirks: Quirks) -> Request:
-        """`prompt` has been through `prompts.tidy`."""
+        """The route and the body. `prompt` has been through `prompts.tidy`."""
 
     def reader(self, request: Request) -> "WireReply": ...
 
     def describe(self, body: dict[str, Any]) -> SentView | None:
-        """None for the body of another wire."""
+        """A stored body, as the admin shows what was sent. None for the body of another wire."""
 
 
 class WireReply(ABC):
