@@ -41,6 +41,9 @@ from conversations.usage.budgets import budgets_covering, check_budgets, within_
 TITLE_CHARS = 60
 RATE_WINDOW = timedelta(minutes=1)
 
+_insert_message = prepared.Insert(Message)
+_insert_turn = prepared.Insert(Turn)
+
 
 @dataclass(frozen=True, kw_only=True)
 class TurnRequest:
@@ -80,7 +83,7 @@ def prepare_message(request: TurnRequest) -> Job:
     parent_id = _branch_off(edited) if edited else latest.pk if latest else None
     is_copied = edited.is_copied if edited else None  # an edit keeps most of the other person's words, and their files
     delivery = edited.delivery if edited else request.delivery
-    message = Message.objects.create(
+    message = Message(
         session=session,
         parent_id=parent_id,
         role=Message.Role.USER,
@@ -88,6 +91,7 @@ def prepare_message(request: TurnRequest) -> Job:
         delivery=delivery,
         is_copied=is_copied,
     )
+    _insert_message.one(message)
     if attachments:
         _attach(message, attachments)
         session.has_files = True
@@ -242,9 +246,8 @@ def _attach(message: Message, attachments: list[Attachment]) -> None:
 
 def _new_reply(session: Session, agent: AgentSnapshot, parent_id: int | None, source: str) -> Job:
     versions = [agent.version] if agent.version else []
-    message = Message.objects.create(
-        session=session, parent_id=parent_id, role=Message.Role.ASSISTANT, agent_versions=versions
-    )
+    message = Message(session=session, parent_id=parent_id, role=Message.Role.ASSISTANT, agent_versions=versions)
+    _insert_message.one(message)
     turn = _new_turn(
         agent, user_id=session.user_id, agent_id=session.agent_id, session=session, message=message, source=source
     )
@@ -253,7 +256,7 @@ def _new_reply(session: Session, agent: AgentSnapshot, parent_id: int | None, so
 
 
 def _new_turn(agent: AgentSnapshot, /, **fields: Any) -> Turn:
-    return Turn.objects.create(llm=agent.llm.name, agent_version=agent.version or "", owner=uuid.uuid4(), **fields)
+    return _insert_turn.one(Turn(llm=agent.llm.name, agent_version=agent.version or "", owner=uuid.uuid4(), **fields))
 
 
 def resume(session: Session, agent: AgentSnapshot, message: Message) -> Job:

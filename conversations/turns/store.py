@@ -29,6 +29,8 @@ Verdict = Literal["go_on", "stop", "lost"]
 METERED_CHARS = 1000
 OUTAGE_SECONDS = 600  # how long a turn waits for the database to come back
 
+_insert_checkpoints = prepared.Insert(Checkpoint)
+
 
 @dataclass(frozen=True)
 class Unsaved:
@@ -97,7 +99,7 @@ def save_progress(batch: Sequence[Unsaved]) -> list[Verdict]:
             if row.message_id:
                 parts = dump_parts(merged(each.parts))
                 checkpoints.append(Checkpoint(message_id=row.message_id, start=each.start, end=each.end, parts=parts))
-    Checkpoint.objects.bulk_create(checkpoints)
+    _insert_checkpoints(checkpoints)
     ledger.record(rounds)
     _renew({row.turn_id for row in rows.values()})
     return verdicts

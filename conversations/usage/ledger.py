@@ -14,6 +14,7 @@ from conversations.models import DailyUsage, Round
 from conversations.models.usage import in_billionths
 
 _REWRITTEN = [field.name for field in Round._meta.fields if field.name not in ("id", "turn", "number")]
+_write_rounds = prepared.Insert(Round, unique_fields=["turn", "number"], update_fields=_REWRITTEN)
 
 
 def as_row(part: RoundRecord, turn_id: int, user_id: int | None, agent_id: int | None) -> Round:
@@ -49,11 +50,10 @@ def record(rounds: Sequence[Round]) -> None:
     changes: dict[tuple, Counter[str]] = defaultdict(Counter)
     for each in rounds:
         if old := before.get((each.turn_id, each.number)):
-            each.pk = None
             each.user_id, each.agent_id = old.user_id, old.agent_id  # either may have been deleted since
             changes[_key(old)].subtract(old.counts())
         changes[_key(each)].update(each.counts())
-    Round.objects.bulk_create(rounds, update_conflicts=True, unique_fields=["turn", "number"], update_fields=_REWRITTEN)
+    _write_rounds(rounds)
     _add_to_sums(changes)
 
 
