@@ -9,13 +9,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.conf import settings
+from pydantic_core import from_json
 
 from agents.llm.errors import ERROR_FIELD, STATUS_FIELDS, Cause, Failure, plain_name
 
 DONE: dict[str, Any] = {}  # stands for `data: [DONE]`; compare by identity
 
 _KEEP_ALIVES = {b"", b"ping", b"keep-alive", b"keepalive", b"heartbeat", b"null"}
-_parse = json.JSONDecoder(strict=False).decode
+_parse_loosely = json.JSONDecoder(strict=False).decode
 
 # Never looked into: Azure's annotations hold an `error` when its filter did not run, and the reply is whole.
 _BOOKKEEPING = re.compile(
@@ -54,7 +55,14 @@ class FrameDecoder:
             self._line.clear()
         self._line += rest
         for line in lines:
-            if (frame := self._read_line(line)) is not None:
+            # The first two are nearly all lines, and every call that they are spared counts for each token.
+            if line[:6] == b"data: ":
+                frame = self._read_data(line[6:].strip())
+            elif line or self._data or self._event:
+                frame = self._read_line(line)
+            else:
+                continue
+            if frame is not None:
                 self._any_frame = True
                 yield frame
         if len(self._line) + len(self._data) + len(self._unframed) > self._max_bytes:
@@ -112,9 +120,13 @@ class FrameDecoder:
 
 def _json(data: bytes | bytearray) -> dict[str, Any] | None:
     try:
-        value = _parse(data.decode(errors="replace"))
-    except (ValueError, RecursionError):
-        return None
+        value = from_json(data)
+    except ValueError:
+        # The slower parser also takes raw control characters, bytes that are not UTF-8, and half a surrogate pair.
+        try:
+            value = _parse_loosely(data.decode(errors="replace"))
+        except (ValueError, RecursionError):
+            return None
     if isinstance(value, list) and len(value) == 1:  # Gemini wraps its errors in a list
         value = value[0]
     return value if isinstance(value, dict) else None

@@ -180,7 +180,7 @@ def checked_text(text: str) -> str:
 
 def _check_turn_limits(user: User, source: str) -> None:
     """Call it with the user's row locked, so that simultaneous requests are counted one after another."""
-    if source == Source.SCRIPT:
+    if source == Source.SCRIPT or not (settings.MAX_RUNNING_TURNS_PER_USER or settings.MAX_TURNS_PER_MINUTE):
         return
     running, starts = _load_of(user)
     if (limit := settings.MAX_RUNNING_TURNS_PER_USER) and running >= limit:
