@@ -9,7 +9,8 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
-from typing import ParamSpec, TypeVar
+from functools import partial
+from typing import Any, ParamSpec, TypeVar
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
@@ -31,20 +32,22 @@ _one_writer = threading.Lock() if _IS_SQLITE else nullcontext()
 write_failed = threading.Event()
 
 
+def _run_and_release(function: Callable[[], Any]) -> Any:
+    try:
+        return function()
+    finally:
+        if not _IS_SQLITE or connection.errors_occurred:
+            connection.close()  # PostgreSQL's goes back to the pool
+
+
 class DatabaseThreads:
     def __init__(self, name: str, count: int) -> None:
-        self._executor = ThreadPoolExecutor(count, thread_name_prefix=name)
+        executor = ThreadPoolExecutor(count, thread_name_prefix=name)
+        self._run = sync_to_async(_run_and_release, thread_sensitive=False, executor=executor)
         self._is_failing = False
 
     async def query(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        def run() -> T:
-            try:
-                return function(*args, **kwargs)
-            finally:
-                if not _IS_SQLITE or connection.errors_occurred:
-                    connection.close()  # PostgreSQL's goes back to the pool
-
-        return await sync_to_async(run, thread_sensitive=False, executor=self._executor)()
+        return await self._run(partial(function, *args, **kwargs))
 
     async def transact(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run `function` as one transaction. Once begun, it finishes even if the caller is cancelled."""

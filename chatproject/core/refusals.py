@@ -5,6 +5,10 @@ class Refusal(Exception):
     status = 400
     code: str | None = None  # for programs, in OpenAI's error object
 
+    @property
+    def headers(self) -> dict[str, str]:
+        return {}
+
 
 class Forbidden(Refusal):
     status = 403
@@ -42,3 +46,15 @@ class Unavailable(Refusal):
 
 class ShuttingDown(Unavailable):
     pass
+
+
+class Overloaded(Unavailable):
+    code = "server_is_overloaded"
+
+    def __init__(self, message: str, retry_after_seconds: int) -> None:
+        super().__init__(message)
+        self.retry_after_seconds = retry_after_seconds
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"Retry-After": str(self.retry_after_seconds)}

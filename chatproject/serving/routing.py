@@ -9,12 +9,15 @@ from channels.security.websocket import WebsocketDenier
 from django.conf import settings
 from django.core.handlers.asgi import ASGIHandler, ASGIRequest
 from django.core.handlers.exception import convert_exception_to_response
+from django.core.signals import request_started
+from django.db import close_old_connections, reset_queries
 from django.http import HttpResponseBase, JsonResponse
 from django.urls import path, re_path
 from django.utils.module_loading import import_string
 
 from chatproject.core.late_imports import imported
 from chatproject.core.tracing import continuing_trace, is_tracing
+from chatproject.serving.overload import early_refusal, refuse
 from chatproject.serving.threads import Application, serve_on_lent_thread, serve_on_shared_thread
 from conversations.api.errors import error_body
 from conversations.pages.consumers import SessionEventsConsumer
@@ -25,6 +28,10 @@ _RequestOrRefusal = tuple[ASGIRequest, None] | tuple[None, HttpResponseBase]
 
 def route() -> Application:
     for_browsers, for_programs = _Handler(), _ProgramHandler()
+    # It would cost each request a trip to a thread, for nothing: connections are also closed when a request ends.
+    request_started.disconnect(close_old_connections)
+    if not settings.DEBUG:
+        request_started.disconnect(reset_queries)
 
     async def http(scope: Any, receive: Any, send: Any) -> None:
         if scope["path"].endswith("/") and scope["path"].startswith(("/mcp", *_ASYNC_APIS)):
@@ -33,6 +40,8 @@ def route() -> Application:
             await (await imported("conversations.api.mcp.server")).mcp_application(scope, receive, send)
         elif scope["path"] in ("/v1", "/v1/"):  # no route, but Django would answer with a redirect or a CSRF page
             await serve_on_shared_thread(for_programs, scope | {"path": "/v1"}, receive, send)
+        elif refusal := early_refusal(scope):
+            await refuse(refusal, scope, send)
         elif scope["path"].startswith(_ASYNC_APIS) and not any(name == b"cookie" for name, _ in scope["headers"]):
             await serve_on_shared_thread(for_programs, scope, receive, send)
         else:

@@ -14,7 +14,7 @@ from ninja.renderers import JSONRenderer
 from chatproject.core.database import OUTAGES
 from chatproject.core.refusals import Refusal
 from conversations.api.auth import UNAUTHENTICATED, TokenOrCookie
-from conversations.api.errors import error_body
+from conversations.api.errors import error_body, with_headers_of
 
 EXPECTED = (Refusal, HttpError, ValidationError, RequestDataTooBig, *OUTAGES)
 
@@ -46,7 +46,7 @@ class JSONAPI(NinjaAPI):
         response = self.create_response(request, body, status=status)
         if status == 401:
             response["WWW-Authenticate"] = "Bearer"
-        return response
+        return with_headers_of(error, response) if isinstance(error, Refusal) else response
 
 
 def _explain(error: Exception) -> tuple[int, str]:

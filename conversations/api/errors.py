@@ -1,6 +1,10 @@
-"""The body of a refusal."""
+"""The body and headers of a refusal."""
 
 from typing import Any
+
+from django.http import HttpResponse
+
+from chatproject.core.refusals import Refusal
 
 _OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 _OPENAI_CODES = {401: "invalid_api_key", 404: "model_not_found", 429: "rate_limit_exceeded"}
@@ -12,6 +16,12 @@ def is_openai_path(path: str) -> bool:
 
 def error_body(path: str, status: int, message: str, code: str | None = None) -> dict[str, Any]:
     return openai_error(status, message, code) if is_openai_path(path) else {"error": message}
+
+
+def with_headers_of(refusal: Refusal, response: HttpResponse) -> HttpResponse:
+    for name, value in refusal.headers.items():
+        response[name] = value
+    return response
 
 
 def no_such_route(path: str) -> dict[str, Any]:

@@ -25,8 +25,9 @@ async def receive(request: HttpRequest, name: str) -> JsonResponse:
         delivery_id = request.headers.get(KEY_HEADER) or request.headers.get("X-GitHub-Delivery", "")
         session_id = await deliver(name, _proof(request, body), _delivery(request, body), delivery_id)
     except Refusal as refusal:
-        headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": str(RATE_WINDOW.seconds)}}
-        return JsonResponse({"error": str(refusal)}, status=refusal.status, headers=headers.get(refusal.status))
+        by_status = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": str(RATE_WINDOW.seconds)}}
+        headers = by_status.get(refusal.status, refusal.headers)
+        return JsonResponse({"error": str(refusal)}, status=refusal.status, headers=headers)
     except OUTAGES:
         return JsonResponse({"error": _("The database is unavailable. Try again in a moment.")}, status=503)
     return JsonResponse({"session_id": session_id}, status=202)

@@ -16,7 +16,7 @@ class Error(BaseModel):
     error: str
 
 
-REFUSALS = {frozenset({400, 401, 403, 404, 409, 413, 429}): Error}
+REFUSALS = {frozenset({400, 401, 403, 404, 409, 413, 429, 503}): Error}
 STREAM = {"responses": {200: {"description": "A stream of events", "content": {"text/event-stream": {}}}}}
 
 

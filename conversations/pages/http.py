@@ -20,6 +20,7 @@ from chatproject.accounts.models import User
 from chatproject.admin import held_forms
 from chatproject.core.refusals import NotYet, Refusal
 from conversations.api.auth import USER_HEADER, is_our_origin, logged_in_user, page_owner
+from conversations.api.errors import with_headers_of
 from conversations.pages import unsent
 from conversations.pages.refused import LoggedOut, refused_page
 
@@ -55,7 +56,8 @@ def page_view(*methods: str) -> Callable[[View], View]:
                 if unsent.came_along(request):
                     await sync_to_async(unsent.put_back)(request, arguments["session_id"])
             except Refusal as refusal:
-                response = await sync_to_async(_refused)(request, refusal, arguments.get("session_id"))
+                refused = await sync_to_async(_refused)(request, refusal, arguments.get("session_id"))
+                response = with_headers_of(refusal, refused)
             return _allow_own_frame(request, response)
 
         return guarded

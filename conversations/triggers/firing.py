@@ -16,7 +16,6 @@ from agents.models.agent import agent_if_usable
 from chatproject.accounts.languages import in_language_of
 from chatproject.accounts.models import User
 from chatproject.core import cron
-from chatproject.core.actors import acting, current_actor
 from chatproject.core.database import OUTAGES, query, transact
 from chatproject.core.refusals import Conflict, Forbidden, NotFound, Refusal, Unavailable
 from chatproject.core.repeats import NO_KEY, RepeatKey
@@ -47,19 +46,18 @@ class Fired:
     refusal: Refusal | None = None
 
 
-async def fire(prepare: Callable[[], Fired]) -> Fired:
-    """Commit `prepare`, and run the turn that it has stored."""
-    process, actor = this_process(), current_actor()
+async def fire(prepare: Callable[[], Fired], *, may_refuse: bool = False) -> Fired:
+    """Commit `prepare`, and run the turn that it has stored. A busy process may refuse one that somebody waits for."""
+    process = this_process()
 
     async def prepare_and_run() -> Fired:
-        with acting(actor.user, actor.via):
-            fired = await transact(prepare)
+        fired = await transact(prepare)
         if fired.job:
             with in_language_of(fired.job.caller.user):
                 process.run(fired.job)
         return fired
 
-    return await process.start(prepare_and_run)
+    return await process.start(prepare_and_run, may_refuse=may_refuse)
 
 
 async def fire_due() -> None:
@@ -134,7 +132,7 @@ def skip(trigger: Trigger, note: str, due_at: datetime | None = None, times: int
 
 async def run_now(user: User, trigger_id: int, key: RepeatKey = NO_KEY) -> TriggerRun:
     """Also while it is paused, so that a repair can be tried. The next time stays as it is."""
-    fired = await fire(partial(_prepare_by_hand_once, user, trigger_id, key))
+    fired = await fire(partial(_prepare_by_hand_once, user, trigger_id, key), may_refuse=True)
     assert fired.run
     return fired.run
 

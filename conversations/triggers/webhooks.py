@@ -13,13 +13,12 @@ from django.utils.translation import gettext as _
 
 from chatproject.accounts.languages import in_language_of
 from chatproject.core.database import query, transact
-from chatproject.core.refusals import Conflict, OverLimit, Refusal
+from chatproject.core.refusals import Conflict, OverLimit, Refusal, ShuttingDown
 from chatproject.core.text import storable
 from conversations.models import Delivery, Trigger, TriggerRun
 from conversations.triggers import backlog, mails
 from conversations.triggers.firing import Fired, fire, prepare_run, skip
 from conversations.triggers.locks import lock_trigger
-from conversations.turns.process import this_process
 
 RATE_WINDOW = timedelta(minutes=1)
 QUIET_AFTER_A_MAIL = timedelta(hours=1)
@@ -57,9 +56,9 @@ async def deliver(name: str, proof: Proof, delivery: Delivery, delivery_id: str)
     trigger = await query(_proven, name, proof)
     key = hashlib.sha256(delivery_id.encode()).hexdigest() if delivery_id else ""
     prepare = partial(_prepare, trigger, delivery, key)
-    if this_process().is_accepting:
-        fired = await fire(prepare)
-    else:
+    try:
+        fired = await fire(prepare, may_refuse=True)
+    except ShuttingDown:
         fired = await transact(partial(prepare, is_restarting=True))
     if fired.refusal:
         raise fired.refusal

@@ -15,12 +15,11 @@ from agents.runtime.model import Exchange
 from agents.runtime.positions import extent
 from agents.runtime.snapshots import AgentSnapshot
 from chatproject.accounts.models import User
-from chatproject.core.actors import acting, current_actor
 from chatproject.core.background import spawn_in_language
 from chatproject.core.database import query, transact
 from chatproject.core.repeats import NO_KEY, RepeatKey
 from conversations.bus import announce_session, signal_stop
-from conversations.models import Message, Status, Turn
+from conversations.models import Message, Source, Status, Turn
 from conversations.turns import approvals, start
 from conversations.turns.clients.start import ClientRequest, prepare_client_turn
 from conversations.turns.follow import Reader, follow_from
@@ -31,25 +30,30 @@ from conversations.turns.recovery import latest_reply
 from conversations.turns.start import TurnRequest
 
 STOP_WAIT_SECONDS = 3
+_NEVER_REFUSED = (Source.SCRIPT, Source.COMMAND)  # each waits for one turn before it asks for the next
 
 
 async def start_turn(request: TurnRequest, key: RepeatKey = NO_KEY) -> Reader:
-    return await _start(request.user, partial(start.prepare_message, request), key)
+    session_id = request.chat if isinstance(request.chat, int) else None
+    prepare = partial(start.prepare_message, request)
+    return await _start(request.user, session_id, prepare, key, may_refuse=request.source not in _NEVER_REFUSED)
 
 
 async def regenerate(
     user: User, session_id: int, message_id: int, source: str, seen: str = "", key: RepeatKey = NO_KEY
 ) -> Reader:
     """`seen` is the fingerprint of the changes that the user was warned of."""
-    return await _start(user, partial(start.prepare_regeneration, user, session_id, message_id, source, seen), key)
+    prepare = partial(start.prepare_regeneration, user, session_id, message_id, source, seen)
+    return await _start(user, session_id, prepare, key)
 
 
 async def continue_reply(user: User, session_id: int, key: RepeatKey = NO_KEY) -> Reader:
-    return await _start(user, partial(start.prepare_continuation, user, session_id), key)
+    return await _start(user, session_id, partial(start.prepare_continuation, user, session_id), key)
 
 
 async def decide(user: User, session_id: int, decision: approvals.Decision, key: RepeatKey = NO_KEY) -> Reader:
-    return await _start(user, partial(approvals.prepare_decision, user, session_id, decision), key)
+    prepare = partial(approvals.prepare_decision, user, session_id, decision)
+    return await _start(user, session_id, prepare, key, may_refuse=False)
 
 
 async def run_stateless(
@@ -62,12 +66,12 @@ async def run_stateless(
 ) -> Reader:
     """Nobody could ever come back for this reply, so it stops when the calling task ends."""
     prepare = partial(start.prepare_stateless, user, agent, history, source, agent_id, request_key)
-    return await _start(user, prepare, stop_with=asyncio.current_task())
+    return await _start(user, None, prepare, stop_with=asyncio.current_task(), may_refuse=source not in _NEVER_REFUSED)
 
 
 async def run_for_client(request: ClientRequest) -> Reader:
     """Like `run_stateless`."""
-    return await _start(request.user, partial(prepare_client_turn, request), stop_with=asyncio.current_task())
+    return await _start(request.user, None, partial(prepare_client_turn, request), stop_with=asyncio.current_task())
 
 
 @dataclass(frozen=True)
@@ -79,14 +83,18 @@ class FirstTry:
 
 
 async def _start(
-    user: User, prepare: Callable[[], Job | Message], key: RepeatKey = NO_KEY, stop_with: asyncio.Task | None = None
+    user: User,
+    session_id: int | None,
+    prepare: Callable[[], Job | Message],
+    key: RepeatKey = NO_KEY,
+    *,
+    stop_with: asyncio.Task | None = None,
+    may_refuse: bool = True,
 ) -> Reader:
     process = this_process()
-    via = current_actor().via
 
     async def prepare_and_run() -> Reader | FirstTry:
-        with acting(user, via):
-            job = await transact(_prepare_once, user, key, prepare)
+        job = await transact(_prepare_once, user, key, prepare)
         if isinstance(job, FirstTry):
             return job
         if isinstance(job, Message):
@@ -97,7 +105,7 @@ async def _start(
             stop_with.add_done_callback(lambda _: turn.halt(Ending(Status.STOPPED)))
         return Reader.of_running(turn, earlier=len(job.reply.parts))
 
-    started = await process.start(prepare_and_run)
+    started = await process.start(prepare_and_run, may_refuse=may_refuse, user=user, session_id=session_id)
     if isinstance(started, FirstTry):
         return await follow_from(user, started.message_id, started.position)
     return started
@@ -131,6 +139,15 @@ async def stop(user: User, session_id: int) -> None:
 
 
 async def _request_stop(user: User, session_id: int) -> uuid.UUID | None:
+    overtaken = this_process().starts_in(user, session_id)
+    owner = await _stop_latest(user, session_id)
+    if overtaken:  # a message that was sent before the Stop, but had to wait
+        await asyncio.wait(overtaken)
+        owner = await _stop_latest(user, session_id)
+    return owner
+
+
+async def _stop_latest(user: User, session_id: int) -> uuid.UUID | None:
     owner = await transact(_mark_stopped, user, session_id)
     if owner:
         signal_stop(owner)

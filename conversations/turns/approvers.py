@@ -97,7 +97,7 @@ async def _take_up(turn_id: int, now: datetime) -> None:
     if not process.is_accepting:
         return
     try:
-        await process.start(lambda: _advance_and_run(turn_id, now))
+        await process.start(lambda: _advance_and_run(turn_id, now), may_refuse=False)
     except OUTAGES:
         pass
     except Exception:

@@ -5,6 +5,7 @@ import logging
 import time
 import uuid
 from collections.abc import Callable, Coroutine
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, TypeVar
 
@@ -12,10 +13,13 @@ from django.utils.translation import gettext as _
 
 from agents.llm import client as llm_client
 from agents.tools.toolbox import close_connections
+from chatproject.accounts.models import User
+from chatproject.core.actors import acting, current_actor
 from chatproject.core.background import per_loop, spawn, spawn_in_language
 from chatproject.core.database import OUTAGES, DatabaseThreads
 from chatproject.core.refusals import ShuttingDown
 from conversations.bus import bus
+from conversations.turns.admission import Admission
 from conversations.turns.job import KEEP_ALIVE_SECONDS, Job
 from conversations.turns.recovery import interrupted
 from conversations.turns.run import RunningTurn
@@ -36,7 +40,8 @@ _checkpoint_thread = DatabaseThreads("checkpoints", 1)
 class Process:
     def __init__(self) -> None:
         self.turns: dict[uuid.UUID, RunningTurn] = {}
-        self.starting: set[asyncio.Task] = set()
+        self.admission = Admission()
+        self._starting: dict[asyncio.Task, tuple[int, int] | None] = {}  # each with its user and chat
         self.is_accepting = True
         self._timers: list[asyncio.Task[None]] = []
 
@@ -44,16 +49,47 @@ class Process:
         if not self.is_accepting:
             raise ShuttingDown(_("The server is restarting. Try again in a moment."))
 
-    async def start(self, prepare_and_run: Callable[[], Coroutine[Any, Any, T]]) -> T:
-        """Shielded as one step, or an early hang-up would leave a running reply that nothing runs."""
+    async def start(
+        self,
+        prepare_and_run: Callable[[], Coroutine[Any, Any, T]],
+        *,
+        may_refuse: bool,
+        user: User | None = None,
+        session_id: int | None = None,
+    ) -> T:
+        """Shielded as one step, or an early hang-up would leave a running reply that nothing runs.
+
+        With `may_refuse` it joins the queue of new turns, and raises Overloaded if that is too long. Without, it goes
+        ahead of them: that is for decisions, and for work that starts its turns one after another.
+        It acts as the caller does, or as `user`.
+        """
         self.check_accepting()
-        task = spawn_in_language(prepare_and_run())
-        self.starting.add(task)
-        task.add_done_callback(self.starting.discard)
+        self._keep_time()
+        actor = current_actor()
+
+        async def in_its_turn() -> T:
+            async with self.admission.place() if may_refuse else nullcontext():
+                if may_refuse:
+                    self.check_accepting()  # a shutdown does not wait for the queue
+                with acting(user or actor.user, actor.via):
+                    return await prepare_and_run()
+
+        task = spawn_in_language(in_its_turn())
+        self._starting[task] = (user.pk, session_id) if user and session_id else None
+        task.add_done_callback(self._starting.pop)
         return await asyncio.shield(task)
 
+    def starts_in(self, user: User, session_id: int) -> list[asyncio.Task]:
+        """What this user has asked for in this chat, and has not begun to run."""
+        return [task for task, chat in self._starting.items() if chat == (user.pk, session_id)]
+
+    def _keep_time(self) -> None:
+        if not self._timers:
+            timers = self._keep_checkpointing(), self._keep_readers_alive(), self.admission.keep_looking()
+            self._timers = list(map(spawn, timers))
+
     def run(self, job: Job) -> RunningTurn:
-        self._timers = self._timers or [spawn(self._keep_checkpointing()), spawn(self._keep_readers_alive())]
+        """Call it within `start`."""
         turn = self.turns[job.owner] = RunningTurn(job)
         metrics.running_turns.inc()
         turn.task.add_done_callback(partial(self._retire, turn, len(job.reply.parts)))
@@ -68,7 +104,7 @@ class Process:
     async def drain(self, seconds: float) -> None:
         """Take no more turns, let those that run finish for `seconds`, and mark the rest interrupted."""
         self.is_accepting = False
-        await _wait(list(self.starting), 5)
+        await _wait(list(self._starting), 5)
         await _wait([turn.task for turn in self.turns.values()], seconds)
         self.interrupt_all()
         await _wait([turn.task for turn in self.turns.values()], 5)

@@ -23,28 +23,36 @@ def interrupted() -> Ending:
     return Ending(Status.INTERRUPTED, _("The server stopped before this reply was finished. You can continue it."))
 
 
+def interrupt(reply: Reply) -> Ending:
+    """How a reply ends that loses its process. One that owes approvers a call waits again, and a sweep resumes it."""
+    if reply.has_decision_to_act_on or any(call.approving_groups for call in reply.unrun_calls):
+        reply.requeue_unrun_calls()  # one that the shutdown overtook between its record and its sending
+        return Ending(Status.AWAITING_APPROVAL)
+    return interrupted()
+
+
 def interrupt_abandoned(turns: TurnQuerySet) -> bool:
     """Returns whether any turn changed. Each keeps its owner token, so an owner that was only stalled can go on."""
     found = [pk for pk, owner in turns.abandoned().values_list("pk", "owner") if owner not in local_owners]
     for pk in found:
         with transaction.atomic():
             if turn := Turn.objects.abandoned().select_for_update(skip_locked=True).filter(pk=pk).first():
-                _interrupt(turn)
+                _close_abandoned(turn)
     return bool(found)
 
 
-def _interrupt(turn: Turn) -> None:
+def _close_abandoned(turn: Turn) -> None:
     reply = Reply(turn.message.saved_parts() if turn.message else ())
+    ending = Ending(Status.STOPPED) if turn.stop_requested else interrupt(reply)
     if turn.message:
         turn.message.store(reply.parts)
         payer_id = turn.user.payer_id if turn.user else None
         rounds = [ledger.as_row(part, turn.pk, payer_id, turn.agent_id) for part in reply.rounds]
     else:
         rounds = list(turn.rounds.order_by("number"))
-    ending, owner = (Ending(Status.STOPPED), None) if turn.stop_requested else (interrupted(), turn.owner)
-    if reply.has_decision_to_act_on and not turn.stop_requested:
-        ending, owner = Ending(Status.AWAITING_APPROVAL), None  # a sweep resumes it
+    if ending.status == Status.AWAITING_APPROVAL:
         open_requests(turn.pk, reply)
+    owner = turn.owner if ending.status == Status.INTERRUPTED else None
     close_turn(turn.pk, ending, rounds, owner, reply=reply)
 
 

@@ -41,14 +41,14 @@ from conversations.bus import Payload, announce_session, bus, control_topic
 from conversations.models import Attachment, Source, Status
 from conversations.turns.allowances import is_allowed
 from conversations.turns.builtins import with_builtins
-from conversations.turns.clients.sent_files import forget_sent_files, with_sent_files
+from conversations.turns.clients.past import ClientPast
 from conversations.turns.elicitation import wait_for_answer
-from conversations.turns.history import load_history
 from conversations.turns.images import TurnImages
 from conversations.turns.job import Ending, Feed, Job
-from conversations.turns.long_files import count_as_long, files_by_message, measure_files
+from conversations.turns.long_files import count_as_long, measure_files
 from conversations.turns.outages import Outages
-from conversations.turns.recovery import interrupted, local_owners
+from conversations.turns.past import Past
+from conversations.turns.recovery import interrupt, interrupted, local_owners
 from conversations.turns.remote import Relay
 from conversations.turns.request_log import request_log
 from conversations.turns.store import Verdict, Writer
@@ -78,6 +78,7 @@ class RunningTurn:
         self.job = job
         self.feed = Feed(job.reply)
         self.writer = Writer(job)
+        self._past = ClientPast(job) if job.client_history else Past(job)
         self._relay = Relay(job.owner, self.feed)
         self._forced: Ending | None = None
         self._work: asyncio.Task[Ending] | None = None
@@ -102,8 +103,7 @@ class RunningTurn:
         try:
             with bus().listening(control_topic(self.job.owner), self._obey):
                 ending = await self._commit(await self._outcome()) or ending
-            if self.job.sent_files:
-                await forget_sent_files(self.job)
+            await self._past.forget()
         except Exception:
             logger.exception("Turn %s could not be saved", self.job.turn_id)
         finally:
@@ -144,7 +144,7 @@ class RunningTurn:
         job = self.job
         if is_tracing():
             self._trace = (await imported("conversations.turns.traces")).TurnTrace(job)
-        files = await query(files_by_message, job) if job.has_files else list(job.sent_files.values())
+        files = await self._past.files()
         try:
             return await self._generate_with(files)
         except LLMError as error:
@@ -155,15 +155,10 @@ class RunningTurn:
     async def _generate_with(self, files: list[list[Attachment]]) -> Ending:
         job = self.job
         long_files, tables = await measure_files(job, files), await open_tables(job, files)
-        if job.sent_files:
-            history = await query(with_sent_files, job)
-        else:
-            history = History(job.history) if job.history else await query(load_history, job)
+        history = await self._past.history()
         with closing(await job.open_tools(job.agent.services, job.caller)) as tools:
             offered = await with_builtins(job, history.exchanges, tools, long_files, tables)
-            if job.client_history:
-                history = History(job.client_history.as_offered(history.exchanges, offered.tools))
-            return await self._follow_loop(history, offered)
+            return await self._follow_loop(self._past.as_offered(history, offered.tools), offered)
 
     async def _follow_loop(self, history: History, tools: Tools) -> Ending:
         job, trace = self.job, self._trace
@@ -216,10 +211,8 @@ class RunningTurn:
         reply = self.job.reply
         if ending.status == Status.AWAITING_APPROVAL and self._forced:
             ending = self._forced
-        is_owed = reply.has_decision_to_act_on or any(call.approving_groups for call in reply.unrun_calls)
-        if ending.status == Status.INTERRUPTED and is_owed:
-            reply.requeue_unrun_calls()  # one that the shutdown overtook between its record and its sending
-            ending = Ending(Status.AWAITING_APPROVAL)  # the next server resumes it
+        if ending.status == Status.INTERRUPTED:
+            ending = interrupt(reply)
         if ending.status != Status.AWAITING_APPROVAL:
             reply.close_calls()
         if ending is OUT_OF_TIME:

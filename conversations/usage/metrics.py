@@ -6,6 +6,8 @@ from agents.runtime.parts import RoundEnded, ToolEnded
 from agents.runtime.reply import Reply
 
 running_turns = Gauge("agentchat_running_turns", "Turns that this process is running")
+waiting_turns = Gauge("agentchat_waiting_turns", "Turns that wait for this process to start them")
+refused_turns = Counter("agentchat_refused_turns", "Turns that this process was too busy to start")
 _turns = Counter("agentchat_turns", "Turns by how they ended", ["source", "status"])
 _provider_errors = Counter("agentchat_provider_errors", "Rounds that failed at the provider", ["llm"])
 _tokens = Counter("agentchat_tokens", "Tokens used", ["llm", "kind"])

@@ -22,7 +22,7 @@ from agents.runtime.parts import ToolStarted
 from chatproject import __version__
 from chatproject.accounts.models import APIToken, User
 from chatproject.core.database import query
-from chatproject.core.refusals import NotFound, Refusal
+from chatproject.core.refusals import NotFound, Overloaded, Refusal
 from chatproject.core.text import storable
 from conversations.api import programs
 from conversations.api.auth import UNAUTHENTICATED, bearer_token, is_our_origin
@@ -32,6 +32,7 @@ from conversations.chats.sessions import usable_agent
 from conversations.chats.sources import SourceList, listed_sources
 from conversations.models import Source, Status
 from conversations.turns.follow import Reader
+from conversations.turns.process import this_process
 from conversations.turns.start import checked_text
 
 SHORT_MESSAGE_BYTES = 200_000  # a longer one is a call, and is not worth parsing twice
@@ -138,6 +139,14 @@ async def _serve(user: User, request: Request, send: Send) -> None:
     match _short_message(body):
         case {"method": "initialize"}:
             send = cancellation.with_session_id(send)
+        case {"method": "tools/call", "id": int() | str() as request_id}:
+            try:
+                this_process().admission.check_room()
+            except Overloaded as refusal:  # here it can still have a status. Later it is the tool's error
+                error = {"code": types.INTERNAL_ERROR, "message": str(refusal)}
+                answer = JSONResponse({"jsonrpc": "2.0", "id": request_id, "error": error}, 503, refusal.headers)
+                await answer(request.scope, request.receive, send)
+                return
         case {"method": "notifications/cancelled", "params": {"requestId": int() | str() as request_id}}:
             await cancellation.cancel(user, request.headers, request_id)
     response = cancellation.Response(send)
