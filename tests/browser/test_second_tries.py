@@ -3,6 +3,7 @@ from playwright.sync_api import expect
 from agents.models import Agent
 from conversations.models import Message, Session
 from tests.browser.steps import attach, button, composer, ended, fill_in_login, link, open_chat, problem, reply, send
+from tests.support.overload import busy
 from tests.support.provider import says
 from tests.support.stored_chats import stored_chat
 
@@ -78,3 +79,18 @@ def test_after_an_expired_login_attaching_and_exporting_lead_back_to_the_same_pl
     link(page, "Export as Markdown").click()
     fill_in_login(page, owner)
     expect(reply(page)).to_contain_text("Answer 1")
+
+
+def test_a_message_that_a_busy_server_refuses_stays_typed(page, server, chat, provider, console):
+    console.expect("status of 503")
+    provider.will(says("Hi"))
+    open_chat(page, chat)
+    with busy(server):
+        composer(page).fill("Are you there?")
+        composer(page).press("Enter")
+        expect(problem(page)).to_contain_text("too busy")
+    expect(composer(page)).to_have_value("Are you there?")
+    composer(page).press("Enter")
+    ended(page)
+    expect(problem(page)).to_be_hidden()
+    assert Message.objects.filter(role="user").count() == 1

@@ -13,6 +13,7 @@ from tests.conftest import API_KEY, PASSWORD
 from tests.support.api import SESSIONS, Stream
 from tests.support.backends import find_program
 from tests.support.nginx import nginx
+from tests.support.overload import busy
 from tests.support.provider import says
 from tests.support.waiting import eventually, free_port
 
@@ -83,3 +84,16 @@ def test_too_large_a_body_is_refused_in_json_and_the_applications_own_refusal_pa
     assert [each.status_code for each in (ours, openais, file)] == [413] * 3
     assert ours.json()["error"] == openais.json()["error"]["message"] == "The request is too large."
     assert "“a.txt” is too large" in file.json()["error"]
+
+
+def test_a_busy_process_is_passed_over_and_the_last_refusal_keeps_its_advice(
+    start_server, server, tmp_path, api, agent, provider
+):
+    provider.will(says("Served"))
+    with busy(server):
+        with nginx(tmp_path, [server.port], tls=False) as port:
+            refused = api.chat(agent).via(SimpleNamespace(url=f"http://127.0.0.1:{port}")).send()
+            assert refused.refusal[0] == 503 and refused.response.headers["Retry-After"]
+        with nginx(tmp_path, [server.port, start_server().port], tls=False) as port:
+            proxy = SimpleNamespace(url=f"http://127.0.0.1:{port}")
+            assert [api.chat(agent).via(proxy).ask().ending for _ in range(3)] == ["complete"] * 3
