@@ -10,12 +10,19 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from django.conf import settings
+from django.core.files import File
+from django.core.files.storage import default_storage
 from django.db import connection
 
+from chatproject.core import machines
 from chatproject.core.data_dir import TOOL_FOLDERS
 from chatproject.core.encryption import key_texts
+from chatproject.core.environment import child_environment
+from chatproject.core.storage import all_names
 from chatproject.core.text import storable
+from chatproject.models import Machine
 
+UPLOADS = "uploads"
 DATABASE_FILES = {"sqlite": "database.sqlite3", "postgresql": "database.pgdump"}
 
 
@@ -23,10 +30,15 @@ class BackupError(Exception):
     pass
 
 
-def back_up(target: Path) -> None:
-    """Safe while servers run. `target` appears only once it is whole, and only its owner can read it."""
+def back_up(target: Path) -> set[str]:
+    """Safe while servers run. `target` appears only once it is whole, and only its owner can read it.
+
+    Returns the names of the stored files that it holds.
+    """
     if target.exists():
         raise BackupError(f"{target} exists already. Choose another name.")
+    if Machine._meta.db_table in connection.introspection.table_names():
+        machines.require_servers_files()
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         database, draft = Path(scratch, DATABASE_FILES[connection.vendor]), Path(scratch, "draft")
         _dump_database(database)
@@ -36,11 +48,26 @@ def back_up(target: Path) -> None:
             # After the database, so that every key and file that it refers to is here.
             archive.writestr("secret.key", settings.SECRET_KEY)
             archive.writestr("encryption.key", "".join(f"{key}\n" for key in reversed(key_texts())))
-            for upload in Path(settings.MEDIA_ROOT).rglob("*"):
-                with suppress(FileNotFoundError):  # its chat was deleted just now
-                    archive.write(upload, upload.relative_to(settings.DATA_DIR))
+            names = _add_stored_files(archive)
             _add_tool_folders(archive)
         draft.rename(target)
+    return names
+
+
+def _add_stored_files(archive: ZipFile) -> set[str]:
+    """By listing them, since the models may be newer than the database."""
+    added = set()
+    for name in all_names():
+        if name.startswith(machines.MARKS):
+            continue
+        with (
+            suppress(FileNotFoundError),  # its chat was deleted just now
+            default_storage.open(name) as file,
+            archive.open(f"{UPLOADS}/{name}", "w", force_zip64=True) as entry,
+        ):
+            shutil.copyfileobj(file, entry)
+            added.add(name)
+    return added
 
 
 def _add_tool_folders(archive: ZipFile) -> None:
@@ -56,14 +83,16 @@ def restore(source: Path) -> None:
     """Into an empty database only, so that it never overwrites anything. The database goes in last."""
     if connection.introspection.table_names():
         raise BackupError("This database is not empty. Restore into a new DATA_DIR, or a new database.")
+    # Two installations with the same files would each delete what the other still needs.
+    if settings.BUCKET and any(all_names(machines.MARKS)):
+        raise BackupError(f"{default_storage} has served an installation. Put another bucket or folder in STORAGE_URL.")
     with tempfile.TemporaryDirectory(dir=settings.DATA_DIR) as scratch:
         unpacked = Path(scratch)
         database = _unpack(source, unpacked)
         _check_keys((unpacked / "encryption.key").read_text().split())
         for name in ("secret.key", "encryption.key"):
             _replace_key(unpacked / name, settings.DATA_DIR / name)
-        if (unpacked / "uploads").exists():
-            shutil.copytree(unpacked / "uploads", settings.MEDIA_ROOT, copy_function=shutil.move, dirs_exist_ok=True)
+        _restore_stored_files(unpacked / UPLOADS)
         _replace_tool_folders(unpacked / TOOL_FOLDERS, settings.DATA_DIR / TOOL_FOLDERS)
         _load_database(database)
 
@@ -82,6 +111,15 @@ def _unpack(source: Path, folder: Path) -> Path:
     if vendor != connection.vendor:
         raise BackupError(f"{source} is a backup of {vendor}, but DATABASE_URL selects {connection.vendor}.")
     return folder / DATABASE_FILES[vendor]
+
+
+def _restore_stored_files(folder: Path) -> None:
+    for path in [path for path in folder.rglob("*") if path.is_file()]:
+        name = path.relative_to(folder).as_posix()
+        default_storage.delete(name)  # that of an earlier try, beside which a disk would choose another name
+        with path.open("rb") as file:
+            default_storage.save(name, File(file))
+        path.unlink()  # or the disk would need room for everything twice
 
 
 def _check_keys(needed: list[str]) -> None:
@@ -127,7 +165,7 @@ def _run_postgresql(program: str, *options: str) -> None:
     (_psql, *login, name), secrets = connection.client.settings_to_cmd_args_env(connection.settings_dict, [])
     command = [program, *login, f"--dbname={name}", *options]
     try:
-        subprocess.run(command, env=os.environ | (secrets or {}), capture_output=True, text=True, check=True)
+        subprocess.run(command, env=child_environment() | (secrets or {}), capture_output=True, text=True, check=True)
     except FileNotFoundError:
         raise BackupError(f"{program} is not on the PATH. Install PostgreSQL's client programs.") from None
     except subprocess.CalledProcessError as error:

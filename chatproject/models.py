@@ -25,3 +25,31 @@ class Receipt(models.Model):
 
     def __str__(self) -> str:
         return self.id
+
+
+class DiscardedFile(models.Model):
+    """A file that is still to be deleted from the bucket. See chatproject/core/storage.py."""
+
+    name = models.CharField(primary_key=True, max_length=100)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Machine(models.Model):
+    """Where servers run, and how the last of them was set up. See chatproject/core/machines.py."""
+
+    name = models.TextField(primary_key=True)  # its host and its data directory
+    secret_key_digest = models.CharField(max_length=16)
+    uses_bucket = models.BooleanField()
+    settings = models.JSONField()
+    seen_at = models.DateTimeField()  # by the database's clock
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.name

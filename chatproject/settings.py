@@ -10,6 +10,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from chatproject.core.data_dir import generated_key, private_file
 from chatproject.core.environment import Environment
+from chatproject.core.storage_url import bucket_options
 
 PACKAGE_DIR = Path(__file__).resolve().parent
 IMPORT_ROOT = PACKAGE_DIR.parent  # child processes start here, so that they find our packages in a checkout too
@@ -227,8 +228,10 @@ TIME_ZONE = env.text("TIME_ZONE", "UTC")
 STATIC_URL = "static/"
 STATICFILES_DIRS = [BASE_DIR / "static"]
 SERVESTATIC_USE_FINDERS = True  # no collectstatic step
+BUCKET = bucket_options(env.text("STORAGE_URL"))
+_files = "chatproject.core.bucket.Bucket" if BUCKET else "django.core.files.storage.FileSystemStorage"
 STORAGES = {
-    "default": {"BACKEND": "django.core.files.storage.FileSystemStorage"},
+    "default": {"BACKEND": _files, "OPTIONS": BUCKET},
     "staticfiles": {"BACKEND": "chatproject.serving.assets.VersionedStorage"},
 }
 MEDIA_ROOT = DATA_DIR / "uploads"

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 from django.conf import settings
 
+from chatproject.core.environment import child_environment
+
 T = TypeVar("T")
 
 
@@ -19,6 +21,7 @@ def in_child(function: Callable[..., T], *arguments: Any, niceness: int = 0) -> 
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         cwd=settings.IMPORT_ROOT,
+        env=child_environment(),
     ) as child:
         assert child.stdin and child.stdout
         pickle.dump((function, arguments), child.stdin)

@@ -20,7 +20,8 @@ from agents.knowledge.failures import PASSING_CAUSES
 from agents.knowledge.signals import files_changed
 from agents.models import Document, KnowledgeBase
 from chatproject.core.deletion import BATCH, Rules, Step, deletion_steps, rules, run_steps
-from chatproject.core.refusals import Conflict, NotFound
+from chatproject.core.refusals import Conflict, NotFound, Unavailable
+from chatproject.core.storage import StoreError, discard, open_file
 
 MAX_FILES = 50_000  # in one base
 # SQLite rewrites a whole row to change or delete it, so a transaction's length goes by the text in its rows.
@@ -80,14 +81,18 @@ def _stored(base: KnowledgeBase, new: NewFile, language: str) -> Document:
         document.limit = f"{settings.MAX_UPLOAD_BYTES / 2**20:.4g}"
         return document
     document.file.save("original", new.file, save=False)
-    with document.file.open() as copy:  # a folder's file may be changing, and the next sync must notice that
-        document.size_bytes, document.digest = copy.size, digest_of(copy)
+    try:
+        with document.file.open() as copy:  # a folder's file may be changing, and the next sync must notice that
+            document.size_bytes, document.digest = copy.size, digest_of(copy)
+    except OSError:
+        _delete_files([document])
+        raise
     return document
 
 
 def _delete_files(documents: list[Document]) -> None:
     for document in documents:
-        document.file.delete(save=False)
+        discard(document.file.name)
 
 
 def _queue(base: KnowledgeBase, batch: list[Document], queued: list[Document], outcomes: Outcomes) -> None:
@@ -138,9 +143,11 @@ def read_again(document: Document, encoding: str) -> Document:
     for name in ("title", "size_bytes", "digest", "language"):
         setattr(successor, name, getattr(document, name))
     try:
-        with document.file.open():
-            successor.file.save("original", document.file, save=False)
-    except (OSError, ValueError):  # the second for one that was too large to keep
+        with open_file(document.file.name) as original:
+            successor.file.save("original", original, save=False)
+    except StoreError:
+        raise Unavailable(_("The server cannot store files now. Try again later.")) from None
+    except OSError:
         raise Conflict(_("“%s” cannot be copied. Delete it and add it again.") % document.title) from None
     try:
         with transaction.atomic():

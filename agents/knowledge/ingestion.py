@@ -28,6 +28,7 @@ from agents.models.knowledge import DocumentQuerySet
 from chatproject.core.database import OUTAGES, giving_way
 from chatproject.core.deletion import delete_in_batches
 from chatproject.core.refusals import NotFound
+from chatproject.core.storage import StoreError
 
 logger = logging.getLogger(__name__)
 
@@ -76,7 +77,7 @@ def _leases_of(owner: uuid.UUID) -> Iterator[None]:
     threading.Thread(target=renew, daemon=True).start()
     try:
         yield
-    except KeyboardInterrupt:  # no fault of the file's, and no reason to wait for the lease
+    except (KeyboardInterrupt, StoreError):  # no fault of the file's, and no reason to wait for the lease
         owned.update(status=Status.WAITING, attempts=F("attempts") - 1)
         raise
     finally:
@@ -98,7 +99,7 @@ def _ingest(owned: QuerySet[Document], reader: Reader) -> None:
         owned.update(status=Status.FAILED, cause=problem.cause, limit=problem.limit)
     except NotFound:
         pass  # its base has been deleted
-    except OUTAGES:
+    except (*OUTAGES, StoreError):
         raise
     except Exception as error:
         cause = NOT_STORED if isinstance(error, FileNotFoundError) else OUR_FAULT
@@ -118,8 +119,8 @@ def _read(document: Document, reader: Reader) -> Content:
 
 
 def _read_as_chosen(document: Document, reader: Reader) -> Content:
-    with document.file.open():
-        named = File(document.file, document.file_name)
+    with document.file.storage.open(document.file.name or "") as stored:
+        named = File(stored, document.file_name)
         return reader.read(named, language=document.language, encoding=document.chosen_encoding)
 
 

@@ -65,6 +65,7 @@ def _start_worker() -> subprocess.Popen:
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "django", "read_knowledge", "--for-server"],
         stdin=subprocess.PIPE,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        # It must use the storage that we use, although .env may have been given a STORAGE_URL since we started.
+        env={"STORAGE_URL": ""} | os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
         process_group=0,
     )

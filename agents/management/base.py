@@ -8,6 +8,7 @@ from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 
 from agents.models import KeyCheck
+from chatproject.core.machines import require_servers_files
 
 
 def require_ready_database() -> None:
@@ -26,6 +27,13 @@ def require_ready_database() -> None:
 class DatabaseCommand(BaseCommand):
     """A command that refuses to start, with the cause and no traceback, on a database it cannot use."""
 
+    uses_files = False  # if so, it also refuses a storage other than that of the running servers
+
     def check(self, *args: Any, **kwargs: Any) -> None:
         # Django's own checks import every view and both SDKs, which would add seconds to each command.
         require_ready_database()
+        if self.uses_files:
+            try:
+                require_servers_files()
+            except (ImproperlyConfigured, OSError) as error:
+                raise CommandError(str(error)) from None

@@ -4,7 +4,7 @@ import uuid
 from pathlib import PurePosixPath
 from typing import Any
 
-from django.db import models, transaction
+from django.db import models
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
 from django.utils import timezone
@@ -12,6 +12,7 @@ from django.utils.translation import gettext_lazy as _
 
 from agents.files import omissions
 from agents.files.results import Omission
+from chatproject.core.storage import discard
 
 MAX_TITLE_CHARS = 500
 MANUAL = "agentchat:docs"  # in place of a folder: our own manual, wherever it is installed
@@ -148,4 +149,4 @@ class Document(models.Model):
 
 @receiver(post_delete, sender=Document)
 def _delete_file(instance: Document, **_signal: Any) -> None:
-    transaction.on_commit(lambda: instance.file.delete(save=False))
+    discard(instance.file.name)

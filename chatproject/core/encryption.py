@@ -34,7 +34,7 @@ def decrypt(token: str) -> str:
     except InvalidToken:
         raise ImproperlyConfigured(
             "This database was encrypted with another key. "
-            "Restore encryption.key in DATA_DIR, or list that key in ENCRYPTION_KEYS."
+            "Restore encryption.key in DATA_DIR, or list that key in ENCRYPTION_KEYS. All machines need the same."
         ) from None
 
 

@@ -1,5 +1,6 @@
 """Environment variables, with errors that name them."""
 
+import os
 import re
 from importlib.metadata import entry_points
 from importlib.util import find_spec
@@ -11,6 +12,11 @@ from django.core.exceptions import ImproperlyConfigured
 from dotenv.parser import parse_stream
 
 OTLP_EXPORTERS = {"http/protobuf": "otlp_proto_http", "grpc": "otlp_proto_grpc"}
+
+
+def child_environment() -> dict[str, str]:
+    """For a child process that touches no stored file, and so must not have the key to them."""
+    return {name: value for name, value in os.environ.items() if name != "STORAGE_URL"}
 
 
 class Environment(environ.Env):

@@ -7,14 +7,16 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from django.contrib.auth.views import redirect_to_login
+from django.core.files import File
 from django.db.models.fields.files import FieldFile
-from django.http import Http404, HttpRequest, JsonResponse, StreamingHttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 from django.utils.http import content_disposition_header, url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_safe
 
 from agents.files.names import safe_name
-from chatproject.core.refusals import NotFound
+from chatproject.core.refusals import NotFound, Unavailable
+from chatproject.core.storage import open_file, page_files
 from conversations.api.auth import TokenOrCookie
 
 View = Callable[..., Any]
@@ -33,6 +35,8 @@ def download_view(view: View) -> View:
                 return await view(user, **route)
             except NotFound:
                 raise Http404 from None
+            except Unavailable as refusal:
+                return HttpResponse(str(refusal), "text/plain; charset=utf-8", refusal.status)
         if "Authorization" in request.headers:
             return invalid_token()
         return redirect_to_login(_place_after_login(request))
@@ -69,16 +73,16 @@ class Download(StreamingHttpResponse):
 
 async def stored_file(file: FieldFile, name: str, content_type: str, *, inline: bool = False) -> Download:
     try:
-        size = await asyncio.to_thread(lambda: file.size)
-    except (FileNotFoundError, ValueError):  # the second if there never was one
+        opened = await page_files.query(open_file, file.name)
+    except FileNotFoundError:
         raise NotFound from None
-    response = Download(_chunks(file), name, content_type, inline=inline)
-    response["Content-Length"] = size
+    response = Download(_chunks(opened), name, content_type, inline=inline)
+    response["Content-Length"] = await asyncio.to_thread(lambda: opened.size)
     return response
 
 
-async def _chunks(file: FieldFile) -> AsyncIterator[bytes]:
+async def _chunks(file: File) -> AsyncIterator[bytes]:
     # Under ASGI, Django's FileResponse reads the whole file into memory first.
-    with file.open():
+    with file:
         while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
             yield chunk

@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 from agents.models import Agent, Rule
 from chatproject.accounts.models import User
 from chatproject.core.deletion import Rules, Step, batches, deletion_steps, erase, named, rules, update_steps
+from chatproject.core.storage import discard
 from conversations.models import Attachment, Feedback, Session, Status, Turn
 
 logger = logging.getLogger(__name__)
@@ -104,5 +105,5 @@ def _file_steps(attachments: QuerySet[Attachment]) -> Iterator[Step]:
 
 
 def _delete_files(attachments: QuerySet[Attachment]) -> None:
-    for attachment in attachments.only("file"):
-        attachment.file.delete(save=False)
+    for name in attachments.values_list("file", flat=True):
+        discard(name)

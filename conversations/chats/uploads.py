@@ -26,6 +26,7 @@ from agents.models import Agent
 from chatproject.accounts.models import User
 from chatproject.core.database import OUTAGES, release_connection, transact, write_failed
 from chatproject.core.refusals import Conflict, NotFound
+from chatproject.core.storage import read_file
 from conversations.access import snapshot_for
 from conversations.bus import announce_session
 from conversations.models import Attachment, Session
@@ -74,8 +75,7 @@ def with_older_encoding(user: User, attachment_id: uuid.UUID) -> tuple[Attachmen
     if not attachment.encoding:
         raise Conflict(_("“%(name)s” has no encoding to choose.") % {"name": attachment.name})
     try:
-        with attachment.file.open() as stored:
-            return attachment, ContentFile(stored.read(), attachment.name)
+        return attachment, ContentFile(read_file(attachment.file.name), attachment.name)
     except FileNotFoundError:
         raise NotFound(_("There is no such file.")) from None
 

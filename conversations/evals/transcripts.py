@@ -1,9 +1,12 @@
 """Turns exchanges of a conversation into a script, with what their tools returned."""
 
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
+from django.core.files import File
+from django.db.models import QuerySet
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
@@ -12,6 +15,7 @@ from agents.files.names import unlike
 from agents.runtime.builtins import BUILT_IN
 from agents.runtime.reply import Call
 from chatproject.accounts.models import User
+from chatproject.core.storage import open_file
 from conversations.evals.models import MAX_FILES, StoredScript, attached_name
 from conversations.models import Attachment, Feedback, Message
 
@@ -19,12 +23,25 @@ QUOTED_CHARS = 200  # of a bad reply, which the script expects not to see again
 REMARK_CHARS = 600
 
 
-def own_files(replies: Sequence[Message], user: User) -> dict[Attachment, str]:
-    """The files of these exchanges that a script may copy, and their names in it. Only its owner can open a file."""
+@contextmanager
+def own_files(questions: QuerySet[Message], user: User) -> Iterator[dict[Attachment, File]]:
+    """The files of these messages that a script may copy: only its owner can open one. Enter it in no transaction."""
+    own = Attachment.objects.filter(user=user, messages__in=questions).order_by("messages", "position").only("file")
+    opened: dict[Attachment, File] = {}
+    with ExitStack() as stack:
+        for each in own:
+            if each not in opened and len(opened) < MAX_FILES:
+                with suppress(FileNotFoundError):
+                    opened[each] = stack.enter_context(open_file(each.file.name))
+        yield opened
+
+
+def file_names(replies: Sequence[Message], files: Collection[Attachment]) -> dict[Attachment, str]:
+    """Those of `files` that these exchanges have, with their names in a script."""
     names: dict[Attachment, str] = {}
     for reply in replies:
         for each in reply.user_message.attachments.all():
-            if each.user_id == user.pk and len(names) < MAX_FILES and each.file.storage.exists(each.file.name):
+            if each in files:
                 names[each] = unlike(attached_name(each.name), set(names.values()))
     return names
 

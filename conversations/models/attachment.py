@@ -18,6 +18,7 @@ from agents.files.results import Content, Omission
 from agents.models import Document
 from chatproject.accounts.models import User
 from chatproject.core.refusals import NotFound
+from chatproject.core.storage import discard
 
 
 def _path(attachment: "Attachment", _name: str) -> str:
@@ -33,7 +34,10 @@ class AttachmentQuerySet(models.QuerySet["Attachment"]):
             raise NotFound(_("There is no such file.")) from None
 
     def create_with_file(self, data: bytes | File, **fields: Any) -> "Attachment":
-        """The file is written once its row is committed, so that no failure leaves a file that nothing names."""
+        """The file is written once its row is committed, so that no failure leaves a file that nothing names.
+
+        So this waits for the storage: never call it through `transact`.
+        """
         attachment = Attachment(**fields)
         attachment.file = path = _path(attachment, "")
         attachment.save(force_insert=True)
@@ -45,6 +49,8 @@ class AttachmentQuerySet(models.QuerySet["Attachment"]):
             except OSError:
                 attachment.delete()
                 raise
+            if not Attachment.objects.filter(pk=attachment.pk).exists():  # its chat was deleted meanwhile
+                discard(path)
 
         transaction.on_commit(write)
         return attachment
@@ -146,7 +152,7 @@ class AttachedTable(models.Model):
 
 @receiver(post_delete, sender=Attachment)
 def _delete_file(instance: Attachment, **_signal: Any) -> None:
-    transaction.on_commit(lambda: instance.file.delete(save=False))
+    discard(instance.file.name)
 
 
 @receiver(post_delete, sender=Attachment)

@@ -1,11 +1,13 @@
 """A reader's own copy of a shared chat. It is made from the share alone, and asks no model and runs no tool."""
 
+import logging
 import uuid
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 from asgiref.sync import sync_to_async
+from django.core.files import File
 from django.core.paginator import Paginator
 from django.db.models import OuterRef, Subquery
 from django.urls import reverse
@@ -15,12 +17,15 @@ from agents.models.agent import agent_if_usable
 from agents.runtime.parts import Part
 from chatproject.accounts.models import User
 from chatproject.core.deletion import Step, delete_in_batches, run_steps
-from chatproject.core.refusals import NotFound
+from chatproject.core.refusals import NotFound, Unavailable
 from chatproject.core.repeats import RepeatKey
+from chatproject.core.storage import open_file
 from conversations.bus import announce_session
 from conversations.models import AttachedTable, Attachment, Message, Session, Share, Source, Status, Turn
 from conversations.sharing.redaction import with_file_ids
 from conversations.sharing.shares import ReadersView, open_share
+
+logger = logging.getLogger(__name__)
 
 EXCHANGES_PER_STEP = 50
 # What is derived from these is left to the copy's first turn.
@@ -58,6 +63,9 @@ def _copy(user: User, share_key: str, key: RepeatKey) -> int:
     try:
         run_steps(_steps(share, session))
         return key.once(user, list_it)
+    except OSError as error:
+        logger.error("The files of a shared chat could not be copied: %s", error)
+        raise Unavailable(_("The server cannot store files now. Try again later.")) from None
     finally:  # it is still unlisted after a failure, or a repeat
         delete_in_batches(Turn.objects.filter(session__in=unlisted))  # these would outlive their chat
         delete_in_batches(unlisted)
@@ -68,9 +76,15 @@ def _steps(share: Share, session: Session) -> Iterator[Step]:
     copied_files = set()
     for file_id in share.file_ids:
         original = Attachment.objects.filter(session=share.session_id, pk=file_id).first()
-        if original and original.file and original.file.storage.exists(original.file.name or ""):  # or it was lost
-            yield partial(_store_file, original, session, new_ids[file_id])
-            copied_files.add(file_id)
+        if not original:
+            continue
+        try:
+            content = open_file(original.file.name)  # here, between two transactions
+        except FileNotFoundError:
+            continue
+        with content:
+            yield partial(_store_file, original, content, session, new_ids[file_id])
+        copied_files.add(file_id)
     view = ReadersView(session.user, share.file_ids, lambda file_id: reverse("attachment", args=[new_ids[file_id]]))
     for page in Paginator(share.exchanges.all(), EXCHANGES_PER_STEP):
         messages, turns, links = [], [], []
@@ -115,10 +129,10 @@ def _turn(session: Session, reply: Message, llm: str) -> Turn:
     )
 
 
-def _store_file(original: Attachment, session: Session, new_id: str) -> None:
+def _store_file(original: Attachment, content: File, session: Session, new_id: str) -> None:
     fields = {name: getattr(original, name) for name in _FILE_FIELDS}
     copy = Attachment.objects.create_with_file(
-        original.file, id=uuid.UUID(new_id), user=session.user, session=session, **fields
+        content, id=uuid.UUID(new_id), user=session.user, session=session, **fields
     )
     for table in original.tables.order_by("pk"):
         AttachedTable.objects.create(attachment=copy, description=table.description, parquet=table.parquet)

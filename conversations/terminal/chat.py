@@ -101,7 +101,8 @@ class TerminalChat:
     async def _name_files(self, files: Iterable[FileRef]) -> None:
         for file in files:
             kept = await query(Attachment.objects.get_owned, self._user, uuid.UUID(file.id))
-            self._printer.remark(f"{file.name} is saved as {kept.file.path}")
+            place = settings.PUBLIC_URL + kept.url if settings.BUCKET else kept.file.path
+            self._printer.remark(f"{file.name} is saved as {place}")
 
     async def _answer(self, question: QuestionAsked, call: Call) -> None:
         values: Values = None

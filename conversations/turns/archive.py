@@ -1,7 +1,6 @@
 """What read_result can reach: the results and messages of a turn's own chat, or of the turn alone if it has none."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from json import dumps
 
@@ -15,7 +14,8 @@ from agents.runtime.parts import load_parts
 from agents.runtime.reply import Reply
 from agents.runtime.windows import Window, number_of
 from agents.tools.builtin.reader import Readable
-from chatproject.core.database import query
+from chatproject.core.refusals import Unavailable
+from chatproject.core.storage import read_file, turn_files
 from conversations.models import Attachment, Message
 from conversations.turns.history import exchanges_newest_first
 from conversations.turns.job import Job
@@ -35,10 +35,10 @@ class Archive:
         # Taken here, since the reply grows while the other thread works.
         exchanges = (*self._history[:-1], self._history[-1] + self._job.reply.as_messages())
         if result_id == EARLIER:
-            return await query(self._earlier, exchanges)
+            return await turn_files.query(self._earlier, exchanges)
         if not (result_id.isascii() and result_id.isalnum()):
             return None
-        return await query(self._result, exchanges, result_id)
+        return await turn_files.query(self._result, exchanges, result_id)
 
     def context_tokens(self) -> int | None:
         """That of the model which is reading. A fallback or a local server may hold less than the config says."""
@@ -67,8 +67,12 @@ class Archive:
             return self._job.long_results[call.call_id]
         if call.whole_file and self._job.session_id:
             for kept in Attachment.objects.filter(session=self._job.session_id, pk=call.whole_file).only("file"):
-                with suppress(FileNotFoundError), kept.file.open() as file:
-                    return file.read().decode()
+                try:
+                    return read_file(kept.file.name).decode()
+                except FileNotFoundError:
+                    break
+                except Unavailable:
+                    return f"[The middle of this result cannot be read now, as the storage is down.]\n{call.result}"
         return f"[The middle of this result could not be kept. Only its start and end are here.]\n{call.result}"
 
     def _earlier(self, exchanges: tuple[Exchange, ...]) -> Readable:

@@ -15,7 +15,7 @@ from agents.files.results import Content, Unreadable
 from agents.runtime.images import NO_VISION, ModelCopy
 from agents.runtime.parts import FileRef
 from agents.runtime.tools import ResultFile
-from chatproject.core.database import query, transact
+from chatproject.core.storage import read_file, turn_files
 from conversations.models import Attachment
 from conversations.turns.job import Job
 
@@ -56,7 +56,7 @@ class TurnImages:
 
     async def read(self, ids: Collection[str]) -> dict[str, bytes]:
         if self._job.session_id:
-            return await query(_stored, self._job.session_id, ids)
+            return await turn_files.query(_stored, self._job.session_id, ids)
         # An image that one request leaves out is in no later one.
         for each in self._job.images.keys() - set(ids):
             del self._job.images[each]
@@ -75,7 +75,8 @@ class TurnImages:
         job, copy_id = self._job, uuid.uuid4()
         if job.session_id:
             fields = {"user_id": job.user_id, "session_id": job.session_id, "media_type": content.media_type}
-            await transact(Attachment.objects.create_with_file, content.image, id=copy_id, name=name[:255], **fields)
+            create = Attachment.objects.create_with_file
+            await turn_files.query(create, content.image, id=copy_id, name=name[:255], **fields)
         else:
             job.images[str(copy_id)] = content.image
         return FileRef(str(copy_id), name, content.media_type)
@@ -96,6 +97,6 @@ def _differences(name: str, copy: Content) -> Iterator[str]:
 def _stored(session_id: int, ids: Collection[str]) -> dict[str, bytes]:
     found = {}
     for attachment in Attachment.objects.filter(session=session_id, pk__in=ids).only("file"):
-        with suppress(FileNotFoundError), attachment.file.open() as file:
-            found[str(attachment.pk)] = file.read()
+        with suppress(FileNotFoundError):
+            found[str(attachment.pk)] = read_file(attachment.file.name)
     return found

@@ -33,9 +33,10 @@ from agents.runtime.parts import (
 )
 from agents.runtime.tools import OfferedTool, ResultFile
 from chatproject.core.background import spawn_in_language
-from chatproject.core.database import query, transact
+from chatproject.core.database import query
 from chatproject.core.late_imports import imported
 from chatproject.core.refusals import Refusal
+from chatproject.core.storage import turn_files
 from chatproject.core.tracing import is_tracing
 from conversations.bus import Payload, announce_session, bus, control_topic
 from conversations.models import Attachment, Source, Status
@@ -258,7 +259,7 @@ class TurnHooks(Hooks):
         if not self.job.session_id:
             return self._hand_over(file)
         try:
-            return await transact(self._keep, file)
+            return await turn_files.query(self._keep, file)
         except (OSError, DatabaseError):
             logger.exception("Turn %s could not keep a tool's file", self.job.turn_id)
             return None

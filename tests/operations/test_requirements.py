@@ -10,7 +10,7 @@ from django.conf import settings
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-PRODUCT = ["requirements.txt", "requirements-heic.txt", "requirements-local.txt"]
+PRODUCT = ["requirements.txt", "requirements-heic.txt", "requirements-local.txt", "requirements-s3.txt"]
 EVERYTHING = [*PRODUCT, "requirements-dev.txt"]
 LOCK = "requirements-lock.txt"
 providers_of = functools.cache(packages_distributions)

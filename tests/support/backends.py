@@ -41,7 +41,10 @@ class Backend:
     def start(self):
         with (self.folder / "log").open("a") as log:
             self.process = subprocess.Popen(self.command(), cwd=self.folder, user=self.user, stdout=log, stderr=log)
-        eventually(lambda: subprocess.run(self.ping(), capture_output=True).returncode == 0, 60)
+        eventually(self.is_up, 60)
+
+    def is_up(self):
+        return subprocess.run(self.ping(), capture_output=True).returncode == 0
 
     def stop(self):
         self.process.send_signal(self.stop_signal)

@@ -23,7 +23,8 @@ from agents.knowledge.failures import why_failed
 from agents.knowledge.search import MAX_QUERY_CHARS, search
 from agents.models import Document, KnowledgeBase
 from chatproject.core.database import release_connection
-from chatproject.core.refusals import NotFound
+from chatproject.core.refusals import NotFound, Unavailable
+from chatproject.core.storage import open_file
 from chatproject.core.text import storable
 
 FILES_PER_PAGE = 100
@@ -127,9 +128,9 @@ def _encoding_form(document: Document) -> encodings.EncodingForm | None:
     if not current:
         return None
     try:
-        with document.file.open():
-            return encodings.EncodingForm(document.file, current)
-    except FileNotFoundError:
+        with open_file(document.file.name) as original:
+            return encodings.EncodingForm(original, current)
+    except (FileNotFoundError, Unavailable):
         return None
 
 

@@ -10,6 +10,8 @@ import platformdirs
 from django.conf import settings
 from django.utils.translation import gettext as _
 
+from chatproject.core.environment import child_environment
+
 STARTER = "ibm-granite/granite-4.0-350m"
 EMBEDDER = "ibm-granite/granite-embedding-97m-multilingual-r2"
 _HUB_FILE = re.compile(r"hf:(?P<repo>\w[\w.-]*/\w[\w.-]*)/(?P<file>(\w[\w.+-]*/)*\w[\w.+-]*\.gguf)")
@@ -57,7 +59,9 @@ def download_embedder() -> Path:
 
 def _fetch(path: Path, source: list[str]) -> None:
     command = [sys.executable, "-m", "agents.llm.local.download", str(path), *source]
-    child = subprocess.run(command, cwd=settings.IMPORT_ROOT, stdout=subprocess.PIPE, text=True, errors="replace")
+    child = subprocess.run(
+        command, cwd=settings.IMPORT_ROOT, env=child_environment(), stdout=subprocess.PIPE, text=True, errors="replace"
+    )
     if child.returncode:
         raise LocalModelError(
             _("The local model could not be downloaded (%(cause)s). Run the `start` command again to retry.")

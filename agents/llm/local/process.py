@@ -14,6 +14,7 @@ from django.utils.translation import gettext as _
 
 from agents.llm.config import Endpoint
 from agents.llm.local.files import LocalModelError, model_file
+from chatproject.core.environment import child_environment
 
 DEFAULT_CONTEXT_TOKENS = 4096
 LOAD_SECONDS = 600  # enough to read a large model from a slow disk
@@ -31,6 +32,7 @@ class ServerProcess:
                 command,
                 bufsize=0,
                 cwd=settings.IMPORT_ROOT,
+                env=child_environment(),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,

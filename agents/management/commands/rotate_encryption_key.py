@@ -6,6 +6,7 @@ from django.core.management import CommandError
 
 from agents.config.key_rotation import add_key_to_file, reencrypt_all
 from agents.management.base import DatabaseCommand
+from chatproject.core import machines
 
 
 class Command(DatabaseCommand):
@@ -16,6 +17,11 @@ class Command(DatabaseCommand):
             raise CommandError(
                 "ENCRYPTION_KEYS holds one key. Put a new one (`openssl rand -base64 32`) and a comma before it, "
                 "restart every server, and run this again."
+            )
+        if not settings.ENCRYPTION_KEYS and settings.BUCKET and (others := machines.others()):
+            raise CommandError(
+                f"The server at {others[0]} would not get a key that is added to this machine's encryption.key. "
+                "List that file's keys in ENCRYPTION_KEYS on every machine, newest first, and run this again."
             )
         try:
             if not settings.ENCRYPTION_KEYS:

@@ -21,6 +21,7 @@ POLL_SECONDS = 0.25
 
 class Command(DatabaseCommand):
     help = "Make a knowledge base match a folder, and return when it can be searched. Safe while servers run."
+    uses_files = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("name", metavar="NAME", help="a knowledge base, from the admin or a config file")

@@ -14,10 +14,11 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 from mcp.client.stdio import StdioServerParameters
 
-from agents.placeholders import check_places
+from agents.placeholders import FOLDER, check_places, names_in_config
 from agents.runtime.snapshots import ServiceSnapshot
 from agents.tools.folders import make_home
 from agents.tools.mcp.failures import ServiceError
+from chatproject.core.machines import machines_with_own_tool_folders
 
 SUPERVISOR = Path(__file__).with_name("supervisor.py")
 
@@ -56,6 +57,10 @@ _CACHE_SETTINGS = {"npm_config_cache": "npm_config_userconfig", "UV_CACHE_DIR": 
 
 def launch_parameters(service: ServiceSnapshot, user_id: int | None, max_line_bytes: int) -> StdioServerParameters:
     """Makes the command's folder. Raises ServiceError."""
+    if FOLDER in names_in_config(service.stored_config) and machines_with_own_tool_folders():
+        raise ServiceError(
+            _("This service keeps users' files in DATA_DIR/tool-folders, which the server's machines do not share.")
+        )
     config = service.config
     given = config.get("env", {})
     path = _search_path(given)

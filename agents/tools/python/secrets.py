@@ -59,6 +59,9 @@ class Secrets:
             *key_texts(),
             *(str(database.get("PASSWORD") or "") for database in settings.DATABASES.values()),
             *secret_values({"url": settings.REDIS_URL}),
+            settings.BUCKET.get("access_key", ""),
+            settings.BUCKET.get("secret_key", ""),
+            os.environ.get("STORAGE_URL", ""),  # which may hold them escaped
             settings.SECRET_KEY,
             settings.EMAIL_HOST_PASSWORD or "",
             settings.METRICS_TOKEN,

@@ -6,6 +6,7 @@ from django.core.management import BaseCommand, CommandError, call_command
 from django.db import DatabaseError
 
 from chatproject.backups import BackupError, restore
+from chatproject.models import Machine
 from conversations.models.trigger import Pause, Trigger, pause_triggers
 
 
@@ -22,6 +23,7 @@ class Command(BaseCommand):
         except (BackupError, DatabaseError, OSError) as error:
             raise CommandError(str(error)) from None
         call_command("migrate", verbosity=0)
+        Machine.objects.all().delete()  # they serve the database that was backed up
         self.stdout.write(f"Restored {file}.")
         # The backup knows nothing of the times that have fired since, and may be a copy beside the real installation.
         if paused := pause_triggers(Trigger.objects.all(), Pause.RESTORED):

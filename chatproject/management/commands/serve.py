@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any
 
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError
 from django.db import connection
 from django.urls import get_resolver
@@ -21,8 +22,10 @@ from agents.knowledge.manual import update_manual
 from agents.knowledge.supervisor import keep_reading
 from agents.management.base import DatabaseCommand
 from chatproject.accounts.outbox import send_queued_mail
-from chatproject.core import tracing
+from chatproject.core import machines, storage, tracing
 from chatproject.core.background import keep_doing, spawn
+from chatproject.core.database import DatabaseThreads
+from chatproject.file_moves import require_moved_files
 from conversations.chats import retention
 from conversations.chats.deletion import finish_interrupted_deletions
 from conversations.triggers import backlog, firing, outcomes
@@ -52,9 +55,10 @@ class Command(DatabaseCommand):
 
     def handle(self, *, host: str, port: int, **options: Any) -> None:
         self.check()  # call_command skips it
+        listener = _listen(host, port)
+        _join_other_machines()
         update_manual()
         connection.close()
-        listener = _listen(host, port)
         # Imported late: it installs Twisted's reactor, which `--help` and a bad port have no need of.
         from chatproject.asgi import application
         from chatproject.serving.server import ChatServer
@@ -74,10 +78,20 @@ class Command(DatabaseCommand):
         server.loop.call_soon(_start_background_work, address)
         server.run()
         _limit_wait_for_threads()
+        machines.leave()
 
     def _announce(self, address: str) -> None:
         self.stdout.write(f"Agent Chat is at {address}/")
         self.stdout.flush()
+
+
+def _join_other_machines() -> None:
+    try:
+        machines.join()
+        if settings.BUCKET:
+            require_moved_files()
+    except (ImproperlyConfigured, OSError) as error:
+        raise CommandError(str(error)) from None
 
 
 def _start_background_work(address: str) -> None:
@@ -86,6 +100,9 @@ def _start_background_work(address: str) -> None:
     spawn(keep_reading())
     for work, every_seconds in SWEEPS:
         spawn(keep_doing(work, every_seconds))
+    spawn(keep_doing(partial(DatabaseThreads("beat", 1).query, machines.beat), machines.BEAT_SECONDS))
+    if settings.BUCKET:
+        spawn(keep_doing(storage.sweep_discarded, storage.SWEEP_SECONDS))
     if settings.EMAIL_URL:
         spawn(keep_doing(partial(send_queued_mail, settings.PUBLIC_URL or address), every_seconds=1))
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
+from django.core.files import File
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
@@ -14,6 +15,7 @@ from django.utils.translation import gettext_lazy as _
 from agents.admin.agent.buttons import NOT_PRESSED, to_release_page
 from chatproject.admin.double_clicks import respond_once
 from chatproject.admin.edits import GuardsEdits
+from chatproject.core.refusals import Unavailable
 from chatproject.core.yaml_files.reading import DocumentError
 from conversations.access import may_read
 from conversations.admin.readings import log_reading
@@ -21,10 +23,12 @@ from conversations.evals.admin.agent_pages import log_script_reading, run
 from conversations.evals.admin.forms import ScriptForm
 from conversations.evals.gate import objections_of
 from conversations.evals.models import ScriptChange, StoredScript
-from conversations.evals.transcripts import own_files, script_of
-from conversations.models import READ_CONVERSATIONS, Feedback, Message, Reading, Session, Status
+from conversations.evals.transcripts import file_names, own_files, script_of
+from conversations.models import READ_CONVERSATIONS, Attachment, Feedback, Message, Reading, Session, Status
 
 MAX_TRANSCRIBED_TURNS = 200  # each is a request to the model on every run
+
+Files = dict[Attachment, File]
 
 
 @admin.register(StoredScript)
@@ -108,42 +112,49 @@ class StoredScriptAdmin(GuardsEdits):
         ]
         return own + super().get_urls()
 
-    def _button(self, view: Callable[[HttpRequest, int], HttpResponse], source: str) -> Any:
-        def pressed(request: HttpRequest, pk: int) -> HttpResponse:
+    def _button(self, view: Callable[[HttpRequest, int, Files], HttpResponse], source: str) -> Any:
+        def pressed(request: Any, pk: int) -> HttpResponse:
             if request.method != "POST":
                 messages.warning(request, NOT_PRESSED)
                 return redirect(f"admin:conversations_{source}_change", pk)
-            return respond_once(request, lambda: view(request, pk))
+            try:
+                with own_files(_questions(source, pk), request.user) as files:
+                    return respond_once(request, lambda: view(request, pk, files))
+            except Unavailable as refusal:
+                messages.error(request, str(refusal))
+                return redirect(f"admin:conversations_{source}_change", pk)
 
         return self.admin_site.admin_view(pressed)
 
-    def from_session(self, request: HttpRequest, pk: int) -> HttpResponse:
+    def from_session(self, request: HttpRequest, pk: int, files: Files) -> HttpResponse:
         session = get_object_or_404(Session, pk=pk)
         self._require(request, may_read(request, session))
         log_reading(request, session, Reading.COPY)
         replies = session.messages.current().filter(role=Message.Role.ASSISTANT).exclude(turn__status=Status.RUNNING)
-        made = self._transcribe(request, replies, is_private=session.user_id != request.user.pk)
+        made = self._transcribe(request, replies, files, is_private=session.user_id != request.user.pk)
         return made or redirect("admin:conversations_session_change", pk)
 
-    def from_feedback(self, request: HttpRequest, pk: int) -> HttpResponse:
+    def from_feedback(self, request: HttpRequest, pk: int, files: Files) -> HttpResponse:
         self._require(request, request.user.has_perm("conversations.view_feedback"))
         feedback = get_object_or_404(Feedback, pk=pk)
         log_reading(request, feedback.message.session, Reading.COPY)
         replies = Message.objects.filter(pk=feedback.message_id)
-        return self._transcribe(request, replies) or redirect("admin:conversations_feedback_change", pk)
+        return self._transcribe(request, replies, files) or redirect("admin:conversations_feedback_change", pk)
 
     def _require(self, request: HttpRequest, may_see_source: bool) -> None:
         if not (may_see_source and self.has_change_permission(request)):
             raise PermissionDenied
 
-    def _transcribe(self, request: Any, replies: QuerySet[Message], is_private: bool = False) -> HttpResponse | None:
+    def _transcribe(
+        self, request: Any, replies: QuerySet[Message], files: Files, is_private: bool = False
+    ) -> HttpResponse | None:
         if not 0 < replies.count() <= MAX_TRANSCRIBED_TURNS:
             messages.error(request, _("A script is made of 1 to %d finished replies.") % MAX_TRANSCRIBED_TURNS)
             return None
         related = replies.select_related("turn", "parent", "feedback", "session")
         exchanges = list(related.prefetch_related("parent__attachments"))
-        files = own_files(exchanges, request.user)
-        stored = script_of(exchanges, files)
+        names = file_names(exchanges, files)
+        stored = script_of(exchanges, names)
         if is_private:  # its name is shown to everybody, so that must quote nothing
             stored.is_private, stored.name = True, _("From session %s") % related[0].session_id
         try:
@@ -157,9 +168,8 @@ class StoredScriptAdmin(GuardsEdits):
             return redirect("admin:publishing_storedscript_change", earlier.pk)
         _note(request, stored, ScriptChange.Kind.ADDED)
         stored.save()
-        for attachment, name in files.items():
-            with attachment.file.open() as original:
-                stored.add_file(name, original.read())
+        for attachment, name in names.items():
+            stored.add_file(name, files[attachment].read())
         self.log_addition(request, stored, [{"added": {}}])
         messages.success(request, _("Here is the script. Say under “expect” what a good reply looks like."))
         if not is_private:
@@ -167,6 +177,12 @@ class StoredScriptAdmin(GuardsEdits):
                 request, _("All staff who may change agents can read it and its files. Take out anything private.")
             )
         return redirect("admin:publishing_storedscript_change", stored.pk)
+
+
+def _questions(source: str, pk: int) -> QuerySet[Message]:
+    if source == "session":
+        return Message.objects.filter(session=pk).current()
+    return Message.objects.filter(pk__in=Feedback.objects.filter(pk=pk).values("message__parent"))
 
 
 def _note(request: HttpRequest, script: StoredScript, kind: str) -> None:

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from agents.management.base import DatabaseCommand
 from chatproject.core.deletion import delete_in_batches
+from chatproject.core.storage import StoreError, delete_discarded
 from conversations.audit.retention import delete_records, expired_records
 from conversations.chats import retention
 from conversations.chats.deletion import closed_chats
@@ -19,6 +20,7 @@ class Command(DatabaseCommand):
         "Delete chats unused for RETENTION_DAYS, audit records older than AUDIT_RETENTION_DAYS, "
         "uploads that were never sent, and expired logins. Usage stays."
     )
+    uses_files = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--dry-run", action="store_true", help="Count what would go, and delete nothing.")
@@ -44,6 +46,11 @@ class Command(DatabaseCommand):
         if not dry_run:
             delete_in_batches(closed_chats())  # those whose deletion was interrupted
         self.apply_to_audit(audit_days, dry_run)
+        try:
+            while not dry_run and delete_discarded():
+                pass
+        except StoreError as error:
+            raise CommandError(f"{error} A server, or the next run, deletes the files that are left.") from None
 
     def apply_to_audit(self, days: int, dry_run: bool) -> None:
         cutoff = timezone.now() - timedelta(days)

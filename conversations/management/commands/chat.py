@@ -23,6 +23,7 @@ LIMITS = {"repeat": 1000, "parallel": 50}  # a slip of the finger must not run u
 
 class Command(DatabaseCommand):
     help = "Chat with an agent, or run scripted chats."
+    uses_files = True
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("text", nargs="*", help="the message; without it, read stdin or run a prompt loop")
