@@ -1,0 +1,151 @@
+"""One process with its files in a real S3-compatible store, which also fails."""
+
+import io
+
+import pytest
+from django.core.files.base import ContentFile
+from django.core.files.storage import FileSystemStorage
+from django.core.management import CommandError, call_command
+from django.urls import reverse
+
+from agents.models import Document, KnowledgeBase, LLMConfig
+from chatproject.core import machines
+from chatproject.core.storage import StoreError, all_names, read_file, sweep_discarded
+from chatproject.file_moves import named_files
+from conversations.evals.models import ScriptAttachment
+from conversations.models import Attachment
+from tests.files.samples import png
+from tests.knowledge.files import add, read_all, states, without_reader_process
+from tests.support.provider import calls, says, tool_results
+from tests.support.waiting import free_port
+from tests.turns.test_long_results import search_last_result
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+@pytest.fixture
+def down(seaweed, storage_url):
+    return storage_url.replace(f":{seaweed.port}/", f":{free_port()}/")
+
+
+def run(*arguments):
+    output = io.StringIO()
+    call_command(*arguments, skip_checks=False, stdout=output, stderr=output)
+    return output.getvalue()
+
+
+def keep(owner, data):
+    return Attachment.objects.create_with_file(data, user=owner, name="a.txt")
+
+
+def test_a_chats_files_outlast_an_outage_and_go_with_the_chat(
+    bucket, use_storage, storage_url, down, server, api, chat, agent, owner, provider, client, caplog, settings
+):
+    def upload(name, data):
+        return api.post("/api/attachments", data={"agent": agent.slug}, files={"file": (name, data)})
+
+    LLMConfig.objects.update(vision=True)
+    agent.mcp_services.create(name="tools", protocol="python", config={"module": "tests.storage.tools"})
+    provider.will(calls(("draw", {}), ("recite", {})), search_last_result, says("Done."))
+    photo = upload("photo.png", png()).json()
+    assert chat.ask(attachments=[photo["id"]]).ending == "complete"
+    assert "4711" in tool_results(provider.requests[-1])[-1]
+    assert str(provider.requests[-1]).count("data:image/png") == 2
+    share = api.post(f"{chat.url}/share", json={"with_files": True}).json()["url"].rpartition("/")[2]
+    assert api.post(f"/api/shared/{share}/copy").status_code == 201
+    owner.is_staff = owner.is_superuser = True
+    owner.save()
+    client.force_login(owner)
+    client.post(reverse("admin:script_from_session", args=[chat.id]))
+    assert ScriptAttachment.objects.get().data == api.get(photo["url"]).content
+    before = set(all_names())
+    assert before == named_files() and not settings.MEDIA_ROOT.exists()
+
+    use_storage(down)
+    refused = [upload("photo.png", png()), api.get(photo["url"]), api.post(f"/api/shared/{share}/copy")]
+    assert [each.status_code for each in refused] == [503] * 3
+    assert "cannot reach its stored files" in refused[1].text and named_files() == before
+    assert api.chat(agent).ask().ending == "complete"
+    assert api.delete(chat.url).is_success
+    server.end_turns()
+    server.run(sweep_discarded())
+    assert "it does not answer" in caplog.text and settings.BUCKET["secret_key"] not in caplog.text
+
+    use_storage(storage_url)
+    assert set(all_names()) == before
+    run("apply_retention")
+    assert set() < set(all_names()) == named_files() < before  # those of the copy
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "cause"),
+    [
+        ("/files/", "/nothing/", "there is no such bucket"),
+        ("TESTKEY", "OTHER", "does not know the access key"),
+        ("/+=", "", "secret key in STORAGE_URL is wrong"),
+    ],
+)
+def test_a_wrong_setting_stops_the_start_and_leaves_documents_waiting(
+    bucket, use_storage, storage_url, seaweed, monkeypatch, right, wrong, cause
+):
+    without_reader_process(monkeypatch)
+    base = KnowledgeBase.objects.create(name="handbook")
+    add(base, leave="Leave lasts 26 weeks.")
+    use_storage(storage_url.replace(right, wrong))
+    for attempt in (machines.join, read_all):
+        with pytest.raises(StoreError, match=cause) as failure:
+            attempt()
+        assert seaweed.password not in str(failure.value)
+    assert Document.objects.values_list("status", "attempts").get() == ("waiting", 0)
+    use_storage(storage_url)
+    read_all()
+    assert states(base) == [("leave.md", "ready")]
+
+
+def test_files_move_to_the_bucket_beside_a_running_server_and_back(use_storage, storage_url, owner, settings):
+    disk = use_storage("")
+    machines.join()
+    kept, deleted, cut_off = (keep(owner, data) for data in (b"kept", b"deleted", b"cut off"))
+    bucket = use_storage(storage_url)
+    bucket.save(cut_off.file.name, ContentFile(b"cut"))
+    assert "3 copied" in run("move_files", "to-bucket")
+    with pytest.raises(CommandError, match="still uses the originals"):
+        run("move_files", "to-bucket", "--delete")
+    with pytest.raises(CommandError, match="only one of this command and the running server"):
+        run("apply_retention")
+
+    use_storage("")
+    deleted.delete()
+    late = keep(owner, b"late")
+    machines.leave()
+    use_storage(storage_url)
+    with pytest.raises(CommandError, match="not yet in the bucket"):
+        run("serve", "--port", "0")
+    assert "1 copied, 2 there already" in run("move_files", "to-bucket", "--delete")
+    assert {name for name in all_names() if not name.startswith(machines.MARKS)} == named_files()
+    assert not any(FileSystemStorage().exists(name) for name in named_files())
+
+    machines.leave()
+    assert "3 copied" in run("move_files", "to-disk", "--delete")
+    assert not any(bucket.exists(name) for name in named_files())
+    disk = use_storage("")
+    assert [read_file(each.file.name) for each in (kept, cut_off, late)] == [b"kept", b"cut off", b"late"]
+    assert disk.path(kept.file.name).startswith(str(settings.MEDIA_ROOT))
+
+
+@pytest.mark.parametrize("there", [b"wrong", b"longer than it"])
+def test_an_original_whose_copy_differs_is_never_deleted(use_storage, storage_url, owner, there):
+    use_storage("")
+    name = keep(owner, b"right").file.name
+    use_storage(storage_url).save(name, ContentFile(there))
+    with pytest.raises(CommandError, match="originals of those that differ are kept"):
+        run("move_files", "to-bucket", "--delete")
+    assert read_file(name) == there
+    use_storage("")
+    assert read_file(name) == b"right"
+
+
+def test_a_backup_says_which_files_it_could_not_find(bucket, use_storage, owner, tmp_path):
+    keep(owner, b"in the bucket")
+    use_storage("")
+    assert "not in the storage: 1 of 1" in run("backup", tmp_path / "backup.zip")
