@@ -5,12 +5,14 @@ from io import BytesIO
 from xml.etree.ElementTree import fromstring
 
 import pytest
+from django.utils import translation
 from python_calamine import CalamineWorkbook
 
 from agents.runtime.result_tables import ResultTable
 from agents.tables import engine
 from agents.tables.charts import chart_problem, chart_svg
 from agents.tables.queries import run_query
+from agents.tools.builtin.tables import Query, query_tables
 from tests.tables.samples import Read
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -137,3 +139,12 @@ def test_odd_figures_can_be_drawn(chart, values):
 )
 def test_a_result_that_cannot_be_drawn(chart, kind, rows, told):
     assert told in chart_problem(chart, result(chart, kind, *rows))
+
+
+async def test_the_file_of_a_chart_is_titled_in_the_user_s_language(table):
+    async def load_rows(_tables):
+        return table.content.parquets
+
+    with translation.override("zh-hans"):
+        answer = await query_tables(table.tables, load_rows).run(Query(sql="select region, amount from t", chart="bar"))
+    assert "柱状图" in answer.files[-1].data.decode()

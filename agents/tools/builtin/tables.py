@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextvars import copy_context
 
+from django.utils import translation
 from pydantic import BaseModel, Field
 
 from agents.runtime.builtins import BuiltinTool
@@ -41,7 +41,8 @@ def query_tables(tables: Sequence[NamedTable], load_rows: RowLoader) -> BuiltinT
                     "A file was changed during this reply. Ask the user to send their message again.", "error"
                 )
             stop = Future[None]()
-            work = _workers.submit(copy_context().run, run_query, query.sql, query.chart, tables, parquets, stop)
+            in_language = translation.override(translation.get_language())  # for the chart's title
+            work = _workers.submit(in_language(run_query), query.sql, query.chart, tables, parquets, stop)
             try:
                 return await asyncio.wrap_future(work)
             finally:
