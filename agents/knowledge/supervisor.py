@@ -11,10 +11,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from django.db.models import QuerySet
-
 from agents.models import Document
-from chatproject.core import prepared
 from chatproject.core.database import OUTAGES, query
 
 logger = logging.getLogger(__name__)
@@ -32,16 +29,10 @@ async def keep_reading() -> None:
 
 
 def _has_work() -> bool:
-    if not _unfinished.one():
+    unfinished = [Document.Status.WAITING, Document.Status.READING, Document.Status.REMOVED]
+    if not Document.objects.filter(status__in=unfinished).exists():  # all that an idle server asks
         return False
     return Document.objects.claimable().exists() or Document.objects.removed().exists()
-
-
-@prepared.Select
-def _unfinished() -> QuerySet[Document, tuple[int]]:
-    """All that an idle server asks."""
-    statuses = [Document.Status.WAITING, Document.Status.READING, Document.Status.REMOVED]
-    return Document.objects.filter(status__in=statuses).values_list("pk")[:1]
 
 
 async def _run_worker() -> bool:

@@ -8,8 +8,8 @@ from django.utils.translation import gettext as _
 
 from agents.rules.conditions import Condition, InvalidCondition, Unjudgeable, parsed
 from agents.tools.arguments import Path, is_allowed_at
-from agents.tools.loose_json import as_list, as_object
-from agents.tools.schemas import resolve_reference
+from agents.tools.loose_json import as_object
+from agents.tools.schemas import with_parts
 
 ALL_ARGUMENTS = "arguments"  # for names that are no identifiers: arguments["dry-run"]
 
@@ -86,15 +86,7 @@ def _with_defaults(value: Any, node: Any, root: dict[str, Any]) -> Any:
 
 def _parts(node: Any, root: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """A schema, and all that it refers to or offers as alternatives."""
-    waiting, seen = [node], set()
-    while waiting:
-        node = waiting.pop()
-        if isinstance(node, dict) and id(node) not in seen:
-            seen.add(id(node))
-            yield node
-            waiting += [part for keyword in ("allOf", "anyOf", "oneOf") for part in as_list(node.get(keyword))]
-            if isinstance(node.get("$ref"), str):
-                waiting.append(resolve_reference(root, node["$ref"]))
+    return with_parts(node, root, ("allOf", "anyOf", "oneOf"))
 
 
 def unknown_names(when: str, schema: dict[str, Any]) -> list[str]:

@@ -13,9 +13,9 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from django.utils.translation import gettext as _
 
-from agents.files.tables.cells import clipped
 from agents.runtime.result_tables import ChartKind, ResultTable
 from agents.tables.limits import MAX_BARS, MAX_POINTS, MAX_SERIES
+from chatproject.core.text import shortened
 
 # Each has a contrast of at least 3 to 1 on white and on the dark theme's background.
 COLOURS = ("#17958a", "#d9730d", "#5b7fe8", "#d6558f", "#8a8f2a", "#9a6bd6")
@@ -106,7 +106,7 @@ def _legend(svg: Element, table: ResultTable) -> int:
         dashes = DASHES[place] if table.chart == "line" else "none"
         width = 2 if table.chart == "line" else 10
         _add(svg, "line", x1=0, x2=22, y1=y, y2=y, stroke=COLOURS[place], stroke_width=width, stroke_dasharray=dashes)
-        _add(svg, "text", clipped(name, 45), x=28, y=y + 4, font_weight=600)
+        _add(svg, "text", shortened(name, 45), x=28, y=y + 4, font_weight=600)
     return LINE * (len(table.columns) - 1) + 10
 
 
@@ -118,7 +118,7 @@ def _bars(svg: Element, table: ResultTable, top: int) -> int:
     room = max(40, 96 - 2.4 * longest)  # the rest is for the figures, even on a phone
     zero, y = scale.share(0) * room, top
     for label, *row in table.rows:
-        _add(svg, "text", clipped(label or "–", 45), x=0, y=y + 12)
+        _add(svg, "text", shortened(label or "–", 45), x=0, y=y + 12)
         y += LINE - 3
         for colour, value in zip(COLOURS, row, strict=False):
             end = scale.share(_number(value) or 0) * room
@@ -157,7 +157,7 @@ def _plot(svg: Element, table: ResultTable, top: int) -> int:
     _add(
         svg,
         "text",
-        clipped(table.columns[0], 45),
+        shortened(table.columns[0], 45),
         x=middle,
         y=top + PLOT + 2 * LINE,
         text_anchor="middle",
@@ -216,7 +216,7 @@ def _x_scale(table: ResultTable, xs: list[float]) -> Scale:
     if abs(middle - (low + high) / 2) < (high - low) / 10:
         chosen.add(middle)
     if table.kinds[0] == "text":
-        labels = [clipped(row[0] or "–", 12) for row in table.rows]
+        labels = [shortened(row[0] or "–", 12) for row in table.rows]
         if len(labels) * (max(map(len, labels)) + 1) <= 48:
             chosen = set(xs)
         return Scale(low, high, [(x, labels[int(x)]) for x in sorted(chosen)])

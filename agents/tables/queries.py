@@ -10,14 +10,14 @@ from pydantic import TypeAdapter
 
 from agents.files.isolation import run_isolated
 from agents.files.results import Unreadable
-from agents.files.tables.cells import clipped, pipe_row, some
+from agents.files.tables.cells import pipe_row, some
 from agents.files.tables.sql import identifier
 from agents.runtime.result_tables import Caution, ChartKind, ResultTable, Values
 from agents.runtime.tools import ResultFile, ToolResult
 from agents.tables.catalog import NamedTable, columns_of, mentions, note_text, notes_for
 from agents.tables.charts import chart_problem, chart_svg
 from agents.tables.limits import QUERY_SECONDS, SHOWN_CELL_CHARS, SHOWN_CHARS, SHOWN_ROWS
-from chatproject.core.text import storable_json
+from chatproject.core.text import shortened, storable_json
 
 TOO_HEAVY = f"The query was ended, since it took over {QUERY_SECONDS} seconds or too much memory. Make it simpler."
 MAX_NOTES = 20
@@ -85,7 +85,7 @@ def _reminder(tables: Sequence[NamedTable], used: Sequence[NamedTable]) -> list[
 
 
 def _clipped(row: Values, length: int) -> Values:
-    return tuple(value and clipped(value, length) for value in row)
+    return tuple(value and shortened(value, length) for value in row)
 
 
 def _first_rows(rows: Sequence[Values]) -> tuple[Values, ...]:

@@ -1,14 +1,13 @@
 """Objects and lists that a model wrote as JSON strings, which many do below the top of their arguments."""
 
 import json
-from collections.abc import Iterator
 from typing import Any
 
 import regex
 
 from agents.llm.values import plain_json
 from agents.tools.loose_json import as_list, as_object
-from agents.tools.schemas import resolve_reference
+from agents.tools.schemas import parts_of, with_parts
 
 # The way down to a value: each object or list on it, with the name or index that leads on.
 Path = tuple[tuple[Any, str | int], ...]
@@ -80,35 +79,21 @@ class _Place:
             meant = [option for option in options if not self._is_another_variant(option, value)] or options
             if meant and not any(self.is_allowed_by(option, depth) for option in meant):
                 return False
-        return all(self.is_allowed_by(part, depth) for part in self._parts(node))
-
-    def _parts(self, node: dict[str, Any]) -> list[Any]:
-        """The schemas that apply along with this one."""
-        parts = as_list(node.get("allOf"))
-        if isinstance(reference := node.get("$ref"), str):
-            return [*parts, resolve_reference(self._root, reference)]
-        return parts
+        return all(self.is_allowed_by(part, depth) for part in parts_of(node, self._root))
 
     def _is_another_variant(self, option: Any, value: Any) -> bool:
         """Whether an object's other fields, such as its `kind`, rule out this one of several alternatives."""
         if not isinstance(value, dict):
             return False
-        for node in self._with_parts(option):
+        for node in with_parts(option, self._root):
             if any(isinstance(name, str) and name not in value for name in as_list(node.get("required"))):
                 return True
             for name, field in as_object(node.get("properties")).items():
-                if name in value and not all(_is_among_choices(value[name], each) for each in self._with_parts(field)):
+                if name in value and not all(
+                    _is_among_choices(value[name], each) for each in with_parts(field, self._root)
+                ):
                     return True
         return False
-
-    def _with_parts(self, node: Any) -> Iterator[dict[str, Any]]:
-        waiting, seen = [node], set()
-        while waiting:
-            node = waiting.pop()
-            if isinstance(node, dict) and id(node) not in seen:
-                seen.add(id(node))
-                waiting += self._parts(node)
-                yield node
 
 
 def _is_among_choices(value: Any, node: dict[str, Any]) -> bool:

@@ -18,6 +18,7 @@ from agents.tools.pinning import record_refusal
 from agents.tools.redaction import MIN_CHARS, Redactor
 from chatproject.core.database import transact
 from chatproject.core.masking import MASK, mask_parameters
+from chatproject.core.text import shortened
 
 MAX_BODY_BYTES = 64 * 1024  # an error page may begin with a long stylesheet
 MAX_CHARS = 1000
@@ -35,8 +36,7 @@ def explanation(challenge: str, body: str, redactor: Redactor) -> str:
     pieces = [*_in_challenge(challenge), *_in_body(body[:MAX_BODY_BYTES], redactor)]
     masked = redactor.text("\n".join(pieces))  # before anything is cut or respaced
     lines = dict.fromkeys(_printable(line) for line in masked.split("\n"))
-    text = " · ".join(line for line in lines if line)
-    return text if len(text) <= MAX_CHARS else text[:MAX_CHARS] + "…"
+    return shortened(" · ".join(line for line in lines if line), MAX_CHARS)
 
 
 async def note_refused_call(service: ServiceSnapshot, tool: str, arguments: Any, status: int, said: str) -> None:

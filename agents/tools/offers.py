@@ -21,7 +21,7 @@ async def offer_of(service: ServiceSnapshot, caller: Caller, listing: Listing) -
     """Writes the listing down only if that would change something."""
     stored = await query(Stored.load, service, caller.user.pk)
     is_healthy = stored.was_checked_within(CONTACT_AGE) and not stored.last_error
-    if not is_healthy or not _is_recorded(listing, stored, varies_by_user=service.is_personal):
+    if not is_healthy or not stored.is_level_with(listing, varies_by_user=service.is_personal):
         await transact(record_listing, service, listing)
         stored = await query(Stored.load, service, caller.user.pk)
     return Offer(service, stored, listing)
@@ -38,7 +38,7 @@ async def failed_offer(service: ServiceSnapshot, caller: Caller, cause: str) -> 
 async def probe_of(service: ServiceSnapshot, listing: Listing) -> Probe:
     await transact(record_listing, service, listing)
     count = len(listing)
-    return Probe(True, ngettext("It has %(count)d tool.", "It has %(count)d tools.", count) % {"count": count}, count)
+    return Probe(True, ngettext("It has %(count)d tool.", "It has %(count)d tools.", count) % {"count": count})
 
 
 async def failed_probe(service: ServiceSnapshot, cause: str) -> Probe:
@@ -49,15 +49,3 @@ async def failed_probe(service: ServiceSnapshot, cause: str) -> Probe:
 async def note_failure(service: ServiceSnapshot, cause: str, *, stalled: bool = False) -> None:
     logger.warning("Service %r failed: %s", service.name, cause.partition("\n")[0])
     await transact(record_failure, service, cause, stalled=stalled)
-
-
-def _is_recorded(listing: Listing, stored: Stored, *, varies_by_user: bool) -> bool:
-    listed = {name: tool for name, tool in stored.tools.items() if tool.is_listed}
-    if listing.keys() - listed.keys() or (listed.keys() - listing.keys() and not varies_by_user):
-        return False
-    for name, definition in listing.items():
-        tool = listed[name]
-        is_accepted = definition.digest in tool.accepted_digests and (varies_by_user or not tool.pending_digest)
-        if not is_accepted and definition.digest != tool.pending_digest:
-            return False
-    return True

@@ -48,6 +48,16 @@ class Stored:
             for name, definition in listing.items()
         )
 
+    def is_level_with(self, listing: Listing, *, varies_by_user: bool) -> bool:
+        """Whether `record_listing` would change no tool."""
+        listed = {name: tool for name, tool in self.tools.items() if tool.is_listed}
+        if listing.keys() - listed.keys() or (listed.keys() - listing.keys() and not varies_by_user):
+            return False
+        return all(
+            listed[name].pending_digest == _pending_digest(listed[name], definition, varies_by_user=varies_by_user)
+            for name, definition in listing.items()
+        )
+
 
 def _signed_in_at(service: ServiceSnapshot, user_id: int | None) -> datetime | None:
     return tokens_of(service, user_id).values_list("connected_at", flat=True).first()
@@ -118,10 +128,18 @@ def _pin_missing_mark(tool: Tool, listed: Definition) -> None:
 
 def _compare(tool: Tool, listed: Definition, *, varies_by_user: bool) -> None:
     tool.is_listed, tool.obstacle = not listed.obstacle, listed.obstacle
+    pending = _pending_digest(tool, listed, varies_by_user=varies_by_user)
+    if pending != tool.pending_digest:
+        tool.pending_definition, tool.pending_digest = listed.stored if pending else None, pending
+
+
+def _pending_digest(tool: Tool, listed: Definition, *, varies_by_user: bool) -> str:
+    """That of the change which waits for staff, now that the server has listed this."""
     if listed.digest not in tool.accepted_digests:
-        tool.pending_definition, tool.pending_digest = listed.stored, listed.digest
-    elif not varies_by_user:  # the server has taken its change back
-        tool.pending_definition, tool.pending_digest = None, ""
+        return listed.digest
+    if varies_by_user:  # another user may still be shown the change
+        return tool.pending_digest
+    return ""  # the server has taken back any change
 
 
 def lock_service(service: ServiceSnapshot) -> MCPService | None:

@@ -5,6 +5,7 @@ schema, and the server still checks the arguments against its own.
 """
 
 import json
+from collections.abc import Iterator, Sequence
 from typing import Any
 from urllib.parse import unquote
 
@@ -94,6 +95,25 @@ def resolve_reference(root: Schema, reference: str) -> Any:
         children = {str(index): item for index, item in enumerate(node)} if isinstance(node, list) else node
         node = children.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(children, dict) else None
     return node
+
+
+def parts_of(node: Schema, root: Schema, keywords: Sequence[str] = ("allOf",)) -> list[Any]:
+    """The schemas that `node` lists under these keywords, and the one that it refers to."""
+    parts = [part for keyword in keywords for part in as_list(node.get(keyword))]
+    if isinstance(reference := node.get("$ref"), str):
+        parts.append(resolve_reference(root, reference))
+    return parts
+
+
+def with_parts(node: Any, root: Schema, keywords: Sequence[str] = ("allOf",)) -> Iterator[Schema]:
+    """A schema, its parts, and theirs in turn. Each comes once, so a circle of references ends."""
+    waiting, seen = [node], set()
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, dict) and id(node) not in seen:
+            seen.add(id(node))
+            yield node
+            waiting += parts_of(node, root, keywords)
 
 
 def _breadth(node: Schema) -> int:

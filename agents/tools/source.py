@@ -30,7 +30,6 @@ class Probe:
 
     ok: bool
     detail: str
-    tool_count: int = 0
     connect_required: bool = False
 
 

@@ -19,6 +19,11 @@ def whole_text(text: str) -> str:
     return storable(text)
 
 
+def shortened(text: str, max_chars: int) -> str:
+    """Unlike Django's Truncator, it changes no character, and counts them as a database does."""
+    return text if len(text) <= max_chars else f"{text[: max_chars - 1]}…"
+
+
 def storable_json(value: Any) -> Any:
     match value:
         case str():

@@ -4,7 +4,8 @@ import asyncio
 
 from django.conf import settings
 from django.contrib.auth import get_user
-from django.http import HttpRequest
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils.crypto import salted_hmac
 from ninja.errors import HttpError
 from ninja.security import HttpBearer
@@ -34,6 +35,13 @@ class TokenOrCookie(HttpBearer):
 
     async def authenticate(self, request: HttpRequest, token: str) -> User | None:
         return await query(APIToken.objects.user_for, token)
+
+
+def ask_for_login(request: HttpRequest, next_url: str) -> HttpResponse:
+    """For a route that takes a token or a cookie, and got neither. A program cannot use the login page."""
+    if "Authorization" in request.headers:
+        return JsonResponse({"error": "The token is not valid."}, status=401, headers={"WWW-Authenticate": "Bearer"})
+    return redirect_to_login(next_url)
 
 
 def bearer_token(authorization: str) -> str:

@@ -6,10 +6,9 @@ from functools import wraps
 from typing import Any
 from urllib.parse import urlsplit
 
-from django.contrib.auth.views import redirect_to_login
 from django.core.files import File
 from django.db.models.fields.files import FieldFile
-from django.http import Http404, HttpRequest, HttpResponse, JsonResponse, StreamingHttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 from django.utils.http import content_disposition_header, url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_safe
@@ -17,7 +16,7 @@ from django.views.decorators.http import require_safe
 from agents.files.names import safe_name
 from chatproject.core.refusals import NotFound, Unavailable
 from chatproject.core.storage import open_file, page_files
-from conversations.api.auth import TokenOrCookie
+from conversations.api.auth import TokenOrCookie, ask_for_login
 
 View = Callable[..., Any]
 
@@ -37,15 +36,9 @@ def download_view(view: View) -> View:
                 raise Http404 from None
             except Unavailable as refusal:
                 return HttpResponse(str(refusal), "text/plain; charset=utf-8", refusal.status)
-        if "Authorization" in request.headers:
-            return invalid_token()
-        return redirect_to_login(_place_after_login(request))
+        return ask_for_login(request, _place_after_login(request))
 
     return authenticated
-
-
-def invalid_token() -> JsonResponse:
-    return JsonResponse({"error": "The token is not valid."}, status=401, headers={"WWW-Authenticate": "Bearer"})
 
 
 def _place_after_login(request: HttpRequest) -> str:

@@ -6,7 +6,7 @@ from django.db.models import CharField, Model
 from django.utils import translation
 
 from chatproject.core.actors import current_actor
-from chatproject.core.text import storable
+from chatproject.core.text import shortened, storable
 from conversations.audit.values import kept_changes
 from conversations.audit.watched import WATCHED
 from conversations.models import AuditRecord
@@ -31,8 +31,7 @@ def unsaved_record(**fields: Any) -> AuditRecord:
     """No name or value may be the reason that a write fails."""
     for name, value in fields.items():
         if value is not None and (length := _LENGTHS.get(name)):
-            text = storable(str(value))
-            fields[name] = text if len(text) <= length else f"{text[: length - 1]}…"
+            fields[name] = shortened(storable(str(value)), length)
         elif name in ("changes", "details"):
             fields[name] = kept_changes(value) if value else None
     return AuditRecord(**fields)

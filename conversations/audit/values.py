@@ -14,6 +14,7 @@ from typing import Any
 
 from agents.tools.redaction import Redactor
 from chatproject.core.masking import MASK
+from chatproject.core.secret_names import plain_name
 from chatproject.core.text import storable
 
 MIN_KEY_CHARS = 12  # anything shorter could be an amount, or a local model's "none"
@@ -116,8 +117,7 @@ class _Copier:
 
 @lru_cache(maxsize=1024)  # the rows of a long list have the same names
 def _has_words(name: str, pattern: re.Pattern[str]) -> bool:
-    words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", name).strip("_").lower()
-    return bool(pattern.search(words))
+    return bool(pattern.search(plain_name(name)))
 
 
 def _is_wording(value: Any) -> bool:

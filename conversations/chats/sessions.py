@@ -43,10 +43,8 @@ def new_session(
     return Session.objects.create(user=user, agent=agent, title=checked_title(title), is_listed=is_listed)
 
 
-async def create_session(
-    user: User, agent_slug: str, *, title: str = "", is_listed: bool = True, for_testing: bool = False
-) -> Session:
-    session = await transact(new_session, user, agent_slug, title, is_listed, for_testing)
+async def create_session(user: User, agent_slug: str) -> Session:
+    session = await transact(new_session, user, agent_slug)
     announce_session(user.pk, session.pk)
     return session
 

@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from django.db import InterfaceError, OperationalError
 from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
@@ -15,7 +14,7 @@ from agents.versions.settings import after_use
 from chatproject.accounts.models import User
 from chatproject.core.actors import acting
 from chatproject.core.background import spawn_in_language
-from chatproject.core.database import transact
+from chatproject.core.database import OUTAGES, transact
 from chatproject.core.refusals import Conflict, ShuttingDown
 from chatproject.core.text import storable_json
 from conversations.evals.models import Outcome, Run, RunQuerySet, StoredScript
@@ -51,7 +50,7 @@ class PlannedRun:
         work = asyncio.create_task(run_trials(self.trials, self.user, self.run.repeat, parallel, keep))
         try:
             while not (await asyncio.wait([work], timeout=HEARTBEAT_SECONDS))[0]:
-                with suppress(OperationalError, InterfaceError):
+                with suppress(*OUTAGES):
                     if not await transact(self._ongoing().update, heartbeat_at=Now()):
                         raise Conflict(_("The run was stopped."))
             work.result()

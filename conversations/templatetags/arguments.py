@@ -9,6 +9,7 @@ from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
 from agents.runtime.key_order import in_key_order
+from chatproject.core.text import shortened
 from conversations.chats.unseen import revealed
 from conversations.templatetags.chat import as_json
 
@@ -104,8 +105,7 @@ def _field(name: str, value: Any) -> str:
 
 
 def _one_line(text: str) -> str:
-    line = BLANKS.sub(" ", text).strip(" ")
-    return line if len(line) <= MAIN_CHARS else f"{line[: MAIN_CHARS - 1]}…"
+    return shortened(BLANKS.sub(" ", text).strip(" "), MAIN_CHARS)
 
 
 def _last_word(name: str) -> str:

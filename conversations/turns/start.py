@@ -28,7 +28,7 @@ from agents.tools.toolbox import open_toolbox
 from chatproject.accounts.models import User
 from chatproject.core import prepared
 from chatproject.core.refusals import Conflict, NotFound, OverLimit, Refusal, TooLarge
-from chatproject.core.text import storable
+from chatproject.core.text import shortened, storable
 from conversations.access import agent_of, snapshot_for
 from conversations.models import Attachment, Delivery, Message, Session, Source, Status, Turn
 from conversations.models.turn import HEARTBEAT_TIMEOUT
@@ -211,8 +211,7 @@ def _counts(user_id: int, since: datetime) -> QuerySet[User, tuple[int, int]]:
 
 
 def title_from(text: str) -> str:
-    title = " ".join(text[:1000].split())
-    return title if len(title) <= TITLE_CHARS else f"{title[: TITLE_CHARS - 1]}…"
+    return shortened(" ".join(text[:1000].split()), TITLE_CHARS)
 
 
 def _branch_off(replaced: Message) -> int | None:

@@ -34,7 +34,7 @@ from agents.runtime.parts import (
 )
 from agents.runtime.reply import Call
 from agents.runtime.snapshots import LLMSnapshot
-from chatproject.core.text import whole_text
+from chatproject.core.text import shortened, whole_text
 from chatproject.core.tracing import mark_failed, tracer
 from conversations.turns.job import Ending, Job
 
@@ -258,7 +258,7 @@ def _text(text: str) -> Json:
 
 
 def _clipped(text: str) -> str:
-    return text if len(text) <= MAX_TEXT_CHARS else f"{text[:MAX_TEXT_CHARS]}…"
+    return shortened(text, MAX_TEXT_CHARS)
 
 
 def _json(value: object) -> str:

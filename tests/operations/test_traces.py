@@ -122,7 +122,7 @@ def test_content_is_exported_when_asked_for(transactional_db, receiver, provider
     (response,) = json.loads(answered.attributes["gen_ai.input.messages"])[0]["parts"]
     assert request["id"] == response["id"] == call.attributes["gen_ai.tool.call.id"]
     assert response["response"] == call.attributes["gen_ai.tool.call.result"]
-    assert len(call.attributes["gen_ai.tool.call.arguments"]) == 10_001
+    assert len(call.attributes["gen_ai.tool.call.arguments"]) == 10_000
 
 
 def test_a_judge_is_not_traced_as_the_agent_that_it_grades(transactional_db, receiver, provider, agent, tmp_path):

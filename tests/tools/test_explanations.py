@@ -40,4 +40,4 @@ def test_a_secret_is_masked_however_it_is_written(body):
 
 def test_a_long_body_is_cut_after_masking():
     said = explanation("", "x" * (MAX_CHARS - 5) + SECRET + "y" * 10**6, Redactor([SECRET]))
-    assert said.endswith("x***yy…") and len(said) == MAX_CHARS + 1
+    assert said.endswith("x***y…") and len(said) == MAX_CHARS

@@ -12,13 +12,14 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from agents.files.tables.cells import PART_ROWS, Cell, Sheet, address, clipped, filled, line_of, one_line, some
+from agents.files.tables.cells import PART_ROWS, Cell, Sheet, address, filled, line_of, one_line, some
 from agents.files.tables.columns import TEXT, Typing, as_text, typings
 from agents.files.tables.description import CautionKind, Column, Note, Table
 from agents.files.tables.kinds import kind_of
 from agents.files.tables.layout import Region, column_names
 from agents.files.tables.sql import connect, identifier, unique
 from agents.files.tables.totals import Totals, find_totals
+from chatproject.core.text import shortened
 
 FIRST_ROWS = 5
 MAX_NAME_CHARS = 100
@@ -76,7 +77,7 @@ def _build(sheet: Sheet, region: Region, numbers: list[int]) -> tuple[Table, byt
 
 def lines_around(region: Region) -> list[str]:
     rows = region.at(region.above + region.below)
-    lines = [clipped(line_of(row), 300) for row in rows[:MAX_LINES]]
+    lines = [shortened(line_of(row), 300) for row in rows[:MAX_LINES]]
     if len(rows) > MAX_LINES:
         lines.append(f"({len(rows) - MAX_LINES:,} more lines were left out)")
     return lines
@@ -88,7 +89,7 @@ def _odd_values(cells: Sequence[Cell], typing: Typing) -> Iterable[str]:
 
 def _odd_note(name: str, spare: str, cells: Sequence[Cell], typing: Typing, numbers: list[int]) -> Note:
     odd = [(number, cell) for number, cell in zip(numbers, cells, strict=True) if cell in typing.odd]
-    examples = some((f"{clipped(one_line(cell), 40)!r} in row {number + 1}" for number, cell in odd), len(odd))
+    examples = some((f"{shortened(one_line(cell), 40)!r} in row {number + 1}" for number, cell in odd), len(odd))
     text = f"is NULL where a cell held something else, so sums skip these: {examples}. They are in {identifier(spare)}."
     return Note(text, name, "odd_values", len(odd))
 
@@ -108,7 +109,7 @@ def _sheet_notes(sheet: Sheet, region: Region) -> Iterator[Note]:
 def _total_notes(region: Region, totals: Totals) -> Iterator[Note]:
     def quoted(places: list[int]) -> str:
         numbers = (region.body[place] for place in places)
-        rows = (f"row {number + 1} ({clipped(line_of(region.rows[number]), 200)})" for number in numbers)
+        rows = (f"row {number + 1} ({shortened(line_of(region.rows[number]), 200)})" for number in numbers)
         return some(rows, len(places), MAX_QUOTED_ROWS)
 
     if totals.certain:
@@ -162,4 +163,4 @@ def _stored(columns: dict[Column, Iterable[str]]) -> tuple[bytes, list[list[str]
         }
         typed = database.read_csv(str(source), auto_detect=False, header=False, columns=types, **dialect)
         typed.write_parquet(str(target), compression="zstd")
-        return target.read_bytes(), [[clipped(one_line(cell), 60) for cell in row] for row in first]
+        return target.read_bytes(), [[shortened(one_line(cell), 60) for cell in row] for row in first]

@@ -93,10 +93,6 @@ def pipe_row(cells: Iterable[Cell]) -> str:
     return "| {} |".format(" | ".join(one_line(cell).replace("|", "\\|") for cell in cells))
 
 
-def clipped(text: str, length: int) -> str:
-    return text if len(text) <= length else f"{text[:length]}…"
-
-
 def some(items: Iterable[str], count: int, most: int = 3) -> str:
     """The first few of `count` items."""
     first = [item for item, _ in zip(items, range(most), strict=False)]

@@ -10,9 +10,10 @@ from itertools import chain, repeat
 from string import ascii_letters
 from typing import TypeVar, cast
 
-from agents.files.tables.cells import NO_VALUE, PART_ROWS, Cell, Measure, clipped, digits, shown
+from agents.files.tables.cells import NO_VALUE, PART_ROWS, Cell, Measure, digits, shown
 from agents.files.tables.dates import LAST_SHORT_YEAR, ORDERS, has_short_year, read_clock, read_date
 from agents.files.tables.numbers import CURRENCY, MARKS, Mark, Number, is_number, read_number
+from chatproject.core.text import shortened
 
 TEXT = "VARCHAR"
 MAX_WHOLE_DIGITS = 18  # what a BIGINT always holds. Longer numbers are identifiers
@@ -209,7 +210,7 @@ def _partly_numbers(counts: Counter[Cell], numbers: Collection[Cell], proof: Map
     count = sum(counts[cell] for cell in numbers)
     if count * 2 < counts.total():
         return None
-    example = clipped(next(shown(cell) for cell in counts if cell not in numbers), 40)
+    example = shortened(next(shown(cell) for cell in counts if cell not in numbers), 40)
     note = f"stays text, since {counts.total() - count:,} of its values are not numbers, such as {example!r}."
     return Typing(
         notes=[f"{note} TRY_CAST would skip those, so say so if you use it."], non_numbers=counts.total() - count

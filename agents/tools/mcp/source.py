@@ -81,7 +81,7 @@ async def probe(service: ServiceSnapshot, caller: Caller) -> Probe:
     words = {INSTRUCTIONS: _("instructions"), READ_RESOURCE: _("resources"), PROMPTS: _("prompts")}
     if features := [word for name, word in words.items() if name in connection.listing]:
         detail += " " + _("It also has: %s.") % ", ".join(features)
-    return Probe(True, detail, count)
+    return Probe(True, detail)
 
 
 async def shut_down() -> None:

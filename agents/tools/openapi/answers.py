@@ -14,6 +14,7 @@ from agents.tools.explanations import explanation
 from agents.tools.openapi.plans import essence, is_json
 from agents.tools.redaction import Redactor
 from agents.tools.results import MAX_FILE_BYTES, result_of
+from chatproject.core.text import shortened
 
 MAX_TEXT_BYTES = 9 * 2**20  # a result keeps this much whole
 MAX_ERROR_CHARS = 10_000
@@ -90,7 +91,7 @@ class Answer:
         if not is_json(self.media_type):
             return self.said(redactor)
         text = redactor.text(_compact(self._text()))  # before it is cut
-        return text if len(text) <= MAX_ERROR_CHARS else text[:MAX_ERROR_CHARS] + "…"
+        return shortened(text, MAX_ERROR_CHARS)
 
     def _text(self) -> str:
         data = self.body[:MAX_TEXT_BYTES]

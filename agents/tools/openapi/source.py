@@ -59,7 +59,7 @@ async def probe(service: ServiceSnapshot, caller: Caller) -> Probe:
         sentences.append(found % {"count": count, "hosts": ", ".join(reading.origins)})
     if reading.left_out:
         sentences += [_("Left out:"), *reading.left_out]
-    return Probe(not reading.faults, " ".join(sentences + reading.faults), count)
+    return Probe(not reading.faults, " ".join(sentences + reading.faults))
 
 
 async def shut_down() -> None:

@@ -21,12 +21,12 @@ from agents.tools.caller import Caller
 from agents.tools.prompts import PromptError, PromptList, ServerPrompt, fill_in, list_prompts
 from agents.versions.snapshots import agent_snapshot
 from chatproject.core.database import query
-from chatproject.core.refusals import NotFound
-from conversations.access import agent_of, own_chat, snapshot_for
+from conversations.access import own_chat, snapshot_for
 from conversations.chats.notices import notice_text
 from conversations.chats.sessions import usable_agent
 from conversations.pages import unsent
 from conversations.pages.http import PageRequest, dialog, is_scripted, page_view
+from conversations.turns.start import open_agent
 
 MAX_ARGUMENT_CHARS = 100_000
 MENDED_ON_ACCOUNT_PAGE = ("connect_required", "key_required", "key_refused", "key_doubtful")
@@ -98,9 +98,7 @@ def _services(request: PageRequest, session_id: int | None) -> tuple[ServiceSnap
     if session_id is None:
         return agent_snapshot(usable_agent(request.user, request.POST.get("agent", ""))).services
     session = own_chat(request.user, session_id)
-    if not (agent := agent_of(request.user, session)):
-        raise NotFound(_("This chat's agent is no longer open to you. You can still read the chat."))
-    return snapshot_for(request.user, session, agent, None).services
+    return snapshot_for(request.user, session, open_agent(request.user, session), None).services
 
 
 def _group(listed: PromptList) -> dict[str, Any]:

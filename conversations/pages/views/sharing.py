@@ -7,7 +7,6 @@ from typing import Any
 
 from asgiref.sync import sync_to_async
 from django.contrib import messages
-from django.contrib.auth.views import redirect_to_login
 from django.core.paginator import Page, Paginator
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, QueryDict
 from django.shortcuts import redirect, render
@@ -27,8 +26,8 @@ from chatproject.core.database import query
 from chatproject.core.refusals import NotFound, Refusal
 from chatproject.core.repeats import RepeatKey
 from conversations.access import own_chat
-from conversations.api.auth import TokenOrCookie, user_key
-from conversations.api.downloads import Download, download_view, invalid_token
+from conversations.api.auth import TokenOrCookie, ask_for_login, user_key
+from conversations.api.downloads import Download, download_view
 from conversations.chats.sources import SourceList
 from conversations.markdown import link_footnotes
 from conversations.models import Attachment, SharedExchange, Status
@@ -115,9 +114,7 @@ def unshare(request: PageRequest, session_id: int) -> HttpResponse:
 async def shared(request: HttpRequest, key: str) -> HttpResponseBase:
     if user := await TokenOrCookie()(request):
         return await sync_to_async(_shared_page)(request, user, key)
-    if "Authorization" in request.headers:
-        return invalid_token()
-    return redirect_to_login(request.get_full_path())
+    return ask_for_login(request, request.get_full_path())
 
 
 def _shared_page(request: HttpRequest, reader: User, key: str) -> HttpResponse:

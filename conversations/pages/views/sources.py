@@ -3,7 +3,6 @@
 import uuid
 from dataclasses import dataclass
 
-from django.contrib.auth.views import redirect_to_login
 from django.db.models.functions import Length, Substr
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
@@ -19,8 +18,8 @@ from chatproject.accounts.models import User
 from chatproject.core.database import query
 from chatproject.core.refusals import NotFound
 from conversations.access import readable_bases
-from conversations.api.auth import TokenOrCookie
-from conversations.api.downloads import Download, download_view, invalid_token, stored_file
+from conversations.api.auth import TokenOrCookie, ask_for_login
+from conversations.api.downloads import Download, download_view, stored_file
 from conversations.models import Attachment
 from conversations.pages.http import number
 
@@ -56,9 +55,7 @@ class Excerpt:
 async def passage(request: HttpRequest, holder: str, document_id: int, start: int, end: int) -> HttpResponseBase:
     if user := await TokenOrCookie()(request):
         return await query(_passage_page, request, user, holder, document_id, start, end)
-    if "Authorization" in request.headers:
-        return invalid_token()
-    return redirect_to_login(request.get_full_path() + "#passage")
+    return ask_for_login(request, request.get_full_path() + "#passage")
 
 
 @download_view

@@ -26,7 +26,7 @@ async def probe(config, **fields):
 
 async def test_a_healthy_service_has_its_tools_recorded_and_no_process_left(unruly):
     result, service = await probe(unruly.config)
-    assert (result.ok, result.tool_count, await service.tools.acount()) == (True, 1, 1)
+    assert result.ok and "1 tool" in result.detail and await service.tools.acount() == 1
     assert is_gone(int(unruly.logged("started")[0].split()[1]))
 
 

@@ -15,8 +15,9 @@ from agents.tools.openapi.reading import swagger
 from agents.tools.openapi.reading.arguments import Arguments
 from agents.tools.openapi.reading.problems import Unusable
 from agents.tools.openapi.reading.references import References
-from agents.tools.openapi.reading.schemas import Inliner, TooLarge, shortened
+from agents.tools.openapi.reading.schemas import Inliner, TooLarge
 from agents.tools.openapi.reading.syntax import as_text
+from chatproject.core.text import shortened
 
 Node = dict[str, Any]
 

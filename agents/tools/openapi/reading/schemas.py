@@ -7,6 +7,7 @@ from agents.tools.loose_json import as_list, as_object
 from agents.tools.openapi.plans import types_of
 from agents.tools.openapi.reading.references import References
 from agents.tools.openapi.reading.syntax import as_text
+from chatproject.core.text import shortened
 
 Schema = dict[str, Any]
 
@@ -124,10 +125,6 @@ class Inliner:
 def described(node: dict[str, Any]) -> str:
     text = shortened(as_text(node.get("description")).strip(), MAX_DESCRIPTION_CHARS)
     return f"Deprecated. {text}".strip() if node.get("deprecated") is True else text
-
-
-def shortened(text: str, chars: int) -> str:
-    return text if len(text) <= chars else text[: chars - 1] + "…"
 
 
 def merged(base: Schema, extra: Schema) -> Schema:
