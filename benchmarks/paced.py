@@ -15,6 +15,7 @@ CHUNK = (
 CALL = b'{"tool_calls":[{"index":0,"id":"c","function":{"name":"add","arguments":"{\\"a\\":1,\\"b\\":2}"}}]}'
 # Paragraphs of 40 words, one of them bold, so that the page has Markdown to render.
 SHAPES = [rb"at%dus.\n\n", *[b"at%dus "] * 19, b"**at%dus** ", *[b"at%dus "] * 19]
+CHINESE_SHAPES = [shape.replace(b"us ", "us的回答".encode()) for shape in SHAPES]
 PHASES = 4  # streams are spread over a token's interval, as real ones would be
 
 
@@ -29,8 +30,8 @@ def ending(reason):
 class PacedProvider:
     """Answers with `tokens` tokens. Where tools are offered and none has run, it calls `add` first."""
 
-    def __init__(self, rate=50):
-        self.rate, self.tokens = rate, 1
+    def __init__(self, rate=50, shapes=SHAPES):
+        self.rate, self.tokens, self._shapes = rate, 1, shapes
         self._phases = [{} for _ in range(PHASES)]
         self._opened = self.most_at_once = 0
 
@@ -57,9 +58,8 @@ class PacedProvider:
         writer.close()
 
     def _write(self, streams, writer, left):
-        token = chunked(
-            CHUNK % (b'{"content":"%s"}' % (SHAPES[left % len(SHAPES)] % (time.monotonic() * 1e6)), b"null")
-        )
+        text = self._shapes[left % len(self._shapes)] % (time.monotonic() * 1e6)
+        token = chunked(CHUNK % (b'{"content":"%s"}' % text, b"null"))
         streams[writer] = left - 1
         if left == 1 or writer.is_closing():
             del streams[writer]
@@ -80,6 +80,11 @@ class Tally:
     tokens: int = 0
     lags: list = field(default_factory=list)  # the age of the oldest new token in each read
     first_tokens: list = field(default_factory=list)
+    refusals: list = field(default_factory=list)  # how long each took
+
+
+class Refused(Exception):
+    """The server was too busy, and said when to come back."""
 
 
 async def request(port, method, path, headers, body=b""):
@@ -89,6 +94,9 @@ async def request(port, method, path, headers, body=b""):
     lines = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
     writer.write(f"{method} {path} HTTP/1.1\r\n{lines}\r\n".encode() + body)
     head = await reader.readuntil(b"\r\n\r\n")
+    if head.startswith(b"HTTP/1.1 503") and b"retry-after:" in head.lower():
+        writer.close()
+        raise Refused
     assert head.startswith((b"HTTP/1.1 200", b"HTTP/1.1 302")), head
     return reader, writer
 
@@ -109,4 +117,4 @@ async def read_stream(tally, *request_arguments, asked=None):
 
 
 def milliseconds(seconds, share=0.5):
-    return round(sorted(seconds)[int(len(seconds) * share)] * 1000, 1)
+    return round(sorted(seconds)[int(len(seconds) * share)] * 1000, 1) if seconds else 0

@@ -2,6 +2,10 @@
 
 The relay copies bytes between two sockets on asyncio, with no HTTP, JSON or database. It is what forwarding
 each token costs Python on this machine, so CPU divided by the relay's carries over to other machines.
+
+To see overload, ask for more than the machine can start, and for long enough:
+
+    python -m benchmarks.streams --streams 20000 --within 40 --tokens 100 --no-relay
 """
 
 import argparse
@@ -15,8 +19,19 @@ from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
-from benchmarks.installation import Person, installation
-from benchmarks.paced import STAMP, PacedProvider, Tally, milliseconds, read_stream, request
+from benchmarks.beside import run_benchmark
+from benchmarks.installation import Person
+from benchmarks.paced import (
+    CHINESE_SHAPES,
+    SHAPES,
+    STAMP,
+    PacedProvider,
+    Refused,
+    Tally,
+    milliseconds,
+    read_stream,
+    request,
+)
 from tests.support.waiting import free_port
 
 IDLE_STREAMS = 21  # these run first, one at a time
@@ -55,9 +70,15 @@ async def measure(pids, streams, provider, options, watch=None):
     provider.tokens, tally, streams = options.tokens, Tally(), streams[IDLE_STREAMS:]
     cpu_before, idle_mb = resources(pids)
 
-    async def start_in_turn(number, stream):  # all have started when the first is half done
-        await asyncio.sleep(number / len(streams) * options.tokens / options.rate / 2)
-        await stream(tally)
+    within_seconds = options.within or options.tokens / options.rate / 2
+
+    async def start_in_turn(number, stream):
+        await asyncio.sleep(number / len(streams) * within_seconds)
+        asked = time.monotonic()
+        try:
+            await stream(tally)
+        except Refused:
+            tally.refusals.append(time.monotonic() - asked)
 
     work, peak_mb = asyncio.gather(*(start_in_turn(*pair) for pair in enumerate(streams))), idle_mb
     while not work.done():
@@ -66,13 +87,18 @@ async def measure(pids, streams, provider, options, watch=None):
         if watch:
             await watch()
     await work
+    tokens = (len(streams) - len(tally.refusals)) * options.tokens
     return {
-        "cpu_us_per_token": round((resources(pids)[0] - cpu_before) / len(streams) / options.tokens * 1e6, 1),
+        "cpu_us_per_token": round((resources(pids)[0] - cpu_before) / tokens * 1e6, 1),
         "most_at_once": provider.most_at_once,
-        "tokens_not_streamed": len(streams) * options.tokens - tally.tokens,
+        "tokens_not_streamed": tokens - tally.tokens,
+        "refused": len(tally.refusals),
+        "refusal_ms_p50": milliseconds(tally.refusals),
+        "refusal_ms_p99": milliseconds(tally.refusals, 0.99),
         "lag_ms_p50": milliseconds(tally.lags),
         "lag_ms_p99": milliseconds(tally.lags, 0.99),
         "first_token_ms_idle": milliseconds(idle.first_tokens),
+        "first_token_ms_p50": milliseconds(tally.first_tokens),
         "first_token_ms_p99": milliseconds(tally.first_tokens, 0.99),
         "idle_mb": round(idle_mb),
         "kb_per_stream": round((peak_mb - idle_mb) * 1024 / len(streams)),
@@ -102,14 +128,21 @@ async def by_page(person, port, session_id, tally):
     await read_stream(tally, port, "GET", f"/chats/{session_id}/stream", person.by_cookie, asked=asked)
 
 
+async def by_v1(person, port, _session_id, tally):
+    body = {"model": "benchmark", "stream": True, "messages": [{"role": "user", "content": "go"}]}
+    await read_stream(tally, port, "POST", "/v1/chat/completions", person.by_token, json.dumps(body).encode())
+
+
 async def measure_product(site, provider, options):
-    from conversations.models import Turn
+    from conversations.models import Session, Turn
 
     agent, (port, pids) = site.agent(provider.url), site.serve(options.processes)
     count = IDLE_STREAMS + options.streams
     people = [Person(f"person-{number}") for number in range(count // STREAMS_PER_PERSON + 1)]
     owners = list(islice(cycle(people), count))
-    sessions = [owner.user.chats.create(agent=agent).pk for owner in owners]
+    sessions = [
+        chat.pk for chat in Session.objects.bulk_create(Session(user=each.user, agent=agent) for each in owners)
+    ]
     health, interrupted = [], set()
 
     async def watch():
@@ -118,23 +151,26 @@ async def measure_product(site, provider, options):
         health.append(time.monotonic() - began)
         interrupted.update(Turn.objects.abandoned().values_list("pk", flat=True))
 
-    ask = by_page if options.page else by_api
+    ask = options.ask
     streams = [partial(ask, owner, port, session) for owner, session in zip(owners, sessions, strict=True)]
     figures = await measure(pids, streams, provider, options, watch)
-    saved = Turn.objects.filter(session__in=sessions[IDLE_STREAMS:], status="complete")
+    saved = Turn.objects.filter(session__gte=sessions[IDLE_STREAMS], status="complete")
     saved_tokens = sum(len(STAMP.findall(text.encode())) for text in saved.values_list("message__content", flat=True))
+    if ask is not by_v1:  # which stores no conversation
+        figures["tokens_unsaved"] = (options.streams - figures["refused"]) * options.tokens - saved_tokens
     return figures | {
-        "tokens_unsaved": options.streams * options.tokens - saved_tokens,
         "turns_seen_as_dead": len(interrupted),
         "health_ms_worst": round(max(health) * 1000),
     }
 
 
 async def main(site, options):
-    provider = await PacedProvider(options.rate).start()
+    provider = await PacedProvider(options.rate, options.shapes).start()
+    if options.no_relay:
+        return await measure_product(site, provider, options)
     floor, product = await measure_relay(provider, options), await measure_product(site, provider, options)
     ratio = round(product["cpu_us_per_token"] / floor["cpu_us_per_token"], 2)
-    print(json.dumps(product | {"relay_cpu_us_per_token": floor["cpu_us_per_token"], "cpu_ratio": ratio}, indent=1))
+    return product | {"relay_cpu_us_per_token": floor["cpu_us_per_token"], "cpu_ratio": ratio}
 
 
 if __name__ == "__main__":
@@ -143,6 +179,12 @@ if __name__ == "__main__":
     parser.add_argument("--tokens", type=int, default=500, help="in each reply")
     parser.add_argument("--rate", type=float, default=50, help="tokens a second in each stream")
     parser.add_argument("--processes", type=int, default=1, help="more than one stand behind nginx")
-    parser.add_argument("--page", action="store_true", help="read the page's rendered stream, not the API's")
-    with installation() as installed:
-        asyncio.run(main(installed, parser.parse_args()))
+    parser.add_argument("--within", type=float, help="seconds in which all are asked for; by default half a reply's")
+    parser.add_argument("--page", dest="ask", action="store_const", const=by_page, help="read the page's stream")
+    parser.add_argument("--v1", dest="ask", action="store_const", const=by_v1, help="read that of /v1")
+    parser.add_argument("--chinese", dest="shapes", action="store_const", const=CHINESE_SHAPES, help="with no spaces")
+    parser.add_argument(
+        "--no-relay", action="store_true", help="the relay refuses nothing, so leave it out of overload"
+    )
+    parser.set_defaults(ask=by_api, shapes=SHAPES)
+    run_benchmark(parser, lambda site, options: asyncio.run(main(site, options)))
