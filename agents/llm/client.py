@@ -1,4 +1,8 @@
-"""HTTP to providers, through the openai SDK."""
+"""HTTP to providers, through the openai SDK's HTTP client.
+
+The SDK's own request builder is left out. It takes a twelfth of a plain turn's CPU, and would add an organisation,
+a project and headers from the environment to a request for any address.
+"""
 
 import asyncio
 import json
@@ -6,7 +10,6 @@ import logging
 import ssl
 from collections.abc import Iterator
 from contextlib import aclosing, contextmanager
-from functools import partial
 from typing import Any
 
 import aiohttp
@@ -16,11 +19,13 @@ import openai
 from agents.llm.config import Endpoint
 from agents.llm.errors import MAX_ERROR_CHARS, Cause, Failure, http_failure
 from agents.llm.presets import quirks_of
+from chatproject import __version__
 from chatproject.core.background import per_loop
 from chatproject.core.text import whole_text
 from chatproject.core.tracing import trace_headers
 
 _CONNECT_SECONDS = 10
+_NETWORK_ERRORS = (httpx2.HTTPError, aiohttp.ClientError, OSError)
 _HUNG_UP = (ConnectionResetError, BrokenPipeError, aiohttp.ServerDisconnectedError)
 # Each running turn holds a connection, so a low cap would queue turns behind one another.
 _LIMITS = httpx2.Limits(max_connections=10_000, max_keepalive_connections=200, keepalive_expiry=30)
@@ -29,66 +34,50 @@ _LIMITS = httpx2.Limits(max_connections=10_000, max_keepalive_connections=200, k
 logging.getLogger("httpx2").setLevel(logging.WARNING)
 
 _MODEL_LIST_BYTES = 8 * 2**20
-
-
-class _SDK(openai.AsyncOpenAI):
-    @property
-    def default_headers(self) -> dict[str, str | openai.Omit]:
-        """The SDK's own include an organisation, a project and any headers named in the environment."""
-        return {
-            "Accept": "application/json",
-            "Content-Type": "application/json",
-            "User-Agent": self.user_agent,
-            "Accept-Encoding": "identity",  # a compressor holds tokens back
-        }
+_HEADERS = {
+    "Accept": "application/json",
+    "Content-Type": "application/json",
+    "User-Agent": f"agentchat/{__version__}",
+    "Accept-Encoding": "identity",  # a compressor holds tokens back
+}
 
 
 class Client:
     """Connections to any number of providers. Address and credentials come with each request."""
 
     def __init__(self) -> None:
-        self._sdks: dict[bool, _SDK] = {}
+        self._pools: dict[bool, httpx2.AsyncClient] = {}
 
     async def send(self, endpoint: Endpoint, key_header: str, route: str, body: bytes | None = None) -> httpx2.Response:
         """POST `body`, or GET without one. The caller reads and closes the response."""
-        sdk, url = self._sdk(endpoint.direct), endpoint.url(route)
-        # The SDK's marker for an unread response is a header, as in its with_streaming_response.
-        headers = {"Authorization": openai.omit, "X-Stainless-Raw-Response": "stream", **endpoint.headers(key_header)}
-        options: openai.RequestOptions = {"headers": headers | trace_headers()}  # type: ignore[typeddict-item]
-        if body is None:
-            request = partial(sdk.get, url, cast_to=httpx2.Response, options=options)
-        else:
-            request = partial(sdk.post, url, cast_to=httpx2.Response, content=body, options=options)
+        pool, headers = self._pool(endpoint.direct), _HEADERS | endpoint.headers(key_header) | trace_headers()
+        request = httpx2.Request("GET" if body is None else "POST", endpoint.url(route), headers=headers, content=body)
         with network_failures(Cause.UNREACHABLE):
             try:
-                return await request()
-            except openai.APIConnectionError as error:
+                return await pool.send(request, stream=True)
+            except _NETWORK_ERRORS as error:
                 # A kept connection can close just as it is reused. llama.cpp closes it after every stream.
                 if not any(isinstance(link, _HUNG_UP) for link in _causes(error)):
                     raise
-            return await request()
+            return await pool.send(request, stream=True)
 
     async def aclose(self) -> None:
-        while self._sdks:
-            await self._sdks.popitem()[1].close()
+        while self._pools:
+            await self._pools.popitem()[1].aclose()
 
-    def _sdk(self, direct: bool) -> _SDK:
-        if direct not in self._sdks:
+    def _pool(self, direct: bool) -> httpx2.AsyncClient:
+        if direct not in self._pools:
             try:
-                http = openai.DefaultAioHttpClient(
-                    limits=_LIMITS, follow_redirects=False, trust_env=not direct, event_hooks={"response": [_check]}
+                self._pools[direct] = openai.DefaultAioHttpClient(
+                    limits=_LIMITS,
+                    timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+                    follow_redirects=False,
+                    trust_env=not direct,
+                    event_hooks={"response": [_check]},
                 )
             except (OSError, ValueError, httpx2.InvalidURL) as error:
                 raise Failure(Cause.SETUP, f"Check SSL_CERT_FILE and the proxy variables: {error}") from None
-            self._sdks[direct] = _SDK(
-                api_key="unused",
-                admin_api_key="",
-                base_url="http://unused.invalid",
-                max_retries=0,
-                timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
-                http_client=http,
-            )
-        return self._sdks[direct]
+        return self._pools[direct]
 
 
 shared = per_loop(Client)
@@ -112,7 +101,7 @@ async def read_up_to(response: httpx2.Response, limit_bytes: int) -> str:
 def network_failures(cause: Cause) -> Iterator[None]:
     try:
         yield
-    except (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, OSError) as error:
+    except _NETWORK_ERRORS as error:
         chain = _causes(error)
         said = f"{type(chain[-1]).__name__}: {chain[-1]}"
         if any(isinstance(link, ssl.SSLCertVerificationError) for link in chain):
@@ -127,7 +116,7 @@ def _causes(error: BaseException) -> list[BaseException]:
 
 
 async def _check(response: httpx2.Response) -> None:
-    """Fail before the SDK does, because it reads an error's body to the end, however long."""
+    """Only the start of an error's body is read, however long it is."""
     if response.is_redirect:
         target = response.url.join(response.headers.get("location", ""))
         where = f"{target.scheme}://{target.netloc.decode()}"

@@ -5,7 +5,7 @@ Some frames carry none of the reply. Most of those are harmless, but gateways al
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from django.conf import settings
@@ -44,7 +44,14 @@ class FrameDecoder:
     def unframed_text(self) -> str:
         return self._unframed.decode(errors="replace").strip()
 
-    def feed(self, data: bytes) -> Iterator[dict[str, Any]]:
+    def feed(self, data: bytes) -> Iterable[dict[str, Any]]:
+        is_between_events = not (self._line or self._data or self._event or self._after_cr)
+        if is_between_events and (frames := _plain_events(data)):
+            self._any_frame = True
+            return frames
+        return self._read_lines(data)
+
+    def _read_lines(self, data: bytes) -> Iterator[dict[str, Any]]:
         if self._after_cr:
             data = data.removeprefix(b"\n")
         self._after_cr = data.endswith(b"\r")
@@ -55,14 +62,7 @@ class FrameDecoder:
             self._line.clear()
         self._line += rest
         for line in lines:
-            # The first two are nearly all lines, and every call that they are spared counts for each token.
-            if line[:6] == b"data: ":
-                frame = self._read_data(line[6:].strip())
-            elif line or self._data or self._event:
-                frame = self._read_line(line)
-            else:
-                continue
-            if frame is not None:
+            if (frame := self._read_line(line)) is not None:
                 self._any_frame = True
                 yield frame
         if len(self._line) + len(self._data) + len(self._unframed) > self._max_bytes:
@@ -116,6 +116,24 @@ class FrameDecoder:
         if frame is None:
             raise Failure(Cause.BROKEN, "An event in the stream is not a JSON object.")
         return frame
+
+
+def _plain_events(data: bytes) -> list[dict[str, Any]]:
+    """The frames of a read that is nothing but whole `data: {…}` events, as nearly all are. Empty for any other.
+
+    Parsing them as one list takes half the time of reading their lines.
+    """
+    if not (data.startswith(b"data: {") and data.endswith(b"}\n\n")):
+        return []
+    events = data[6:-2].split(b"\n\ndata: ")
+    joined = b",".join(events)
+    if b"\n" in joined or b"\r" in joined:
+        return []
+    try:
+        frames = from_json(b"[%s]" % joined)
+    except ValueError:
+        return []
+    return frames if len(frames) == len(events) and set(map(type, frames)) == {dict} else []
 
 
 def _json(data: bytes | bytearray) -> dict[str, Any] | None:

@@ -26,6 +26,7 @@ from agents.runtime.model import Completed, ModelEvent, Prompt, Sending
 from agents.runtime.parts import Notice
 from agents.runtime.snapshots import LLMSnapshot
 from agents.runtime.tokens import estimate_prompt_tokens
+from chatproject.core.background import per_loop
 
 _GROUPS = ("reasoning", "text", "output_config")  # objects of a body whose members can be refused one by one
 _USAGE_WAIT_SECONDS = 3  # after the model has finished
@@ -201,7 +202,7 @@ class Silence:
             self._timer = None
 
     def __enter__(self) -> None:
-        self._waiter = asyncio.current_task()
+        self._waiter = asyncio.current_task(self._loop)
         self._timer = self._timer or self._loop.call_at(self._deadline, self._check)
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
@@ -240,7 +241,8 @@ class Pacer:
         self._response = stream._stream._aiohttp_response
         self._longest = timeout_seconds / 4  # our own pause is not the provider's silence
         self._loop = asyncio.get_running_loop()
-        self._paused: tuple[asyncio.Transport, asyncio.TimerHandle] | None = None
+        self._paused: asyncio.Transport | None = None
+        self._ticks = _ticks()
         self._open.add(self)
 
     def rest(self, read_bytes: int) -> None:
@@ -250,16 +252,25 @@ class Pacer:
         # A response that has arrived whole has given its connection back, perhaps to another request.
         if (connection := self._response.connection) and (transport := connection.transport):
             transport.pause_reading()
-            due = self._loop.time() + seconds
-            self._paused = transport, self._loop.call_at(due - due % TICK_SECONDS, self._resume)
+            self._paused = transport
+            tick = int((self._loop.time() + seconds) / TICK_SECONDS)
+            if tick not in self._ticks:
+                self._ticks[tick] = []
+                self._loop.call_at(tick * TICK_SECONDS, self._resume_all, tick)
+            self._ticks[tick].append(self)
 
     def close(self) -> None:
         self._open.discard(self)
         self._resume()
 
+    def _resume_all(self, tick: int) -> None:
+        for pacer in self._ticks.pop(tick):
+            pacer._resume()
+
     def _resume(self) -> None:
-        if self._paused:
-            (transport, timer), self._paused = self._paused, None
-            timer.cancel()
-            if not transport.is_closing():
-                transport.resume_reading()
+        transport, self._paused = self._paused, None
+        if transport and not transport.is_closing():
+            transport.resume_reading()
+
+
+_ticks = per_loop(dict[int, list[Pacer]])  # whose pauses end on each, so that they share one timer
