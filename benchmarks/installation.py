@@ -61,7 +61,7 @@ def installation():
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        for name in ("DATABASE_URL", "REDIS_URL"):
+        for name in ("DATABASE_URL", "REDIS_URL", "STORAGE_URL"):
             os.environ.setdefault(name, "")  # never a developer's .env
         os.environ.update(
             DJANGO_SETTINGS_MODULE="chatproject.settings", DJANGO_ALLOW_ASYNC_UNSAFE="1", DATA_DIR=folder, DEBUG="false"

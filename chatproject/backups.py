@@ -72,10 +72,11 @@ def _add_stored_files(archive: ZipFile) -> set[str]:
 
 def _add_tool_folders(archive: ZipFile) -> None:
     """Plain files only: a link may lead anywhere, and a browser leaves sockets."""
-    for folder, _folders, names in os.walk(settings.DATA_DIR / TOOL_FOLDERS):
+    root = settings.DATA_DIR / TOOL_FOLDERS
+    for folder, _folders, names in os.walk(root):
         for path in (Path(folder, name) for name in names):
             with suppress(FileNotFoundError):
-                if path.is_file() and not path.is_symlink():
+                if path.is_file() and not path.is_symlink() and path.parent != root / machines.MARKS:
                     archive.write(path, storable(str(path.relative_to(settings.DATA_DIR))))
 
 

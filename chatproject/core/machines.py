@@ -7,6 +7,7 @@ cache and among the tools' folders. One that cannot find another's mark does not
 import hashlib
 import logging
 import socket
+import time
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
@@ -31,7 +32,8 @@ logger = logging.getLogger(__name__)
 BEAT_SECONDS = 15
 GONE_AFTER = timedelta(seconds=3 * BEAT_SECONDS)
 FORGOTTEN_AFTER = timedelta(days=30)
-MARKS = "machines/"  # in the storage
+STALE_MARK_SECONDS = 300  # a network disk may report a time that is a minute old
+MARKS = "machines/"  # in the storage, and among the tools' folders
 # These may differ for a while, as when one is changed and the machines are restarted in turn.
 ALIKE = ("PUBLIC_URL", "TIME_ZONE", "LOCAL_MODEL", "FILES_LANGUAGE")
 
@@ -64,10 +66,10 @@ def join() -> None:
     """For a server that starts. Raises ImproperlyConfigured, or OSError if the storage cannot be used."""
     if settings.BUCKET:
         default_storage.listdir(MARKS)  # without the right to list, a missing file would look like a refusal
-    # Before the look at the others, so that of two which start together one at least sees the other.
-    _leave_marks()
-    own = {"secret_key_digest": _secret_key_digest(), "uses_bucket": bool(settings.BUCKET), "settings": _alike()}
-    Machine.objects.update_or_create(name=this_machine(), defaults=own | {"seen_at": Now()})
+        default_storage.save(MARKS + _mark(this_machine()), ContentFile(b"mark"))  # which proves that we may write
+    with suppress(*OUTAGES):  # a database whose disk is full must not keep a server from starting
+        _forget_gone_machines()
+        beat()  # before the look at the others, so that of two which start together one at least sees the other
     try:
         for other in others():
             _require_same_key(other)
@@ -76,16 +78,11 @@ def join() -> None:
     except (ImproperlyConfigured, OSError):
         leave()
         raise
-    for gone in Machine.objects.filter(seen_at__lt=Now() - FORGOTTEN_AFTER):
-        discard(MARKS + _mark(gone.name))
-        gone.delete()
-    beat()
 
 
 def beat() -> None:
-    Machine.objects.filter(name=this_machine()).update(seen_at=Now())
-    _mark_cache()
-    _with_own_tool_folders[:] = [other.name for other in others() if not _folder_mark(other.name).exists()]
+    _show_presence()
+    _with_own_tool_folders[:] = [other.name for other in others() if not _is_marked(_tool_marks(), other)]
 
 
 def leave() -> None:
@@ -114,7 +111,11 @@ def _require_same_key(other: Machine) -> None:
 
 
 def _require_same_files(other: Machine) -> None:
-    if not default_storage.exists(MARKS + _mark(other.name)):
+    if settings.BUCKET:
+        is_shared = default_storage.exists(MARKS + _mark(other.name))
+    else:
+        is_shared = _is_marked(_disk_marks(), other)
+    if not is_shared:
         raise ImproperlyConfigured(
             f"The server at {other} uses this database, but keeps its files in another place than this machine. "
             f"Give every machine the same STORAGE_URL, or share DATA_DIR between them. {_JUST_STOPPED}"
@@ -127,7 +128,7 @@ def _warn_of_differences(other: Machine) -> None:
     for name, value in _alike().items():
         if (theirs := other.settings.get(name, value)) != value:
             logger.warning("%s is %r here, but %r at %s. Give both the same.", name, value, theirs, other)
-    if not _folder_mark(other.name).exists():
+    if not _is_marked(_tool_marks(), other):
         logger.warning(
             "The server at %s has its own DATA_DIR/%s. What a stdio service saves stays on the machine that ran it, "
             "and services that use {{user.folder}} will not start. To use those, share that folder.",
@@ -136,26 +137,40 @@ def _warn_of_differences(other: Machine) -> None:
         )
 
 
-def _leave_marks() -> None:
-    mark = MARKS + _mark(this_machine())
-    if settings.BUCKET:
-        default_storage.save(mark, ContentFile(b"mark"))  # each time, which proves that we may write
-    if connection.vendor == "sqlite":
-        return
-    with suppress(OSError):  # the data directory may be read-only on purpose, or full
-        if not settings.BUCKET and not default_storage.exists(mark):
-            default_storage.save(mark, ContentFile(b"mark"))
-        _folder_mark(this_machine()).parent.mkdir(mode=0o700, exist_ok=True)
-        _folder_mark(this_machine()).touch(mode=0o600)
-    _mark_cache()
+def _forget_gone_machines() -> None:
+    """Each new container has a new name."""
+    for gone in Machine.objects.filter(seen_at__lt=Now() - FORGOTTEN_AFTER).exclude(name=this_machine()):
+        discard(MARKS + _mark(gone.name))
+        gone.delete()
 
 
-def _mark_cache() -> None:
-    cache.set(_mark(this_machine()), True, GONE_AFTER.total_seconds())
+def _show_presence() -> None:
+    """The marks come first, since others look for them as soon as they see the row."""
+    if connection.vendor != "sqlite":
+        cache.set(_mark(this_machine()), True, GONE_AFTER.total_seconds())
+        for folder in [_tool_marks()] if settings.BUCKET else [_tool_marks(), _disk_marks()]:
+            with suppress(OSError):  # the data directory may be read-only on purpose, or full
+                folder.parent.mkdir(mode=0o700, exist_ok=True)
+                folder.mkdir(mode=0o700, exist_ok=True)
+                (folder / _mark(this_machine())).touch(mode=0o600)
+    own = {"secret_key_digest": _secret_key_digest(), "uses_bucket": bool(settings.BUCKET), "settings": _alike()}
+    Machine.objects.update_or_create(name=this_machine(), defaults=own | {"seen_at": Now()})
 
 
-def _folder_mark(machine: str) -> Path:
-    return Path(settings.DATA_DIR, TOOL_FOLDERS, f".{_mark(machine)}")
+def _is_marked(folder: Path, machine: Machine) -> bool:
+    """An old mark is one that came along when the folder was copied."""
+    try:
+        return time.time() - (folder / _mark(machine.name)).stat().st_mtime < STALE_MARK_SECONDS
+    except OSError:
+        return False
+
+
+def _tool_marks() -> Path:
+    return Path(settings.DATA_DIR, TOOL_FOLDERS, MARKS)
+
+
+def _disk_marks() -> Path:
+    return Path(settings.MEDIA_ROOT, MARKS)
 
 
 def _mark(machine: str) -> str:

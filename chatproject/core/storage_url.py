@@ -9,7 +9,7 @@ from django.core.exceptions import ImproperlyConfigured
 # Not urlsplit, which ends the host at the first "/", "?" or "#". Half of Amazon's secrets hold a "/".
 _URL = re.compile(
     r"(?P<scheme>(?i:https?))://(?P<key>[^:]+):(?P<secret>.+)@"
-    r"(?P<host>(?:[A-Za-z0-9.-]+|\[[0-9A-Fa-f:]+\])(?::(?P<port>\d+))?)"
+    r"(?P<host>(?:\w[\w-]*(?:\.\w[\w-]*)*|\[[0-9A-Fa-f:]+\])(?::(?P<port>\d+))?)"
     r"/(?P<bucket>[\w.-]+)(?P<folder>(?:/[\w-][\w.-]*)*)/?(?:\?(?P<options>[^@]*))?",
     re.ASCII,
 )
@@ -29,17 +29,22 @@ def bucket_options(url: str) -> dict[str, str]:
         raise ImproperlyConfigured(
             "STORAGE_URL must have the form https://ACCESS_KEY:SECRET_KEY@HOST/BUCKET. A /FOLDER may follow."
         )
+    if "_" in parts["host"]:
+        raise ImproperlyConfigured("boto3 needs a STORAGE_URL whose host has no _ in its name. Give it another name.")
+    key, secret = unquote(parts["key"]), unquote(parts["secret"])
+    if re.search(r"[^ -~]", key + secret):
+        raise ImproperlyConfigured("In the keys of STORAGE_URL, write a % as %25.")
     options = dict(parse_qsl(parts["options"] or "", keep_blank_values=True))
     if not all(name in _OPTIONS and re.fullmatch(_OPTIONS[name], value) for name, value in options.items()):
         raise ImproperlyConfigured("After its “?”, STORAGE_URL takes only region=NAME and addressing=virtual.")
     if not (find_spec("storages") and find_spec("boto3")):
         raise ImproperlyConfigured(
-            'STORAGE_URL needs the s3 extra. In a clone, run: pip install -c requirements-lock.txt ".[s3]"'
+            "STORAGE_URL needs the s3 extra. In a clone, run: pip install -r requirements-s3.txt"
         )
     return {
         "endpoint_url": f"{parts['scheme']}://{parts['host']}".lower(),
-        "access_key": unquote(parts["key"]),
-        "secret_key": unquote(parts["secret"]),
+        "access_key": key,
+        "secret_key": secret,
         "bucket_name": parts["bucket"],
         "location": parts["folder"].removeprefix("/"),
         "region_name": options.get("region", "us-east-1"),

@@ -58,6 +58,7 @@ def test_a_chats_files_outlast_an_outage_and_go_with_the_chat(
     client.force_login(owner)
     client.post(reverse("admin:script_from_session", args=[chat.id]))
     assert ScriptAttachment.objects.get().data == api.get(photo["url"]).content
+    unsent = upload("other.png", png()).json()
     before = set(all_names())
     assert before == named_files() and not settings.MEDIA_ROOT.exists()
 
@@ -65,6 +66,7 @@ def test_a_chats_files_outlast_an_outage_and_go_with_the_chat(
     refused = [upload("photo.png", png()), api.get(photo["url"]), api.post(f"/api/shared/{share}/copy")]
     assert [each.status_code for each in refused] == [503] * 3
     assert "cannot reach its stored files" in refused[1].text and named_files() == before
+    assert "cannot reach its stored files" in str(api.chat(agent).ask(attachments=[unsent["id"]]).events[-1])
     assert api.chat(agent).ask().ending == "complete"
     assert api.delete(chat.url).is_success
     server.end_turns()
@@ -74,7 +76,7 @@ def test_a_chats_files_outlast_an_outage_and_go_with_the_chat(
     use_storage(storage_url)
     assert set(all_names()) == before
     run("apply_retention")
-    assert set() < set(all_names()) == named_files() < before  # those of the copy
+    assert set() < set(all_names()) == named_files() < before  # the other chats' stay
 
 
 @pytest.mark.parametrize(
@@ -102,8 +104,8 @@ def test_a_wrong_setting_stops_the_start_and_leaves_documents_waiting(
     assert states(base) == [("leave.md", "ready")]
 
 
-def test_files_move_to_the_bucket_beside_a_running_server_and_back(use_storage, storage_url, owner, settings):
-    disk = use_storage("")
+def test_files_move_to_the_bucket_beside_a_running_server_and_back(use_storage, storage_url, owner):
+    use_storage("")
     machines.join()
     kept, deleted, cut_off = (keep(owner, data) for data in (b"kept", b"deleted", b"cut off"))
     bucket = use_storage(storage_url)
@@ -125,12 +127,10 @@ def test_files_move_to_the_bucket_beside_a_running_server_and_back(use_storage, 
     assert {name for name in all_names() if not name.startswith(machines.MARKS)} == named_files()
     assert not any(FileSystemStorage().exists(name) for name in named_files())
 
-    machines.leave()
     assert "3 copied" in run("move_files", "to-disk", "--delete")
     assert not any(bucket.exists(name) for name in named_files())
-    disk = use_storage("")
+    use_storage("")
     assert [read_file(each.file.name) for each in (kept, cut_off, late)] == [b"kept", b"cut off", b"late"]
-    assert disk.path(kept.file.name).startswith(str(settings.MEDIA_ROOT))
 
 
 @pytest.mark.parametrize("there", [b"wrong", b"longer than it"])
@@ -145,7 +145,8 @@ def test_an_original_whose_copy_differs_is_never_deleted(use_storage, storage_ur
     assert read_file(name) == b"right"
 
 
-def test_a_backup_says_which_files_it_could_not_find(bucket, use_storage, owner, tmp_path):
+def test_a_backup_says_which_files_it_could_not_find(bucket, use_storage, owner, tmp_path, capsys):
     keep(owner, b"in the bucket")
     use_storage("")
-    assert "not in the storage: 1 of 1" in run("backup", tmp_path / "backup.zip")
+    call_command("backup", tmp_path / "backup.zip")
+    assert "not in the storage: 1 of 1" in capsys.readouterr().err

@@ -1,6 +1,7 @@
 """Two servers with different data directories, behind nginx, on PostgreSQL, Redis and SeaweedFS."""
 
 import itertools
+import os
 import signal
 import uuid
 from types import SimpleNamespace
@@ -169,12 +170,18 @@ def test_a_machine_with_other_files_or_another_key_is_refused_until_the_first_st
     machines.join()
 
 
-def test_machines_that_share_a_disk_need_no_bucket(move_to, monkeypatch, caplog):
+def test_machines_that_share_a_disk_need_no_bucket_but_a_copy_of_it_is_not_enough(
+    move_to, monkeypatch, caplog, settings
+):
     move_to()
     machines.join()
     monkeypatch.setattr("socket.gethostname", lambda: "second")
     machines.join()
     assert len(machines.others()) == 1 and not caplog.text
+    for mark in (settings.MEDIA_ROOT / machines.MARKS).iterdir():
+        os.utime(mark, (0, 0))
+    with pytest.raises(ImproperlyConfigured, match="keeps its files in another place"):
+        machines.join()
 
 
 def test_what_would_stay_on_one_machine_is_refused_or_named(move_to, storage_url, settings, agent, owner, caplog):

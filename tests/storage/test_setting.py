@@ -38,6 +38,9 @@ def test_a_secret_can_be_pasted_or_escaped(written, meant):
     [
         (f'"{URL}"', "Leave the quotes out"),
         (URL.replace("@", " @"), "holds a space"),
+        (URL.replace("+", "%ff"), "as %25"),
+        (URL.replace("store", "my_store"), "host has no _"),
+        (URL.replace("store.", "store.."), "must have the form"),
         (URL.replace("https", "s3"), "must have the form"),
         (URL.removesuffix("/files"), "must have the form"),
         (URL.replace("@", "@x/y@").removesuffix("/files"), "must have the form"),

@@ -38,7 +38,7 @@ def upload(request: HttpRequest, base: KnowledgeBase) -> HttpResponse:
         problems.append(str(refusal))
     except OSError as error:
         logger.error("Files for a knowledge base could not be stored: %s", error)
-        problems.append(_("The server cannot store files now, so not all were added. Its disk may be full."))
+        problems.append(_("The server cannot store files now, so not all were added. Its log has the cause."))
     added, replaced = outcomes.get("added", []), outcomes.get("replaced", [])
     counts = {"added": len(added), "replaced": len(replaced), "unchanged": len(outcomes.get("unchanged", []))}
     summary = _("Added: %(added)s. Replaced: %(replaced)s. Unchanged: %(unchanged)s.") % counts

@@ -87,9 +87,9 @@ class Command(DatabaseCommand):
 
 def _join_other_machines() -> None:
     try:
-        machines.join()
         if settings.BUCKET:
             require_moved_files()
+        machines.join()
     except (ImproperlyConfigured, OSError) as error:
         raise CommandError(str(error)) from None
 
