@@ -21,7 +21,8 @@ def test_the_example_in_the_manual_loads(load, monkeypatch):
     monkeypatch.setenv("MAIN_KEY", "key-1\n")
     monkeypatch.setenv("TRACKER_TOKEN", "token-2")
     manual = (settings.BASE_DIR / "docs" / "config-file.md").read_text(encoding="utf-8")
-    assert load(re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1]) == ""
+    first, fuller = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
+    assert load(fuller) == ""
 
     agent = Agent.objects.get()
     llm, tracker = agent.llm, agent.mcp_services.get(name="tracker")
@@ -31,6 +32,7 @@ def test_the_example_in_the_manual_loads(load, monkeypatch):
     assert tracker.tools.get(name="delete_issue").policy == "off"
     assert [str(tool) for tool in agent.tools.all()] == ["tracker: create_issue", "tracker: search"]
     assert (agent.everyone, agent.groups.get().name) == (False, "support")
+    assert load(first.replace("llm: local", "llm: main")) == ""
 
 
 def test_which_tools_ask_each_time_is_loaded_and_dumped(load):

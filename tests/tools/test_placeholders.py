@@ -187,7 +187,7 @@ def test_an_east_asian_name_begins_with_the_family_name(given_name, family_name,
 
 def test_the_examples_in_the_docs_load(load, monkeypatch):  # noqa: F811
     monkeypatch.setenv("HR_KEY", "hr-secret")
-    load({"llms": [{"name": "main", "base_url": URL, "model": "m"}]})
+    load({"llms": [{"name": "local", "base_url": URL, "model": "m"}]})
     manual = (django_settings.BASE_DIR / "docs" / "placeholders.md").read_text(encoding="utf-8")
     for example in re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL):
         load(example)
