@@ -3,7 +3,7 @@
 In CEL, `"9000" == 9000` is false, and `&&` and `exists` can swallow an error. A tool may read that text as a number,
 so here values of different kinds do not compare, and the first thing that goes wrong ends the judging.
 
-This module is slow to import. It subclasses cel-python's evaluator: see "Upgrading libraries" in docs/architecture.md.
+This module is slow to import. It subclasses cel-python's evaluator: see "Upgrade a library" in docs/architecture.md.
 """
 
 import math
