@@ -31,6 +31,10 @@ class CatalogueAPI(Handler):
         self.respond(Response(200, {"entries": catalogue.result(step).splitlines()}))
 
 
+def catalogue_config(count):
+    return {"command": sys.executable, "args": [catalogue.__file__, str(count)]}
+
+
 def openapi_config(tools):
     api = ThreadingHTTPServer(("127.0.0.1", 0), CatalogueAPI)
     threading.Thread(target=api.serve_forever, daemon=True).start()
@@ -49,7 +53,7 @@ def service_config(options):
         return {"module": "benchmarks.python_catalogue"}
     if options.protocol == "openapi":
         return openapi_config(catalogue.definitions(options.tools))
-    return {"command": sys.executable, "args": [catalogue.__file__, str(options.tools)]}
+    return catalogue_config(options.tools)
 
 
 def ask_by_api(api, person, chat):

@@ -1,6 +1,7 @@
 """A model that calls one tool a number of times and then answers, in any of the three wires."""
 
 import json
+import uuid
 
 from tests.support.provider import Provider, delta, finish, says
 
@@ -13,7 +14,7 @@ class ScriptedModel(Provider):
 
     def __init__(self, wire):
         super().__init__()
-        self._calling, self._answering = _WIRES[wire]
+        self._calling, self._answering = ROUNDS[wire]
 
     def will_call(self, tool, steps, answer=ANSWER):
         """Script one turn."""
@@ -23,7 +24,7 @@ class ScriptedModel(Provider):
 
 
 def _chat_call(tool, arguments):
-    call = {"index": 0, "id": "theirs", "function": {"name": tool, "arguments": json.dumps(arguments)}}
+    call = {"index": 0, "id": uuid.uuid4().hex, "function": {"name": tool, "arguments": json.dumps(arguments)}}
     return [delta(role="assistant"), delta(tool_calls=[call]), *finish("tool_calls")]
 
 
@@ -37,7 +38,9 @@ def _response(item, *deltas):
 
 
 def _responses_call(tool, arguments):
-    return _response({"type": "function_call", "call_id": "theirs", "name": tool, "arguments": json.dumps(arguments)})
+    return _response(
+        {"type": "function_call", "call_id": uuid.uuid4().hex, "name": tool, "arguments": json.dumps(arguments)}
+    )
 
 
 def _responses_answer(text):
@@ -57,16 +60,17 @@ def _message(block, stop_reason):
 
 
 def _anthropic_call(tool, arguments):
-    return _message({"type": "tool_use", "id": "theirs", "name": tool, "input": arguments}, "tool_use")
+    return _message({"type": "tool_use", "id": uuid.uuid4().hex, "name": tool, "input": arguments}, "tool_use")
 
 
 def _anthropic_answer(text):
     return _message({"type": "text", "text": text}, "end_turn")
 
 
-_WIRES = {
+# For each wire, what makes a round with a call, and what makes one with an answer.
+ROUNDS = {
     "chat": (_chat_call, says),
     "responses": (_responses_call, _responses_answer),
     "anthropic": (_anthropic_call, _anthropic_answer),
 }
-WIRES = list(_WIRES)
+WIRES = list(ROUNDS)

@@ -5,15 +5,16 @@ Anthropic fails a whole request over one such name at the top of one tool's sche
 
 import re
 from collections import Counter
-from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from agents.runtime.memos import memoized
 from agents.runtime.model import (
     AnsweredCall,
     AssistantMessage,
     Completed,
     Exchange,
+    Message,
     Prompt,
     RequestedCall,
     ToolSpec,
@@ -29,13 +30,13 @@ _GIVEN_TWICE = "An argument was given under two names. Use only the names in the
 
 class ArgumentNames:
     def __init__(self, tools: tuple[ToolSpec, ...]) -> None:
-        found = {tool.name: _stand_ins(tool.parameters.get("properties", {})) for tool in tools}
+        found = {tool.name: _stand_ins(tool) for tool in tools}
         self._stand_ins = {tool: renames for tool, renames in found.items() if renames}
 
     def for_model(self, prompt: Prompt) -> Prompt:
         if not self._stand_ins:
             return prompt
-        tools, exchanges = map(self._tool_for_model, prompt.tools), map(self._exchange_for_model, prompt.exchanges)
+        tools, exchanges = map(_tool_for_model, prompt.tools), map(self._exchange_for_model, prompt.exchanges)
         return replace(prompt, tools=tuple(tools), exchanges=tuple(exchanges))
 
     def for_tools(self, completed: Completed) -> Completed:
@@ -46,26 +47,34 @@ class ArgumentNames:
         )
         return replace(completed, calls=tuple(calls))
 
-    def _tool_for_model(self, tool: ToolSpec) -> ToolSpec:
-        if not (renames := self._stand_ins.get(tool.name)):
-            return tool
-        schema = dict(tool.parameters)
-        schema["properties"] = {
-            renames.get(name, name): _noting(name, value) if name in renames else value
-            for name, value in schema["properties"].items()
-        }
-        if "required" in schema:
-            schema["required"] = [renames.get(name, name) for name in schema["required"]]
-        return replace(tool, parameters=schema)
-
     def _exchange_for_model(self, exchange: Exchange) -> Exchange:
-        return tuple(
-            replace(each, calls=_renamed(each.calls, self._stand_ins)) if isinstance(each, AssistantMessage) else each
-            for each in exchange
-        )
+        return tuple([_message_for_model(message, self._stand_ins) for message in exchange])
 
 
-def _stand_ins(names: Collection[str]) -> Renames:
+@memoized
+def _tool_for_model(tool: ToolSpec) -> ToolSpec:
+    if not (renames := _stand_ins(tool)):
+        return tool
+    schema = dict(tool.parameters)
+    schema["properties"] = {
+        renames.get(name, name): _noting(name, value) if name in renames else value
+        for name, value in schema["properties"].items()
+    }
+    if "required" in schema:
+        schema["required"] = [renames.get(name, name) for name in schema["required"]]
+    return replace(tool, parameters=schema)
+
+
+@memoized
+def _message_for_model(message: Message, by_tool: dict[str, Renames]) -> Message:
+    if isinstance(message, AssistantMessage) and any(call.name in by_tool for call in message.calls):
+        return replace(message, calls=_renamed(message.calls, by_tool))
+    return message
+
+
+@memoized
+def _stand_ins(tool: ToolSpec) -> Renames:
+    names = tool.parameters.get("properties", {})
     renames: Renames = {}
     taken, tries = set(names), Counter[str]()
     for name in sorted(name for name in names if not _ARGUMENT_NAME.fullmatch(name)):

@@ -16,6 +16,7 @@ import aiohttp
 import httpx2
 import openai
 
+from agents.llm.bodies import StreamedBody
 from agents.llm.config import Endpoint
 from agents.llm.errors import MAX_ERROR_CHARS, Cause, Failure, http_failure
 from agents.llm.presets import quirks_of
@@ -48,9 +49,13 @@ class Client:
     def __init__(self) -> None:
         self._pools: dict[bool, httpx2.AsyncClient] = {}
 
-    async def send(self, endpoint: Endpoint, key_header: str, route: str, body: bytes | None = None) -> httpx2.Response:
+    async def send(
+        self, endpoint: Endpoint, key_header: str, route: str, body: bytes | StreamedBody | None = None
+    ) -> httpx2.Response:
         """POST `body`, or GET without one. The caller reads and closes the response."""
         pool, headers = self._pool(endpoint.direct), _HEADERS | endpoint.headers(key_header) | trace_headers()
+        if isinstance(body, StreamedBody):  # not every server takes a body in chunks
+            headers["Content-Length"] = str(body.size_bytes)
         request = httpx2.Request("GET" if body is None else "POST", endpoint.url(route), headers=headers, content=body)
         with network_failures(Cause.UNREACHABLE):
             try:

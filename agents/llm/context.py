@@ -8,10 +8,10 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from agents.llm.view import Message, View, can_age
+from agents.llm.view import View, can_age
 from agents.runtime.excerpts import STUB_CHARS
 from agents.runtime.images import images_in
-from agents.runtime.model import AnsweredCall, AssistantMessage, Prompt, UserMessage
+from agents.runtime.model import AnsweredCall, AssistantMessage, Message, Prompt, UserMessage
 from agents.runtime.snapshots import LLMSnapshot
 from agents.runtime.tokens import IMAGE_TOKENS, estimate_exchange_tokens, estimate_prompt_tokens
 from agents.runtime.windows import NO_CUT, Cut, Place, Window, number_of, window_for

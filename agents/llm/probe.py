@@ -13,7 +13,8 @@ from agents.llm.client import Client, listed_models
 from agents.llm.config import Endpoint
 from agents.llm.errors import Cause, Failure, RoundFailed, staff_hint
 from agents.llm.local_servers import may_be_self_hosted, real_context
-from agents.llm.rounds import Retries, as_round_failure, endpoint_of, failure_of
+from agents.llm.retries import Retries, failure_of
+from agents.llm.rounds import as_round_failure, endpoint_of
 from agents.runtime.model import (
     AnsweredCall,
     AssistantMessage,

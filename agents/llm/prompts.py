@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from agents.llm.presets import Quirks
+from agents.runtime.memos import memoized
 from agents.runtime.model import (
     AnsweredCall,
     AssistantMessage,
+    Message,
     Prompt,
     ToolSpec,
     UserMessage,
 )
-
-Message = UserMessage | AssistantMessage
 
 _encode = json.JSONEncoder(ensure_ascii=False).encode  # json.dumps would make an encoder for each call
 _CALL_ID = re.compile(r"[a-zA-Z0-9]{9}")  # Mistral's rule, which is the narrowest
@@ -49,6 +49,7 @@ def tidy(prompt: Prompt, origin: str, quirks: Quirks) -> Prompt:
     return replace(prompt, system=system, exchanges=(tuple(_alternating(messages)),), tools=tools)
 
 
+@memoized
 def _briefly_described(tool: ToolSpec, chars: int) -> ToolSpec:
     if len(tool.description) <= chars:
         return tool
@@ -66,7 +67,7 @@ def with_images_after_results(messages: list[Message], quirks: Quirks) -> list[M
     for message in messages:
         if isinstance(message, UserMessage):
             asked = message.text
-        if isinstance(message, UserMessage) or not any(call.images for call in message.calls):
+        if isinstance(message, UserMessage) or len(message.images) == len(message.drawn):
             result.append(message)
             continue
         result.append(replace(message, calls=tuple(replace(call, images=()) for call in message.calls)))
@@ -91,36 +92,52 @@ def arguments_text(call: AnsweredCall) -> str:
 def _usable(prompt: Prompt, origin: str | None) -> Iterator[Message]:
     used_ids: set[str] = set()
     for message in prompt.messages:
-        text = message.text if message.text.strip() else ""
         if isinstance(message, UserMessage):
-            if text or message.images:
-                yield UserMessage(text, message.images)
-        elif text or message.calls:
+            if _has_words(message.text):
+                yield message
+            elif message.images:
+                yield UserMessage("", message.images)
+        elif message.calls:
             own = message.origin == origin
-            calls = tuple(_usable_call(call, own, used_ids) for call in message.calls)
-            kept = message if own else AssistantMessage(is_cache_stop=message.is_cache_stop)
-            yield replace(kept, text=text, calls=calls)
-            if message.drawn and not calls:  # only a user's message takes images. This one joins the next
+            yield _usable_round(message, own, *[_unused_id(call, own, used_ids) for call in message.calls])
+        elif _has_words(message.text):
+            yield _usable_round(message, message.origin == origin)
+            if message.drawn:  # only a user's message takes images. This one joins the next
                 yield UserMessage(_DRAWN, message.drawn)
 
 
-def _usable_call(call: AnsweredCall, own: bool, used_ids: set[str]) -> AnsweredCall:
-    echo = call.echo if own else {}
-    call_id = echo.get("call_id")  # set where the rest of the echo refers to the provider's own id
+def _has_words(text: str) -> bool:
+    return bool(text) and not text.isspace()
+
+
+def _unused_id(call: AnsweredCall, own: bool, used_ids: set[str]) -> str:
+    call_id = call.echo.get("call_id") if own else ""  # set where the rest of the echo refers to the provider's own id
     if not call_id or call_id in used_ids:
         call_id = call.call_id
         while call_id in used_ids or not _CALL_ID.fullmatch(call_id):
             call_id = hashlib.sha256(f"{len(used_ids)} {call_id!a}".encode()).hexdigest()[:9]
     used_ids.add(call_id)
-    return AnsweredCall(
-        call_id=call_id,
-        name=_NOT_IN_NAMES.sub("_", call.name)[:64] or "unnamed",  # models invent names
-        arguments=call.arguments,
-        result=call.result if call.result.strip() else "(no output)",
-        is_error=call.is_error,
-        images=call.images,
-        echo=echo,
-    )
+    return call_id
+
+
+@memoized
+def _usable_round(message: AssistantMessage, own: bool, *call_ids: str) -> AssistantMessage:
+    text = message.text if _has_words(message.text) else ""
+    calls = tuple(_usable_call(call, own, call_id) for call, call_id in zip(message.calls, call_ids, strict=True))
+    if not own:
+        return AssistantMessage(text=text, calls=calls, is_cache_stop=message.is_cache_stop)
+    if (text, calls) == (message.text, message.calls):
+        return message
+    return replace(message, text=text, calls=calls)
+
+
+def _usable_call(call: AnsweredCall, own: bool, call_id: str) -> AnsweredCall:
+    name = _NOT_IN_NAMES.sub("_", call.name)[:64] or "unnamed"  # models invent names
+    result = call.result if _has_words(call.result) else "(no output)"
+    echo = call.echo if own else {}
+    if (call_id, name, result, echo) == (call.call_id, call.name, call.result, call.echo):
+        return call
+    return replace(call, call_id=call_id, name=name, result=result, echo=echo)
 
 
 def _calls_as_text(message: Message) -> list[Message]:
@@ -136,12 +153,15 @@ def _alternating(messages: list[Message]) -> list[Message]:
     result = messages[:1]
     for message in messages[1:]:
         last = result[-1]
-        if isinstance(last, UserMessage) and isinstance(message, UserMessage):
-            result[-1] = UserMessage(_joined(last.text, message.text), last.images + message.images)
-        elif isinstance(last, AssistantMessage) and isinstance(message, AssistantMessage) and not last.calls:
+        if isinstance(message, UserMessage):
+            if isinstance(last, UserMessage):
+                result[-1] = UserMessage(_joined(last.text, message.text), last.images + message.images)
+            elif last.calls:
+                result += [_NO_REPLY, message]  # Mistral refuses a user straight after a tool
+            else:
+                result.append(message)
+        elif isinstance(last, AssistantMessage) and not last.calls:
             result[-1] = replace(message, text=_joined(last.text, message.text))
-        elif isinstance(last, AssistantMessage) and isinstance(message, UserMessage) and last.calls:
-            result += [_NO_REPLY, message]  # Mistral refuses a user straight after a tool
         else:
             result.append(message)
     return result

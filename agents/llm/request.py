@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 
 import httpx2
 
+from agents.llm.bodies import encoded_body
 from agents.llm.caching import cache_parameters
 from agents.llm.client import Client, network_failures
 from agents.llm.client_parameters import puts_off_format, sampling_sent, with_client_options
@@ -21,7 +22,7 @@ from agents.llm.prompts import tidy
 from agents.llm.registry import WIRES
 from agents.llm.stops import Stops
 from agents.llm.wire import Request, Wire, WireReply
-from agents.runtime.images import MAX_IMAGES, REFUSED, images_in, limit_images, newest_images
+from agents.runtime.images import MAX_IMAGES, REFUSED, limit_images, newest_images
 from agents.runtime.model import Completed, ModelEvent, Prompt, Sending
 from agents.runtime.parts import Notice
 from agents.runtime.snapshots import LLMSnapshot
@@ -94,7 +95,7 @@ class ModelRequest:
                 wanted[group] = _accepted(wanted[group], quirks.refuses, f"{group}.")
                 if not wanted[group]:
                     del wanted[group]
-        return Request(request.route, {"model": self.llm.model, **wanted, "stream": True})
+        return replace(request, body={"model": self.llm.model, **wanted, "stream": True})
 
     def field_names(self) -> set[str]:
         """Those that a refusal may name: of the body, of its messages, and of their parts and calls."""
@@ -136,8 +137,7 @@ class ModelRequest:
 
     async def _reads(self, client: Client, request: Request, reply: WireReply) -> AsyncGenerator[bytes, None]:
         """The one place where a stream's bytes are read. The last read is empty."""
-        # Images make megabytes of it.
-        body = await asyncio.to_thread(request.encoded) if images_in(self.prompt) else request.encoded()
+        body = encoded_body(request.body)
         with closing(Silence(self.llm.timeout_seconds)) as silence:
             with silence:
                 response = await client.send(self.endpoint, self.quirks.key_header, request.route, body)

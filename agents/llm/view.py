@@ -4,17 +4,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from agents.runtime import excerpts
 from agents.runtime.builtins import BuiltinName
 from agents.runtime.hidden_calls import FIND_TOOLS, USE_TOOL
 from agents.runtime.images import NO_ROOM, images_in, without_images
-from agents.runtime.model import AnsweredCall, AssistantMessage, Exchange, Prompt, UserMessage
-from agents.runtime.tokens import estimate_tokens
-from agents.runtime.windows import NO_CUT, Place, Window, index_of, number_of
-
-Message = UserMessage | AssistantMessage
+from agents.runtime.memos import memoized
+from agents.runtime.model import AnsweredCall, AssistantMessage, Exchange, Message, Prompt, UserMessage
+from agents.runtime.tokens import is_over
+from agents.runtime.windows import NO_CUT, Cut, Place, Window, index_of, number_of
 
 SMALL_CHARS = 1000  # the stub of a result below this would save little
 _PREVIEW_SHARE = 4  # the model must search or read on in any case, so a preview need only show what is there
@@ -35,14 +34,21 @@ _NOT_SEARCHABLE = " If you need anything from them, ask the user."
 _STEPS_LEFT_OUT = "[The first {} tool calls that you made for this message are left out too. Do not repeat them.]"
 
 
+class _Showing(NamedTuple):
+    """All that decides how a round is shown, apart from its place."""
+
+    has_reader: bool
+    can_read: bool
+    context_tokens: int | None
+
+
 class View:
     def __init__(self, prompt: Prompt, window: Window) -> None:
         self.prompt, self.window = prompt, window
         self.has_reader = any(tool.name == excerpts.READER for tool in prompt.tools)
         self._spare = prompt.spare_tools if window.cut != NO_CUT and window.takes_tools else ()
         self._can_read = self.has_reader or bool(self._spare)
-        self._preview_chars = min(excerpts.WHOLE_CHARS, window.context_tokens or excerpts.WHOLE_CHARS) // _PREVIEW_SHARE
-        self._key = repr((window, self.has_reader, self._can_read))  # a string keeps its hash
+        self._showing = _Showing(self.has_reader, self._can_read, window.context_tokens)
 
     def as_prompt(self) -> Prompt:
         # Claude's cache has entries only where a request was marked, and those at the ends of earlier requests hold
@@ -63,19 +69,20 @@ class View:
         return range(min(index_of(exchanges, self.window.cut.start[0]), len(exchanges) - 1), len(exchanges))
 
     def messages(self, index: int) -> Iterator[tuple[Place, Message]]:
-        number, cut = number_of(self.prompt.exchanges, index), self.window.cut
+        number, window = number_of(self.prompt.exchanges, index), self.window
+        cut = window.cut
         for position, message in enumerate(self.prompt.exchanges[index]):
             place = number, position
-            if position == 0 and isinstance(message, UserMessage):
-                yield place, _question(message, cut.question_chars if number == cut.start[0] else None)
-            elif place >= cut.start and isinstance(message, UserMessage):
-                yield place, message
-            elif place >= cut.start and isinstance(message, AssistantMessage):
-                key = place, self._key
-                if key not in message.memo:
-                    shown = self._round(place, message)
-                    message.memo[key] = None if shown is message else shown  # or it would hold itself in memory
-                yield place, message.memo[key] or message
+            if isinstance(message, UserMessage):
+                if position == 0:
+                    yield place, _question(message, cut.question_chars if number == cut.start[0] else None)
+                elif place >= cut.start:
+                    yield place, message
+            elif place >= cut.start:
+                is_old = self.has_reader and place < window.old_before
+                used_tools = self._used_tools if is_old and FIND_TOOLS in message.tool_names else None
+                own_cut = cut if place == cut.start else None
+                yield place, _round(message, self._showing, is_old, place < window.pressed_before, own_cut, used_tools)
 
     def _first_to_age(self, window: Window) -> Place | None:
         start = max(window.old_before, window.pressed_before, window.cut.start)
@@ -87,47 +94,6 @@ class View:
                 if place >= start and any(call.size > SMALL_CHARS for call in calls):
                     return place
         return None
-
-    def _round(self, place: Place, message: AssistantMessage) -> Message:
-        cut = self.window.cut
-        chars = cut.round_chars if place == cut.start else None
-        results = [self._result(place, call, chars) for call in message.calls]
-        if any(result is not call.result for result, call in zip(results, message.calls, strict=True)):
-            calls = [replace(call, result=result) for result, call in zip(results, message.calls, strict=True)]
-            message = replace(message, calls=tuple(calls))
-        if chars is not None:
-            message = _with_clipped_words(message, chars)
-        if place < self.window.pressed_before:
-            return _with_newest_images(message, 0)
-        if place == cut.start and cut.round_images is not None:
-            return _with_newest_images(message, cut.round_images)
-        return message
-
-    def _result(self, place: Place, call: AnsweredCall, most_chars: int | None = None) -> str:
-        is_old = place < self.window.old_before and self.has_reader
-        if (is_old and can_age(call)) or (place < self.window.pressed_before and call.size > SMALL_CHARS):
-            return excerpts.stub(call, self._can_read)
-        if is_old and call.name == FIND_TOOLS:
-            return self._with_used_definitions(call.result)
-        limits = [] if most_chars is None else [most_chars]
-        if self.has_reader and self._is_large(call):
-            limits.append(self._preview_chars)
-        if limits and call.size > min(limits):
-            return excerpts.preview(call, min(limits), self._can_read)
-        return call.result
-
-    def _is_large(self, call: AnsweredCall) -> bool:
-        if call.name in _OWN_TOOLS:
-            return bool(call.whole_chars)
-        if call.size > excerpts.WHOLE_CHARS:
-            return True
-        context_tokens = self.window.context_tokens
-        return bool(context_tokens and estimate_tokens(call.result) > context_tokens // 2)
-
-    def _with_used_definitions(self, found: str) -> str:
-        lines = found.split("\n")
-        kept = [line for line in lines if not (name := _DEFINED.match(line)) or name[1] in self._used_tools]
-        return found if kept == lines else "\n".join([*kept, _UNUSED])
 
     @cached_property
     def _used_tools(self) -> set[str]:
@@ -153,10 +119,65 @@ class View:
         return (replace(exchange[0], text=text), *exchange[1:])
 
 
+@memoized
+def _round(
+    message: AssistantMessage,
+    showing: _Showing,
+    is_old: bool,
+    is_pressed: bool,
+    cut: Cut | None,
+    used_tools: set[str] | None,
+) -> Message:
+    """`cut` is given if it starts at this round, and `used_tools` if the round is an old search for tools."""
+    chars = cut.round_chars if cut else None
+    results = []
+    for call in message.calls:
+        if (is_old and can_age(call)) or (is_pressed and call.size > SMALL_CHARS):
+            results.append(excerpts.stub(call, showing.can_read))
+        elif used_tools is not None and call.name == FIND_TOOLS:
+            results.append(_with_used_definitions(call.result, used_tools))
+        else:
+            results.append(_recent_result(call, showing, chars))
+    if any(result is not call.result for result, call in zip(results, message.calls, strict=True)):
+        calls = [replace(call, result=result) for result, call in zip(results, message.calls, strict=True)]
+        message = replace(message, calls=tuple(calls))
+    if chars is not None:
+        message = _with_clipped_words(message, chars)
+    if is_pressed:
+        return _with_newest_images(message, 0)
+    if cut and cut.round_images is not None:
+        return _with_newest_images(message, cut.round_images)
+    return message
+
+
+def _recent_result(call: AnsweredCall, showing: _Showing, most_chars: int | None) -> str:
+    limits = [] if most_chars is None else [most_chars]
+    if showing.has_reader and _is_large(call, showing.context_tokens):
+        limits.append(min(excerpts.WHOLE_CHARS, showing.context_tokens or excerpts.WHOLE_CHARS) // _PREVIEW_SHARE)
+    if limits and call.size > min(limits):
+        return excerpts.preview(call, min(limits), showing.can_read)
+    return call.result
+
+
+def _is_large(call: AnsweredCall, context_tokens: int | None) -> bool:
+    if call.name in _OWN_TOOLS:
+        return bool(call.whole_chars)
+    if call.size > excerpts.WHOLE_CHARS:
+        return True
+    return bool(context_tokens and is_over(call.result, context_tokens // 2))
+
+
+def _with_used_definitions(found: str, used_tools: set[str]) -> str:
+    lines = found.split("\n")
+    kept = [line for line in lines if not (name := _DEFINED.match(line)) or name[1] in used_tools]
+    return found if kept == lines else "\n".join([*kept, _UNUSED])
+
+
 def can_age(call: AnsweredCall) -> bool:
     return call.size > SMALL_CHARS and call.name != FIND_TOOLS
 
 
+@memoized
 def _as_cache_stop(message: Message) -> Message:
     return replace(message, is_cache_stop=True) if isinstance(message, AssistantMessage) else message
 

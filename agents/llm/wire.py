@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
-from operator import itemgetter, methodcaller
+from operator import itemgetter
 from typing import Any, Literal, Protocol
 
 from django.conf import settings
@@ -38,11 +38,8 @@ _LONGEST_WAIT_CHARS = 200  # for a first character that is not a space
 @dataclass(frozen=True)
 class Request:
     route: str  # below the base URL
-    body: dict[str, Any]  # JSON, except that an Image stands for its text until the body is sent
-
-    def encoded(self) -> bytes:
-        text = json.dumps(self.body, ensure_ascii=False, separators=(",", ":"), default=methodcaller("as_text"))
-        return text.encode(errors="replace")
+    body: dict[str, Any]  # JSON, except for each ImageText. Its messages and tools should be Items (bodies.py)
+    prefix: str = ""  # a digest of all that the model reads, for a wire whose signatures depend on that
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,7 @@ from agents.runtime.parts import (
 )
 from agents.runtime.provenance import Provenance
 from agents.runtime.reply import Call, Reply, not_run
+from agents.runtime.spool import SpooledImage
 from agents.runtime.tools import CallListener, OfferedTool, ResultFile, StoppedUnrun, ToolResult
 
 NO_SUCH_TOOL = "There is no tool of that name. Use one of the tools that you were given."
@@ -101,8 +102,8 @@ class Hooks:
         """Keep a tool's image in a form that providers take, or say why the model cannot see it."""
         return NO_VISION
 
-    async def read_images(self, ids: Collection[str]) -> Mapping[str, bytes]:
-        """The data of those that are still stored."""
+    async def read_images(self, ids: Collection[str]) -> Mapping[str, SpooledImage]:
+        """Those that are still stored."""
         return {}
 
 
@@ -287,8 +288,7 @@ class CallRunner:
             for code, note in listener.declined_for_user.items():  # the tool will say that the user declined
                 end = replace(end, result=f"{end.result}\n{note}")
                 self._news.put_nowait(Notice(code, tool.name))
-            if not result.table:  # the model has the figures of its own chart
-                unconverted = [file for file in result.files if file.media_type.startswith("image/")]
+            unconverted = [file for file in result.files if file.is_seen and file.media_type.startswith("image/")]
             if end.whole_chars and (whole := await self.hooks.keep_result(call.id, result.text)):
                 end = replace(end, files=(whole,), whole_file=whole.id)
             for file in result.files:
@@ -307,9 +307,7 @@ class CallRunner:
     async def _with_file(self, end: ToolEnded, file: ResultFile) -> ToolEnded:
         """The model is told what became of the file, so that it promises nothing that the user does not get."""
         if kept := await self.hooks.keep_file(file):
-            told = f"{end.result}\n[{file.name} {self.hooks.kept_file_fate}]"
-            if end.table and not file.media_type.startswith("image/"):
-                told = end.result  # a small model would try to open the download, in place of answering
+            told = f"{end.result}\n[{file.name} {self.hooks.kept_file_fate}]" if file.is_mentioned else end.result
             return replace(end, result=told, files=(*end.files, kept))
         self._news.put_nowait(Notice("file_lost", file.name))
         return replace(end, result=f"{end.result}\n[{file.name} could not be kept, so the user does not get it]")

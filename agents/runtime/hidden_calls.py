@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Final
 
-from agents.runtime.model import AnsweredCall, AssistantMessage, Prompt, RequestedCall, UserMessage
+from agents.runtime.memos import memoized
+from agents.runtime.model import AnsweredCall, Message, Prompt, RequestedCall, UserMessage
 from agents.runtime.tools import OfferedTool
 
 FIND_TOOLS: Final = "find_tools"
@@ -17,20 +18,19 @@ def through_use_tool(prompt: Prompt) -> Prompt:
     in_view = frozenset(tool.name for tool in prompt.tools)
     if USE_TOOL not in in_view:
         return prompt
+    exchanges = [tuple([_through_use_tool(each, in_view) for each in exchange]) for exchange in prompt.exchanges]
+    return replace(prompt, exchanges=tuple(exchanges))
 
-    def wrapped(call: AnsweredCall) -> AnsweredCall:
-        if call.name in in_view:
-            return call
-        return replace(call, name=USE_TOOL, arguments={"name": call.name, "arguments": call.arguments})
 
-    def rewritten(message: UserMessage | AssistantMessage) -> UserMessage | AssistantMessage:
-        if isinstance(message, UserMessage) or all(call.name in in_view for call in message.calls):
-            return message
-        if in_view not in message.memo:
-            message.memo[in_view] = replace(message, calls=tuple(map(wrapped, message.calls)))
-        return message.memo[in_view]
+@memoized
+def _through_use_tool(message: Message, in_view: frozenset[str]) -> Message:
+    if isinstance(message, UserMessage) or all(call.name in in_view for call in message.calls):
+        return message
+    return replace(message, calls=tuple(call if call.name in in_view else _wrapped(call) for call in message.calls))
 
-    return replace(prompt, exchanges=tuple(tuple(map(rewritten, exchange)) for exchange in prompt.exchanges))
+
+def _wrapped(call: AnsweredCall) -> AnsweredCall:
+    return replace(call, name=USE_TOOL, arguments={"name": call.name, "arguments": call.arguments})
 
 
 def real_call(call: RequestedCall, tools: Sequence[OfferedTool]) -> RequestedCall | None:

@@ -2,9 +2,12 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
-from agents.runtime.model import AssistantMessage, Image, Prompt, UserMessage
+from agents.runtime.memos import memoized
+from agents.runtime.model import Image, Message, Prompt, UserMessage
 from agents.runtime.parts import FileRef
+from agents.runtime.spool import SpooledImage
 
 # At a megabyte each, and in base64, these stay below the 32 MB that Anthropic takes in one request.
 MAX_IMAGES = 20
@@ -31,7 +34,7 @@ def note_for(name: str, reason: str) -> str:
 
 
 def images_in(prompt: Prompt) -> list[Image]:
-    return [image for message in prompt.messages for image in _images_of(message)]
+    return [image for message in prompt.messages for image in message.images]
 
 
 def without_images(prompt: Prompt, reason: str, places: Collection[int] | None = None) -> Prompt:
@@ -40,11 +43,13 @@ def without_images(prompt: Prompt, reason: str, places: Collection[int] | None =
     return _replaced(prompt, [reason if places is None or place in places else image for place, image in images])
 
 
-def with_image_data(prompt: Prompt, data_by_id: Mapping[str, bytes]) -> Prompt:
+def with_image_data(prompt: Prompt, spooled: Mapping[str, SpooledImage]) -> Prompt:
     filled: list[Image | str] = []
     for image in images_in(prompt):
-        data = image.data or data_by_id.get(image.id)
-        filled.append(replace(image, data=data) if data else LOST)
+        if image.is_read:
+            filled.append(image)
+        else:
+            filled.append(replace(image, spooled=spooled[image.id]) if image.id in spooled else LOST)
     return _replaced(prompt, filled)
 
 
@@ -60,7 +65,7 @@ def limit_images(prompt: Prompt, limit: int, reason: str = TOO_MANY) -> Prompt:
     asked_about = newest = range(0)
     for exchange in prompt.exchanges:
         for position, message in enumerate(exchange):
-            newest = range(newest.stop, newest.stop + len(_images_of(message)))
+            newest = range(newest.stop, newest.stop + len(message.images))
             if position == 0:
                 asked_about = newest
             kept += newest
@@ -82,24 +87,31 @@ def _cleared(kept: list[int], asked_about: range, newest: range, limit: int) -> 
     return by_worth[: min(max(needed, (limit + 1) // 2), limit)]
 
 
-def _images_of(message: UserMessage | AssistantMessage) -> Sequence[Image]:
-    if isinstance(message, UserMessage):
-        return message.images
-    return [*message.drawn, *(image for call in message.calls for image in call.images)]
-
-
 def _replaced(prompt: Prompt, replacements: list[Image | str]) -> Prompt:
     """Each image gives way to the next replacement: an image, or the reason why there is none."""
     if not replacements:
         return prompt
     remaining = iter(replacements)
-    exchanges = [tuple([_message_with(message, remaining) for message in exchange]) for exchange in prompt.exchanges]
+
+    def changed(message: Message) -> Message:
+        own = tuple(islice(remaining, len(message.images)))
+        if own == message.images:
+            return message
+        if all(isinstance(each, str) for each in own):
+            return _with_notes_only(message, own)
+        return _message_with(message, iter(own))
+
+    exchanges = [tuple([changed(each) if each.images else each for each in exchange]) for exchange in prompt.exchanges]
     return replace(prompt, exchanges=tuple(exchanges))
 
 
-def _message_with(
-    message: UserMessage | AssistantMessage, replacements: Iterator[Image | str]
-) -> UserMessage | AssistantMessage:
+@memoized
+def _with_notes_only(message: Message, reasons: tuple[Image | str, ...]) -> Message:
+    """A memo outlives the turn, so it must not hold a spooled image."""
+    return _message_with(message, iter(reasons))
+
+
+def _message_with(message: Message, replacements: Iterator[Image | str]) -> Message:
     if isinstance(message, UserMessage):
         text, images = _noted(message.text, message.images, replacements)
         return replace(message, text=text, images=images)

@@ -178,7 +178,7 @@ async def _with_images(prompt: Prompt, llm: LLMSnapshot, hooks: Hooks) -> Prompt
         first = index_of(prompt.exchanges, window_for(llm, prompt.windows).cut.start[0])
         prompt = without_images(prompt, TOO_MANY, range(len(images_in(Prompt(exchanges=prompt.exchanges[:first])))))
     prompt = limit_images(prompt, MAX_IMAGES)
-    unread = {image.id for image in images_in(prompt) if not image.data}
+    unread = {image.id for image in images_in(prompt) if not image.is_read}
     if not unread:
         return prompt
     return with_image_data(prompt, await hooks.read_images(unread))

@@ -1,33 +1,40 @@
 """What goes into and comes out of a model, in no provider's terms."""
 
-import base64
 import json
-from collections.abc import AsyncGenerator, Callable, Hashable
+from collections.abc import AsyncGenerator, Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
 from agents.runtime.client_options import NO_OPTIONS, ClientOptions
+from agents.runtime.memos import HasMemo
 from agents.runtime.parts import Notice, Reasoning, SourcesAdded, Text, Usage
 from agents.runtime.snapshots import LLMSnapshot
+from agents.runtime.spool import SpooledImage, base64_chars
 from agents.runtime.windows import Window
 
 
 @dataclass(frozen=True)
-class Image:
-    """A stored one has an `id`, and gets its `data` only once a request is to carry it."""
+class Image(HasMemo):
+    """A stored one has an `id` and no `data`. It is `spooled` only once a request is to carry it."""
 
     media_type: str
     data: bytes = field(default=b"", repr=False)
     name: str = ""
     id: str = ""
+    spooled: SpooledImage | None = field(default=None, repr=False)
 
-    def as_text(self) -> str:
-        return f"data:{self.media_type};base64,{base64.b64encode(self.data).decode()}"
+    @property
+    def is_read(self) -> bool:
+        return bool(self.spooled or self.data)
+
+    @property
+    def base64_chars(self) -> int:
+        return self.spooled.chars if self.spooled else base64_chars(len(self.data))
 
 
 @dataclass(frozen=True)
-class UserMessage:
+class UserMessage(HasMemo):
     text: str
     images: tuple[Image, ...] = ()
     id: int = 0  # of a stored message
@@ -64,7 +71,7 @@ class AnsweredCall:
 
 
 @dataclass(frozen=True, kw_only=True)
-class AssistantMessage:
+class AssistantMessage(HasMemo):
     """One past round. Any field may be empty, since rounds get stopped and fail."""
 
     text: str = ""
@@ -74,12 +81,19 @@ class AssistantMessage:
     origin: str = ""
     echo: dict[str, Any] = field(default_factory=dict)
     is_cache_stop: bool = field(default=False, compare=False)  # what precedes it is worth its own entry in a cache
-    # What has been worked out from it, since each round of a turn goes through the same long history.
-    memo: dict[Hashable, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
+
+    @cached_property
+    def tool_names(self) -> tuple[str, ...]:
+        return tuple(call.name for call in self.calls)
+
+    @cached_property
+    def images(self) -> tuple[Image, ...]:
+        return (*self.drawn, *(image for call in self.calls for image in call.images))
 
 
+Message = UserMessage | AssistantMessage
 # A user's message and all that came of it. Long chats lose their oldest exchanges.
-Exchange = tuple[UserMessage | AssistantMessage, ...]
+Exchange = tuple[Message, ...]
 
 
 @dataclass(frozen=True)
@@ -91,7 +105,7 @@ class History:
 
 
 @dataclass(frozen=True)
-class ToolSpec:
+class ToolSpec(HasMemo):
     name: str
     description: str
     parameters: dict[str, Any]
@@ -104,9 +118,9 @@ class ToolSpec:
     def strictness(self) -> dict[str, bool]:
         return {"strict": True} if self.is_strict else {}
 
-    @cached_property
+    @property
     def text(self) -> str:
-        """All of it, for counting tokens. A request is counted several times, and may have hundreds of tools."""
+        """All of it, for counting tokens."""
         return self.name + self.description + json.dumps(self.parameters, ensure_ascii=False)
 
 
@@ -125,7 +139,7 @@ class Prompt:
     window: Window = field(default=Window(), compare=False)  # that of the model which is being asked
 
     @property
-    def messages(self) -> list[UserMessage | AssistantMessage]:
+    def messages(self) -> list[Message]:
         return [message for exchange in self.exchanges for message in exchange]
 
 

@@ -181,6 +181,7 @@ class Reply:
         self.chars = 0
         self.tool_rounds = 0
         self.working_rounds: set[int] = set()  # those of them that did more than look something up
+        self._messages: tuple[AssistantMessage, ...] = ()
         self.extend(parts)
 
     def extend(self, parts: Iterable[Part]) -> None:
@@ -338,7 +339,11 @@ class Reply:
         for parts in self._split_rounds():
             is_continued = messages and not messages[-1].calls
             messages.append(self._as_message(parts, messages.pop() if is_continued else AssistantMessage()))
-        return tuple(messages)
+        for at, earlier in enumerate(self._messages[: len(messages)]):
+            if earlier == messages[at]:
+                messages[at] = earlier  # for the sake of its memo
+        self._messages = tuple(messages)
+        return self._messages
 
     def _split_rounds(self) -> Iterator[list[Part]]:
         current: list[Part] = []

@@ -4,7 +4,8 @@ import json
 import math
 import string
 
-from agents.runtime.model import AssistantMessage, Exchange, Image, Prompt, UserMessage
+from agents.runtime.memos import memoized
+from agents.runtime.model import AssistantMessage, Exchange, Image, Prompt, ToolSpec, UserMessage
 
 _FRAMING_TOKENS = 4  # the role and the separators around a message
 IMAGE_TOKENS = 1000
@@ -29,11 +30,17 @@ _WEIGHTS = {
 }
 _WEIGHT_OF = {byte: weight for members, weight in _WEIGHTS.items() for byte in members}
 _WEIGHT_BITS = bytes(2 ** _WEIGHT_OF.get(byte, 1) - 1 for byte in range(256))
+_MOST_TOKENS_PER_CHAR = 2  # an emoji, with its four bytes, comes to eleven sixths
 
 
 def estimate_tokens(text: str) -> int:
     """It errs high, and is the same in every process. Four characters count as a token at least."""
     return math.ceil(max(token_share(text), len(text) / 4))
+
+
+def is_over(text: str, tokens: int) -> bool:
+    """It need not read a short text."""
+    return len(text) * _MOST_TOKENS_PER_CHAR > tokens and estimate_tokens(text) > tokens
 
 
 def token_share(text: str) -> float:
@@ -47,22 +54,19 @@ def estimate_exchange_tokens(exchange: Exchange) -> int:
 
 
 def estimate_prompt_tokens(prompt: Prompt) -> int:
-    return (
-        estimate_tokens(prompt.system)
-        + sum(_FRAMING_TOKENS + estimate_tokens(tool.text) for tool in prompt.tools)
-        + sum(map(estimate_exchange_tokens, prompt.exchanges))
-    )
+    tools = _FRAMING_TOKENS * len(prompt.tools) + sum(map(estimate_tool_tokens, prompt.tools))
+    return estimate_tokens(prompt.system) + tools + sum(map(_message_tokens, prompt.messages))
 
 
+@memoized
+def estimate_tool_tokens(tool: ToolSpec) -> int:
+    return estimate_tokens(tool.text)
+
+
+@memoized
 def _message_tokens(message: UserMessage | AssistantMessage) -> int:
     if isinstance(message, UserMessage):
         return _FRAMING_TOKENS + estimate_tokens(message.text) + _image_tokens(message.images)
-    if "tokens" not in message.memo:
-        message.memo["tokens"] = _round_tokens(message)
-    return message.memo["tokens"]
-
-
-def _round_tokens(message: AssistantMessage) -> int:
     tokens = _FRAMING_TOKENS + estimate_tokens(message.text) + _image_tokens(message.drawn)
     for call in message.calls:
         arguments = json.dumps(call.arguments, ensure_ascii=False)
@@ -73,4 +77,4 @@ def _round_tokens(message: AssistantMessage) -> int:
 
 def _image_tokens(images: tuple[Image, ...]) -> int:
     """One whose data has not been read may never be sent."""
-    return IMAGE_TOKENS * sum(bool(image.data) for image in images)
+    return IMAGE_TOKENS * sum(image.is_read for image in images)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, Protocol
 
+from agents.runtime.memos import HasMemo, memoized
 from agents.runtime.model import Prompt, ToolSpec
 from agents.runtime.result_tables import ResultTable
 from agents.runtime.sources import Source
@@ -40,6 +41,8 @@ class OfferedTool:
     sends_arguments: bool = True  # otherwise they only pick among what the service says, and no result can echo them
     in_view: bool = False  # staff want it sent even where others are hidden
     is_hidden: bool = False  # the model finds it with find_tools, and calls it with use_tool
+    # Holds its spec. Where that is its service's definition, the spec and its memo outlast the turn.
+    keeper: HasMemo = field(default_factory=HasMemo, compare=False, repr=False)
     # From arguments, and what the model has been shown, to why the call must not run, or to "".
     check: Callable[[dict[str, Any], Prompt], str] | None = field(default=None, compare=False, repr=False)
 
@@ -49,7 +52,12 @@ class OfferedTool:
 
     @cached_property
     def spec(self) -> ToolSpec:
-        return ToolSpec(self.offered_name, self.description, self.parameters, self.is_strict)
+        return _spec(self.keeper, self.offered_name, self.description, self.parameters, self.is_strict)
+
+
+@memoized
+def _spec(_keeper: HasMemo, name: str, description: str, parameters: dict[str, Any], is_strict: bool) -> ToolSpec:
+    return ToolSpec(name, description, parameters, is_strict)
 
 
 @dataclass(frozen=True)
@@ -57,6 +65,8 @@ class ResultFile:
     name: str
     media_type: str
     data: bytes = field(repr=False)
+    is_mentioned: bool = True  # whether the model is told that the user has it
+    is_seen: bool = True  # whether the model gets a copy, if it is an image
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,11 @@ def run_query(
     if "error" in answer:
         return ToolResult("\n".join([answer["error"], *_reminder(tables, used), *remarks]), "error")
     whole = TypeAdapter(ResultTable).validate_python(answer["table"])
-    files = [ResultFile(name, media_type, base64.b64decode(data)) for name, media_type, data in answer["files"]]
+    # Told of a download, a small model would try to open it, in place of answering.
+    files = [
+        ResultFile(name, media_type, base64.b64decode(data), is_mentioned=False)
+        for name, media_type, data in answer["files"]
+    ]
     cautions = [Caution(note.caution, note.column or name, note.count) for name, note in notes if note.caution]
     table = replace(whole, rows=_first_rows(whole.rows), cautions=tuple(cautions))
     lines = [*_as_text(table), *remarks]
@@ -65,7 +69,8 @@ def run_query(
         lines.append(f"No chart was drawn. {problem}")
     elif chart:
         table = replace(table, chart=chart, rows=tuple(_clipped(row, 200) for row in whole.rows))
-        files.append(ResultFile("chart.svg", "image/svg+xml", chart_svg(table).encode()))
+        svg = chart_svg(table).encode()
+        files.append(ResultFile("chart.svg", "image/svg+xml", svg, is_seen=False))  # the model has its figures
     return ToolResult("\n".join(lines), "ok", tuple(files), table=table)
 
 

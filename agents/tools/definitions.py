@@ -7,11 +7,12 @@ from functools import cached_property
 from typing import Any
 
 from agents.runtime.key_order import in_key_order
+from agents.runtime.memos import HasMemo
 from agents.tools.schemas import provider_schema
 
 
 @dataclass(frozen=True)
-class Definition:
+class Definition(HasMemo):
     stored: dict[str, Any]  # {description, input_schema, read_only, closed_world}, as Tool keeps it
     digest: str
     first_format_digest: str = ""  # as version 0.1.0 stored it, which did not cover `closed_world`

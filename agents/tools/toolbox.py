@@ -167,6 +167,7 @@ def _offered(offer: Offer, names: dict[tuple[str, str], str]) -> Iterator[Offere
             schema=listed.stored["input_schema"],
             decode=partial(with_json_decoded, schema=listed.stored["input_schema"]),
             digest=listed.digest,
+            keeper=listed,
             connection=connection,
             server=server,
             read_only=read_only,

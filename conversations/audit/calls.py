@@ -36,6 +36,9 @@ _DECIDERS = {
 _DENIALS = {"withdrawn": Outcome.WITHDRAWN, "expired": Outcome.EXPIRED, "lapsed": Outcome.EXPIRED}
 _Step = ApprovalRequested | ApprovalDecided | ToolStarted | ToolPostponed | ToolEnded
 _PROGRESS = ["at", "outcome", "decided_by", "decided_as", "details"]
+_insert = prepared.Insert(
+    AuditRecord, unique_fields=["turn_id", "call_id"], update_fields=[*_PROGRESS, "agent_version"]
+)
 
 
 @dataclass(frozen=True)
@@ -56,12 +59,7 @@ def record_calls(origin: Origin, reply: Reply, parts: list[Part]) -> None:
     may_be_new = {part.call_id for part in steps if not isinstance(part, ToolEnded)}
     if whole := [call for call in calls.values() if call.id in may_be_new]:
         secrets, own_keys, facts = _known_secrets(origin.agent), _own_keys(origin), _facts_of(origin)
-        AuditRecord.objects.bulk_create(
-            [_record_of(call, facts, kept_arguments(call.request.arguments, secrets, own_keys)) for call in whole],
-            update_conflicts=True,
-            unique_fields=["turn_id", "call_id"],
-            update_fields=[*_PROGRESS, "agent_version"],
-        )
+        _insert([_record_of(call, facts, kept_arguments(call.request.arguments, secrets, own_keys)) for call in whole])
     for call in (call for call in calls.values() if call.id not in may_be_new):
         if call.started:
             _set_outcome(origin.turn_id, call.id, _outcome(call), timezone.now())

@@ -1,19 +1,22 @@
 """A session's current branch, as the exchanges that a model is sent."""
 
+import json
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import QuerySet, TextField
+from django.db.models.functions import Cast
 
 from agents.runtime.excerpts import STUB_CHARS
-from agents.runtime.model import AssistantMessage, Exchange, History
+from agents.runtime.model import AssistantMessage, Exchange, History, UserMessage
 from agents.runtime.parts import load_parts
 from agents.runtime.reply import Reply
 from agents.runtime.snapshots import LLMSnapshot
 from agents.runtime.windows import Window, window_for
 from chatproject.core import prepared
+from chatproject.core.recent import Recent
 from conversations.models import Attachment, Message
 from conversations.turns.job import Job
 from conversations.turns.user_messages import user_message, with_delivery
@@ -21,6 +24,7 @@ from conversations.turns.user_messages import user_message, with_delivery
 PAGE = 100
 _MOST_CHARS_PER_TOKEN = 7  # so that more is read than fits, and the choice of a cut is left to the adapter
 _REFILL_CHARS_PER_TOKEN = 2.5  # so that messages can fill half of the room, should all results be shortened
+_BYTES_PER_CHAR, _BYTES_PER_MESSAGE = 2, 4000  # of memory, for a text and its JSON, and for the objects around them
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,14 @@ class StoredExchange:
     exchange: Exchange
     windows: list[Window]
     is_first: bool
+    least_chars: int  # that a model is sent of it
+    reply_hash: int  # of the reply's parts as they are stored
+    memory_bytes: int  # roughly, once it has been sent
+
+
+# What each chat's last turn read, with all that has been worked out from it (agents/runtime/memos.py). It cannot be
+# stale or another chat's: each turn reads its rows afresh, and takes an exchange from here only if they still match.
+_last_read: Recent[list[StoredExchange]] = Recent(48 * 2**20, lambda read: sum(each.memory_bytes for each in read))
 
 
 def load_history(job: Job) -> History:
@@ -36,37 +48,57 @@ def load_history(job: Job) -> History:
     assert job.session_id and job.message_id
     llms = job.agent.llm.with_fallbacks
     waiting = [llm for llm in llms if llm is llms[0] or not _holds_less(llm, llms[0])]
-    exchanges: list[Exchange] = []
+    read: list[StoredExchange] = []
     windows, chars, has_unread = job.reply.windows, 0, False
-    for stored in exchanges_newest_first(job.session_id, job.message_id, job.agent.llm):
-        exchanges.insert(0, stored.exchange)
+    for stored in exchanges_newest_first(
+        job.session_id, job.message_id, job.agent.llm, _last_read.get(job.session_id) or ()
+    ):
+        read.append(stored)
         windows += stored.windows
-        if len(exchanges) > 1:  # a long new message must not keep the rest from being read
-            chars += _least_chars(stored.exchange)
+        if len(read) > 1:  # a long new message must not keep the rest from being read
+            chars += stored.least_chars
         waiting = [llm for llm in waiting if not _has_enough(llm, windows, stored.number, chars)]
         if not waiting and not stored.is_first:
             has_unread = True
             break
+    if len(read) > 1:
+        _last_read.keep(job.session_id, read)
     has_copied_files = job.has_files and bool(_a_copied_file.all(job.session_id))
-    return History(tuple(exchanges), tuple(windows), has_unread, has_copied_files)
+    return History(tuple(each.exchange for each in reversed(read)), tuple(windows), has_unread, has_copied_files)
 
 
-def exchanges_newest_first(session_id: int, before: int, llm: LLMSnapshot) -> Iterator[StoredExchange]:
-    reply = Reply()
+def exchanges_newest_first(
+    session_id: int, before: int, llm: LLMSnapshot, read_earlier: Sequence[StoredExchange] = ()
+) -> Iterator[StoredExchange]:
+    known = {each.number: each for each in read_earlier}
+    reply_json = "[]"
     while page := _page_before.all(session_id, before):
         attached: dict[int, list[Attachment]] = {row[0]: [] for row in page}
         for link in _attachment_links.all(set(attached)):
             attached[link.message_id].append(link.attachment)
-        for before, parent_id, role, content, parts, delivery, is_copied in page:
+        for before, parent_id, role, content, parts_json, delivery, is_copied in page:
             if role == Message.Role.ASSISTANT:
-                reply = Reply(load_parts(parts))
+                reply_json = parts_json
                 continue
             question = replace(user_message(content, attached[before], llm), id=before, is_copied=bool(is_copied))
             if delivery:
                 question = with_delivery(question, delivery)
-            yield StoredExchange(before, (question, *reply.as_messages()), reply.windows, not parent_id)
+            earlier = known.get(before)
+            if earlier and earlier.exchange[0] == question and earlier.reply_hash == hash(reply_json):
+                yield earlier
+            else:
+                yield _parsed(question, reply_json, is_first=not parent_id)
         if len(page) < PAGE:
             return
+
+
+def _parsed(question: UserMessage, reply_json: str, is_first: bool) -> StoredExchange:
+    reply = Reply(load_parts(json.loads(reply_json)))
+    exchange: Exchange = (question, *reply.as_messages())
+    memory_bytes = (len(question.text) + len(reply_json)) * _BYTES_PER_CHAR + len(exchange) * _BYTES_PER_MESSAGE
+    return StoredExchange(
+        question.id, exchange, reply.windows, is_first, _least_chars(exchange), hash(reply_json), memory_bytes
+    )
 
 
 def _holds_less(fallback: LLMSnapshot, usual: LLMSnapshot) -> bool:
@@ -87,9 +119,10 @@ def _least_chars(exchange: Exchange) -> int:
 
 
 @prepared.Select
-def _page_before(session_id: int, message_id: int) -> QuerySet[Message, tuple[int, int, str, str, list, Any, Any]]:
+def _page_before(session_id: int, message_id: int) -> QuerySet[Message, tuple[int, int, str, str, str, Any, Any]]:
     branch = Message.objects.filter(session=session_id, pk__lt=message_id).current().reverse()
-    return branch.values_list("pk", "parent", "role", "content", "parts", "delivery", "is_copied")[:PAGE]
+    branch = branch.annotate(parts_json=Cast("parts", TextField()))
+    return branch.values_list("pk", "parent", "role", "content", "parts_json", "delivery", "is_copied")[:PAGE]
 
 
 @prepared.Select

@@ -14,7 +14,9 @@ from agents.files.isolation import read_isolated
 from agents.files.results import Content, Unreadable
 from agents.runtime.images import NO_VISION, ModelCopy
 from agents.runtime.parts import FileRef
+from agents.runtime.spool import SpooledImage
 from agents.runtime.tools import ResultFile
+from chatproject.core.recent import Recent
 from chatproject.core.storage import read_file, turn_files
 from conversations.models import Attachment
 from conversations.turns.job import Job
@@ -32,6 +34,11 @@ _REASONS = {
 # These mostly wait for one of the reader's few places, which must not hold up the event loop's own threads.
 _waiting = ThreadPoolExecutor(32, thread_name_prefix="tool-images")
 
+# The images of recent turns, by the names of their files. None can be stale, as a file never changes and its name
+# is never used again. A turn asks only for names that it has just read from its own chat's rows.
+# The size is on disk. Each counts as half a megabyte at least, which keeps the open files to a thousand.
+_spooled: Recent[SpooledImage] = Recent(500 * 2**20, lambda image: max(image.chars, 2**19))
+
 
 class TurnImages:
     """A tool's image is converted once and the copy is kept, so that every later request has the same bytes."""
@@ -39,6 +46,7 @@ class TurnImages:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._one_at_a_time = asyncio.Lock()
+        self._in_use: dict[str, SpooledImage] = {}
 
     async def copy_for_model(self, file: ResultFile) -> ModelCopy | str:
         if not self._job.agent.llm.any_vision:
@@ -54,13 +62,18 @@ class TurnImages:
             logger.exception("Turn %s could not keep a tool's image for the model", self._job.turn_id)
             return "it could not be stored"
 
-    async def read(self, ids: Collection[str]) -> dict[str, bytes]:
-        if self._job.session_id:
-            return await turn_files.query(_stored, self._job.session_id, ids)
+    async def read(self, ids: Collection[str]) -> dict[str, SpooledImage]:
+        job = self._job
         # An image that one request leaves out is in no later one.
-        for each in self._job.images.keys() - set(ids):
-            del self._job.images[each]
-        return self._job.images
+        self._in_use = {each: self._in_use[each] for each in ids if each in self._in_use}
+        for each in job.images.keys() - set(ids):
+            del job.images[each]
+        new = set(ids) - self._in_use.keys()
+        if new and job.session_id:
+            self._in_use |= await turn_files.query(_stored, job.session_id, new)
+        for each in new & job.images.keys():
+            self._in_use[each] = await asyncio.to_thread(SpooledImage, job.images[each])
+        return self._in_use
 
     async def _converted(self, file: ResultFile) -> Content:
         original = ContentFile(file.data, "image.png")  # under this name, other bytes count as a damaged image
@@ -94,9 +107,17 @@ def _differences(name: str, copy: Content) -> Iterator[str]:
         yield f"[{name} is animated, and your copy is only its first frame.]"
 
 
-def _stored(session_id: int, ids: Collection[str]) -> dict[str, bytes]:
+def _stored(session_id: int, ids: Collection[str]) -> dict[str, SpooledImage]:
     found = {}
     for attachment in Attachment.objects.filter(session=session_id, pk__in=ids).only("file"):
         with suppress(FileNotFoundError):
-            found[str(attachment.pk)] = read_file(attachment.file.name)
+            found[str(attachment.pk)] = _spooled_file(attachment.file.name)
     return found
+
+
+def _spooled_file(name: str | None) -> SpooledImage:
+    image = _spooled.get(name)
+    if not image:
+        image = SpooledImage(read_file(name))
+        _spooled.keep(name, image)
+    return image

@@ -3,67 +3,60 @@
 import asyncio
 import logging
 import uuid
-from collections.abc import Sequence
+from collections import defaultdict
 
 from agents.runtime.loop import Sent
-from chatproject.core.background import per_loop, spawn, wait_at_most
-from chatproject.core.database import query, transact
+from chatproject.core.background import per_loop, spawn
+from chatproject.core.database import transact
 from conversations.turns.job import Job
 from conversations.turns.store import lock_turns
 from conversations.usage import sent
-from conversations.usage.sent import Request, Tree
+from conversations.usage.sent import Request
 
 logger = logging.getLogger(__name__)
 
 DELAY_SECONDS = 1  # a crash loses little more of the requests than it does of the text
 
+_Batch = dict[uuid.UUID, tuple[Job, list[Request]]]  # by owner token
+
 
 class RequestLog:
     def __init__(self) -> None:
-        self._open: _RequestBatch | None = None
-        self._batches: dict[uuid.UUID, set[_RequestBatch]] = {}  # by the attempts that have a request in them
+        self._waiting: _Batch = {}
+        self._timer: asyncio.TimerHandle | None = None
+        self._saving: dict[uuid.UUID, list[asyncio.Task[None]]] = defaultdict(list)
 
     def add(self, job: Job, request: Sent) -> None:
-        if job.message_id and request.body:
-            if not self._open or self._open.is_due.is_set():
-                self._open = _RequestBatch()
-            self._open.waiting.append((job, request))
-            self._batches.setdefault(job.owner, set()).add(self._open)
+        if job.session_id and job.message_id and request.body:
+            _job, requests = self._waiting.setdefault(job.owner, (job, []))
+            requests.append(Request(job.session_id, job.message_id, request.number, request.body))
+            self._timer = self._timer or asyncio.get_running_loop().call_later(DELAY_SECONDS, self._save_waiting)
 
-    async def finish(self, job: Job) -> None:
-        """Call it before the turn gives up its owner token."""
-        for batch in self._batches.pop(job.owner, ()):
-            batch.is_due.set()
-            await asyncio.shield(batch.task)
+    async def unsaved(self, job: Job) -> list[Request]:
+        """Those that are left to be saved with the turn's ending. Call it before the turn gives up its owner token."""
+        _job, requests = self._waiting.pop(job.owner, (job, []))
+        for task in self._saving.pop(job.owner, ()):
+            await asyncio.shield(task)
+        return requests
 
-
-class _RequestBatch:
-    def __init__(self) -> None:
-        self.waiting: list[tuple[Job, Sent]] = []
-        self.is_due = asyncio.Event()
-        self.task = spawn(self._save())
-
-    async def _save(self) -> None:
-        await wait_at_most(self.is_due, DELAY_SECONDS)
-        self.is_due.set()
-        waiting, self.waiting = self.waiting, []
-        try:
-            await transact(_save_requests, await query(_as_trees, waiting))
-        except Exception:  # the replies matter more than this record of them
-            logger.exception("The requests of turns %s could not be kept", [job.turn_id for job, _request in waiting])
+    def _save_waiting(self) -> None:
+        batch, self._waiting, self._timer = self._waiting, {}, None
+        if batch:
+            task = spawn(_save(batch))
+            for owner in batch:
+                self._saving[owner].append(task)
 
 
-def _as_trees(waiting: list[tuple[Job, Sent]]) -> list[tuple[Job, Request]]:
-    return [
-        (job, Request(job.session_id, job.message_id, request.number, Tree(request.body)))
-        for job, request in waiting
-        if job.session_id and job.message_id
-    ]
+async def _save(batch: _Batch) -> None:
+    try:
+        await transact(_store, batch)
+    except Exception:  # the replies matter more than this record of them
+        logger.exception("The requests of turns %s could not be kept", [job.turn_id for job, _all in batch.values()])
 
 
-def _save_requests(batch: Sequence[tuple[Job, Request]]) -> None:
-    rows = lock_turns([job for job, _request in batch])
-    sent.store([request for job, request in batch if (row := rows.get(job.owner)) and row.message_id])
+def _store(batch: _Batch) -> None:
+    rows = lock_turns([job for job, _requests in batch.values()])
+    sent.store([request for owner, row in rows.items() if row.message_id for request in batch[owner][1]])
 
 
 request_log = per_loop(RequestLog)

@@ -31,6 +31,7 @@ from agents.runtime.parts import (
     ToolPostponed,
     ToolStarted,
 )
+from agents.runtime.spool import SpooledImage
 from agents.runtime.tools import OfferedTool, ResultFile
 from chatproject.core.background import spawn_in_language
 from chatproject.core.database import query
@@ -208,7 +209,7 @@ class RunningTurn:
             raise asyncio.CancelledError
 
     async def _commit(self, ending: Ending) -> Ending | None:
-        await request_log().finish(self.job)
+        requests = await request_log().unsaved(self.job)
         reply = self.job.reply
         if ending.status == Status.AWAITING_APPROVAL and self._forced:
             ending = self._forced
@@ -218,7 +219,7 @@ class RunningTurn:
             reply.close_calls()
         if ending is OUT_OF_TIME:
             reply.add(Notice("time_limit"))
-        committed = await self.writer.end(ending)
+        committed = await self.writer.end(ending, requests)
         if not committed or committed.status != Status.AWAITING_APPROVAL:
             reply.close_calls()
         return committed
@@ -278,7 +279,7 @@ class TurnHooks(Hooks):
     async def copy_for_model(self, image: ResultFile) -> ModelCopy | str:
         return await self._images.copy_for_model(image)
 
-    async def read_images(self, ids: Collection[str]) -> dict[str, bytes]:
+    async def read_images(self, ids: Collection[str]) -> dict[str, SpooledImage]:
         return await self._images.read(ids)
 
     def _hand_over(self, file: ResultFile) -> FileRef | None:

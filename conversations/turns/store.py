@@ -1,13 +1,14 @@
 """The writes of a running turn. Each is one transaction, and counts only while its owner token does."""
 
 import asyncio
+import logging
 import time
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
-from django.db import connection
+from django.db import connection, transaction
 from django.db.models import CharField, QuerySet
 from django.db.models.functions import Coalesce, Now
 
@@ -20,7 +21,9 @@ from conversations.audit.calls import Origin, record_calls, record_late_results
 from conversations.models import Answer, Checkpoint, Message, Round, Status, ToolRun, Turn, signals
 from conversations.turns.job import Ending, Job
 from conversations.turns.requests import open_requests
-from conversations.usage import ledger
+from conversations.usage import ledger, sent
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Verdict = Literal["go_on", "stop", "lost"]
@@ -30,6 +33,9 @@ METERED_CHARS = 1000
 OUTAGE_SECONDS = 600  # how long a turn waits for the database to come back
 
 _insert_checkpoints = prepared.Insert(Checkpoint)
+_insert_tool_runs = prepared.Insert(
+    ToolRun, unique_fields=["turn", "call_id"], update_fields=["outcome", "duration_ms"]
+)
 
 
 @dataclass(frozen=True)
@@ -67,8 +73,8 @@ class Writer:
         self.note_saved(unsaved)
         return verdict
 
-    async def end(self, ending: Ending) -> Ending | None:
-        return await _through_outages(save_ending, self.unsaved(), ending)
+    async def end(self, ending: Ending, requests: Sequence[sent.Request] = ()) -> Ending | None:
+        return await _through_outages(save_ending, self.unsaved(), ending, requests)
 
 
 async def _through_outages(write: Callable[..., T], *args: Any) -> T:
@@ -111,7 +117,7 @@ def _renew(turn_ids: set[int]) -> tuple[QuerySet[Turn], dict[str, Any]]:
     return Turn.objects.filter(pk__in=turn_ids), {"heartbeat_at": Now(), "status": Status.RUNNING, "error": ""}
 
 
-def save_ending(unsaved: Unsaved, ending: Ending) -> Ending | None:
+def save_ending(unsaved: Unsaved, ending: Ending, requests: Sequence[sent.Request] = ()) -> Ending | None:
     """Commit the whole reply, and return how it ended. None means that the turn is no longer ours."""
     job = unsaved.job
     row = lock_turns([job]).get(job.owner)
@@ -132,10 +138,22 @@ def save_ending(unsaved: Unsaved, ending: Ending) -> Ending | None:
         Message(pk=row.message_id).store(reply.parts)
         if reply.calls:
             Answer.objects.filter(message=row.message_id).delete()
+        if requests:
+            _keep_requests(job, requests)
     if ending.status == Status.AWAITING_APPROVAL:
         open_requests(job.turn_id, reply)
     close_turn(job.turn_id, ending, [row.round(part) for part in reply.rounds], reply=reply)
     return ending
+
+
+def _keep_requests(job: Job, requests: Sequence[sent.Request]) -> None:
+    try:
+        with transaction.atomic():
+            sent.store(requests)
+    except OUTAGES:
+        raise
+    except Exception:  # the reply matters more than this record of it
+        logger.exception("The requests of turn %s could not be kept", job.turn_id)
 
 
 def close_turn(
@@ -235,7 +253,4 @@ def _record_tool_runs(job: Job, parts: list[Part]) -> None:
         for call in calls.values()
         if call.started or call.postponements or call.id in requeued
     ]
-    if runs:
-        ToolRun.objects.bulk_create(
-            runs, update_conflicts=True, unique_fields=["turn", "call_id"], update_fields=["outcome", "duration_ms"]
-        )
+    _insert_tool_runs(runs)

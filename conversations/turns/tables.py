@@ -21,7 +21,7 @@ MAX_DESCRIPTION_CHARS = 12_000  # of one file. Every later request carries it
 
 async def open_tables(job: Job, messages: list[list[Attachment]]) -> list[NamedTable]:
     """`messages` has the files of each message of the branch. This brings their `tables_text` up to date."""
-    if not messages:
+    if all(each.is_image for files in messages for each in files):
         return []
     for attachment in (each for files in messages for each in files):
         if attachment.tables_text is None and PurePosixPath(attachment.name).suffix.lower() in {".csv", ".tsv"}:

@@ -7,6 +7,7 @@ messages, or drops the oldest, shares all but the edges of its tree with the las
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -14,8 +15,8 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from agents.llm.bodies import Encoded, each_encoded
 from agents.llm.registry import WIRES
-from agents.runtime.model import Image
 from chatproject.core import prepared
 from chatproject.core.masking import is_credential, mask_parameters
 from conversations.models import SentPiece, SentRequest
@@ -26,48 +27,8 @@ _NAMES_PER_QUERY = 500
 _FEW_PIECES = 60  # asking for all at once is then cheaper than walking down
 
 
-class Tree:
-    """A piece is {"value": …}, {"items": [names]} or {"fields": {field: name}}."""
-
-    def __init__(self, body: dict[str, Any]) -> None:
-        self.contents: dict[str, str] = {}
-        self.children: dict[str, list[str]] = {}
-        fields = {field: self._field(field, value) for field, value in body.items()}
-        self.root = self._add({"fields": fields}, list(fields.values()))
-
-    def _field(self, field: str, value: Any) -> str:
-        if field not in _LISTS:
-            return self._add({"value": mask_parameters(value, is_credential(field))}, [])
-        names = [self._add({"value": item}, []) for item in value]
-        while len(names) > _LONGEST_RUN:
-            names = [self._add({"items": run}, run) for run in _runs(names)]
-        return self._add({"items": names}, names)
-
-    def _add(self, piece: dict[str, Any], children: list[str]) -> str:
-        text = _encode(piece)
-        content = text.encode(errors="replace")
-        name = hashlib.blake2b(content, digest_size=12).hexdigest()
-        self.contents[name], self.children[name] = content.decode(), children
-        return name
-
-
-def _runs(names: list[str]) -> Iterator[list[str]]:
-    run: list[str] = []
-    for name in names:
-        run.append(name)
-        if len(run) == _LONGEST_RUN or (len(run) >= _SHORTEST_RUN and name[0] in "012"):
-            yield run
-            run = []
-    if run:
-        yield run
-
-
-def _without_data(image: Image) -> str:
-    """The chat keeps each image as a file already."""
-    return f"data:{image.media_type};base64,[{(len(image.data) + 2) // 3 * 4} characters]"
-
-
-_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_without_data).encode
+_insert_pieces = prepared.Insert(SentPiece)
+_insert_requests = prepared.Insert(SentRequest, unique_fields=["message", "number"], update_fields=["digest"])
 
 
 @dataclass(frozen=True)
@@ -75,35 +36,100 @@ class Request:
     session_id: int
     message_id: int
     number: int  # of its round
-    tree: Tree
+    body: dict[str, Any]
+
+
+class Pieces:
+    """Those of some requests of one chat. A piece is {"value": …}, {"items": [names]} or {"fields": {field: name}}."""
+
+    def __init__(self) -> None:
+        self._values: dict[str, Encoded] = {}
+        self._branches: dict[str, tuple[str, Sequence[str]]] = {}  # the content of each, and its children
+        self._run_names: dict[tuple[str, ...], str] = {}
+
+    def __len__(self) -> int:
+        return len(self._values) + len(self._branches)
+
+    def add(self, body: dict[str, Any]) -> str:
+        """The name of its root."""
+        fields = {field: self._field(field, value) for field, value in body.items()}
+        return self._branch({"fields": fields}, list(fields.values()))
+
+    def names(self) -> set[str]:
+        return self._values.keys() | self._branches.keys()
+
+    def children_of(self, name: str) -> Sequence[str]:
+        return self._branches[name][1] if name in self._branches else ()
+
+    def content_of(self, name: str) -> str:
+        if name in self._branches:
+            return self._branches[name][0]
+        return f'{{"value":{self._values[name].without_image_data().decode()}}}'  # the chat has each image as a file
+
+    def _field(self, field: str, value: Any) -> str:
+        if field not in _LISTS:
+            return self._leaves([Encoded(mask_parameters(value, is_credential(field)))])[0]
+        names = self._leaves(each_encoded(value))
+        while len(names) > _LONGEST_RUN:
+            names = [self._run(run) for run in _runs(names)]
+        return self._run(tuple(names))
+
+    def _leaves(self, values: list[Encoded]) -> list[str]:
+        names = [value.digest for value in values]
+        self._values.update(zip(names, values, strict=True))
+        return names
+
+    def _run(self, names: tuple[str, ...]) -> str:
+        if names not in self._run_names:
+            self._run_names[names] = self._branch({"items": names}, names)
+        return self._run_names[names]
+
+    def _branch(self, piece: dict[str, Any], children: Sequence[str]) -> str:
+        content = Encoded(piece).json
+        name = hashlib.blake2b(content, digest_size=12).hexdigest()
+        self._branches[name] = content.decode(), children
+        return name
+
+
+def _runs(names: list[str]) -> Iterator[tuple[str, ...]]:
+    start = 0
+    for end, name in enumerate(names, 1):
+        if (name[0] in "012" and end - start >= _SHORTEST_RUN) or end - start == _LONGEST_RUN:
+            yield tuple(names[start:end])
+            start = end
+    if start < len(names):
+        yield tuple(names[start:])
 
 
 def store(requests: Sequence[Request]) -> None:
-    new = {(each.session_id, name): each.tree.contents[name] for each in requests for name in _new_pieces(each)}
-    SentPiece.objects.bulk_create(
-        [SentPiece(session_id=session_id, digest=name, content=new[session_id, name]) for session_id, name in new],
-        _NAMES_PER_QUERY,
+    chats: dict[int, Pieces] = defaultdict(Pieces)
+    roots: dict[int, set[str]] = defaultdict(set)
+    rows = []
+    for request in requests:
+        root = chats[request.session_id].add(request.body)
+        roots[request.session_id].add(root)
+        rows.append(SentRequest(message_id=request.message_id, number=request.number, digest=root))
+    _insert_pieces(
+        [
+            SentPiece(session_id=session_id, digest=name, content=pieces.content_of(name))
+            for session_id, pieces in chats.items()
+            for name in _new_among(session_id, pieces, roots[session_id])
+        ]
     )
-    SentRequest.objects.bulk_create(
-        [SentRequest(message_id=each.message_id, number=each.number, digest=each.tree.root) for each in requests],
-        update_conflicts=True,
-        unique_fields=["message", "number"],
-        update_fields=["digest"],
-    )
+    _insert_requests(rows)
 
 
-def _new_pieces(request: Request) -> set[str]:
+def _new_among(session_id: int, pieces: Pieces, roots: set[str]) -> set[str]:
     """A piece that is there has all its children there too, so the search stops at it."""
-    tree = request.tree
     new: set[str] = set()
-    level = set(tree.contents) if len(tree.contents) < _FEW_PIECES else {tree.root}
+    level = pieces.names() if len(pieces) < _FEW_PIECES else roots
     known: set[str] = set()
     while level:
         known |= level
         for names in _batches(level.copy()):
-            level -= {name for (name,) in _stored_among.all(request.session_id, set(names))}
+            level -= {name for (name,) in _stored_among.all(session_id, set(names))}
         new |= level
-        level = {child for name in level for child in tree.children[name]} - known
+        level = {child for name in level for child in pieces.children_of(name)} - known
     return new
 
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 from agents.models import MCPService, Rule, Tool
 from chatproject.accounts.models import User
 from chatproject.core.deletion import delete_in_batches
-from conversations.models import Allowance, ApprovalRequest, AuditRecord, Trigger, Turn
+from conversations.models import Allowance, ApprovalRequest, Trigger, Turn
 from conversations.turns.approvers import sweep_requests
 from tests.audit.support import export, exported
 from tests.conftest import API_KEY
@@ -134,7 +134,7 @@ def test_a_call_that_cannot_be_recorded_does_not_run(chat, book, unasked, ledger
     def refuse(*args, **kwargs):
         raise DatabaseError
 
-    monkeypatch.setattr(AuditRecord.objects, "bulk_create", refuse)
+    monkeypatch.setattr("conversations.audit.calls._insert", refuse)
     book()
     assert chat.ask().ending == "error"
     assert ledger.read_text() == ""

@@ -1,11 +1,11 @@
 import pytest
 
-from agents.llm import client, presets, rounds
+from agents.llm import client, presets, retries
 
 
 @pytest.fixture(autouse=True)
 def short_backoff(monkeypatch):
-    monkeypatch.setattr(rounds, "BACKOFF_SECONDS", (0.001, 0.001))
+    monkeypatch.setattr(retries, "BACKOFF_SECONDS", (0.001, 0.001))
 
 
 @pytest.fixture(autouse=True)

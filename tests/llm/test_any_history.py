@@ -3,7 +3,7 @@
 import json
 import re
 from itertools import pairwise
-from operator import methodcaller
+from operator import attrgetter
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -77,7 +77,7 @@ def test_roles_alternate_and_every_call_is_answered_next(prompt, quirks):
 def test_nothing_that_was_said_is_lost(prompt, quirks, api):
     said = [prompt.system] + [message.text for message in messages_of(prompt)]
     said += [call.result for message in messages_of(prompt) for call in getattr(message, "calls", ())]
-    assert json.dumps(request(prompt, quirks, api).written().body, default=methodcaller("as_text")).count(
+    assert json.dumps(request(prompt, quirks, api).written().body, default=attrgetter("url_start")).count(
         "tide"
     ) == said.count("tide")
 
@@ -102,7 +102,7 @@ def test_reasoning_and_signatures_never_reach_another_origin(prompt, quirks):
     other = ModelRequest(
         LLMSnapshot(name="b", model="b", base_url=""), Endpoint("http://127.0.0.1/v1", ""), quirks, prompt
     )
-    assert "private" not in json.dumps(other.written().body, default=methodcaller("as_text"))
+    assert "private" not in json.dumps(other.written().body, default=attrgetter("url_start"))
 
 
 @given(prompts, st.integers(0, 3000))

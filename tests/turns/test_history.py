@@ -2,7 +2,7 @@ from itertools import pairwise
 
 import pytest
 
-from agents.llm import rounds
+from agents.llm import retries
 from agents.models import LLMConfig
 from conversations.models import Message, Source
 from conversations.turns import actions
@@ -127,7 +127,7 @@ def test_a_branch_has_its_own_cut_and_a_larger_context_brings_messages_back(chat
 
 
 def test_a_fallback_gets_what_it_can_hold_and_leaves_the_usual_models_cut_alone(chat, provider, monkeypatch):
-    monkeypatch.setattr(rounds, "BACKOFF_SECONDS", ())
+    monkeypatch.setattr(retries, "BACKOFF_SECONDS", ())
     seed(chat, 120)
     spare = LLMConfig.objects.create(name="spare", base_url=provider.url, model="large", context_tokens=50_000)
     LLMConfig.objects.exclude(pk=spare.pk).update(context_tokens=2000, fallback=spare)

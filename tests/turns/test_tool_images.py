@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 from agents.models import LLMConfig
+from chatproject.core.recent import Recent
 from conversations.models import Attachment
 from tests.files.conftest import stored_files, vision  # noqa: F401
 from tests.files.samples import png, saved
@@ -108,11 +109,12 @@ def test_a_fallback_sees_what_the_first_model_cannot(chat, provider, llm):
 
 
 @pytest.mark.usefixtures("vision")
-def test_an_image_whose_file_is_gone_is_described(chat, provider, settings):
+def test_an_image_whose_file_is_gone_is_described(chat, provider, settings, monkeypatch):
     provider.will(calls(DRAW), says("There."))
     chat.ask()
     for path in files_under(settings.MEDIA_ROOT):
         path.unlink()
+    monkeypatch.setattr("conversations.turns.images._spooled", Recent(1, lambda image: 1))  # as in another process
     assert chat.ask().ending == "complete" and "no longer stored" in tool_results(provider.requests[-1])[0]
 
 

@@ -70,7 +70,7 @@ def test_broken_and_cut_rounds_count(chat, provider, settings):
 
 
 def test_refused_requests_cost_nothing_and_the_fallback_is_charged(chat, provider, priced, monkeypatch):
-    monkeypatch.setattr("agents.llm.rounds.BACKOFF_SECONDS", (0,))
+    monkeypatch.setattr("agents.llm.retries.BACKOFF_SECONDS", (0,))
     spare = LLMConfig.objects.create(name="spare", base_url=provider.url, model="big", input_price=7, output_price=7)
     LLMConfig.objects.filter(name="main").update(fallback=spare)
     provider.will(fails(503, "busy"), fails(503, "busy"), says("ok", usage(900, 100)))
@@ -84,7 +84,7 @@ def test_refused_requests_cost_nothing_and_the_fallback_is_charged(chat, provide
 
 
 def test_an_empty_answer_that_is_asked_again_is_charged(chat, provider, monkeypatch):
-    monkeypatch.setattr("agents.llm.rounds.BACKOFF_SECONDS", (0,))
+    monkeypatch.setattr("agents.llm.retries.BACKOFF_SECONDS", (0,))
     provider.will(says(usage(50, 30)), says("ok", usage(50, 1)))
     chat.ask()
     assert rounds("outcome", *TOKENS) == [("retried", 50, 30, False), ("complete", 50, 1, False)]

@@ -3,6 +3,7 @@ from django.urls import reverse
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agents.llm.bodies import ImageText
 from agents.llm.presets import Quirks
 from agents.llm.registry import WIRES, describe
 from agents.models import Agent, LLMConfig
@@ -30,8 +31,8 @@ def message(owner, agent):
 
 
 def round_trip(message, body):
-    sent.store([sent.Request(message.session_id, message.pk, 1, tree := sent.Tree(body))])
-    return sent.load(message.session_id, tree.root)
+    sent.store([sent.Request(message.session_id, message.pk, 1, body)])
+    return sent.load(message.session_id, SentRequest.objects.get().digest)
 
 
 @pytest.mark.parametrize("api", WIRES)
@@ -120,7 +121,7 @@ def test_a_tools_image_shows_on_that_page_without_its_data(chat, provider, workb
 
 
 def test_credentials_in_parameters_and_image_data_are_left_out(message):
-    url = Image("image/png", b"12345")
+    url = ImageText(Image("image/png", b"12345"))
     content = [{"image_url": {"url": url}}, {"image_url": url}]
     body = {"api_key": "k1", "extra_headers": {"X": "k2"}, "max_tokens": 5, "messages": [{"content": content}]}
     short = "data:image/png;base64,[8 characters]"
@@ -146,8 +147,8 @@ def test_any_list_of_messages_comes_back_in_order(message):
 def test_a_round_adds_little_however_long_the_chat_is(message, window, text):
     def size_after(count):
         messages = [{"content": text.format(at)} for at in range(count)]
-        tree = sent.Tree({"messages": messages[-(window or count) :]})
-        sent.store([sent.Request(message.session_id, message.pk, count, tree)])
+        body = {"messages": messages[-(window or count) :]}
+        sent.store([sent.Request(message.session_id, message.pk, count, body)])
         return sum(map(len, SentPiece.objects.values_list("content", flat=True)))
 
     sizes = [size_after(count) for count in range(2000, 2022, 2)]

@@ -6,37 +6,23 @@ back only behind that same prefix.
 """
 
 import hashlib
-import json
-from typing import Any
+from collections.abc import Iterable
 
-from agents.runtime.model import Image
+from agents.llm.bodies import Item
 
 
 class Prefix:
     """The start of a request, which grows by a message at a time."""
 
-    def __init__(self, body: dict[str, Any]) -> None:
+    def __init__(self) -> None:
         self._hash = hashlib.sha256()
-        self._messages: list[dict[str, Any]] = body["messages"]
-        self._hashed = 0
-        for item in (*body.get("system", ()), *body.get("tools", ())):
-            self._add(_unmarked(item))
+
+    def add(self, items: Iterable[Item]) -> None:
+        """Before they are marked for the cache, which is no part of a prefix."""
+        for item in items:
+            self._hash.update(item.encoded.digest.encode())
+            for each in item.encoded.images:
+                self._hash.update(each.image.id.encode())
 
     def digest(self) -> str:
-        """Of the body as it is now."""
-        for message in self._messages[self._hashed :]:
-            self._add(message | {"content": list(map(_unmarked, message["content"]))})
-        self._hashed = len(self._messages)
         return self._hash.hexdigest()[:24]
-
-    def _add(self, item: dict[str, Any]) -> None:
-        self._hash.update(json.dumps(item, default=_name_of).encode())
-
-
-def _unmarked(block: dict[str, Any]) -> dict[str, Any]:
-    """Where the cache is marked is no part of a prefix."""
-    return {name: value for name, value in block.items() if name != "cache_control"}
-
-
-def _name_of(image: Image) -> str:
-    return f"{image.id} {len(image.data)}"

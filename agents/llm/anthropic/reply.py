@@ -4,7 +4,6 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from agents.llm.anthropic.prefixes import Prefix
 from agents.llm.errors import Cause, Failure
 from agents.llm.values import requested_call
 from agents.llm.wire import WireReply
@@ -28,9 +27,9 @@ class _Block:
 
 
 class AnthropicReply(WireReply):
-    def __init__(self, body: dict[str, Any]) -> None:
+    def __init__(self, prefix: str) -> None:
         super().__init__()
-        self._body = body
+        self._prefix = prefix
         self._blocks: dict[int, _Block] = {}
         self._usage: dict[str, int] = {}
 
@@ -131,4 +130,4 @@ class AnthropicReply(WireReply):
                 blocks.append({"type": block.type, "data": block.start.get("data")})
             elif block.type in ("text", "tool_use"):
                 blocks.append({"type": block.type, "chars": block.text_chars})
-        return {"blocks": blocks, "prefix": Prefix(self._body).digest()}
+        return {"blocks": blocks, "prefix": self._prefix}

@@ -1,18 +1,19 @@
 """Anthropic's Messages API, and the body of a request to it."""
 
-import base64
 from typing import Any
 
 from django.utils.translation import gettext_lazy as _
 
 from agents.llm.anthropic.prefixes import Prefix
 from agents.llm.anthropic.reply import AnthropicReply
+from agents.llm.bodies import ImageText, Item
 from agents.llm.config import OUTPUT_LIMITS, forced_name, output_limit
 from agents.llm.presets import Quirks
 from agents.llm.wire import Request, SentView, Wire, WireReply
 from agents.runtime.client_options import ClientOptions
 from agents.runtime.instructions import split_system
-from agents.runtime.model import AnsweredCall, AssistantMessage, Image, Prompt, UserMessage
+from agents.runtime.memos import memoized
+from agents.runtime.model import AnsweredCall, AssistantMessage, Image, Prompt, ToolSpec, UserMessage
 
 Block = dict[str, Any]
 
@@ -34,36 +35,27 @@ class AnthropicWire(Wire):
         body = _translated(parameters, quirks)
         if _rules_out_thinking(prompt.options, body):
             del body["thinking"]
-        tools = [
-            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters} | tool.strictness
-            for tool in prompt.tools
-        ]
-        common, personal = split_system(prompt.system)
-        system = _content(common, ())
-        if (mark := body.get("cache_control")) and (system or tools):  # what this agent's other chats begin with too
-            (system or tools)[-1]["cache_control"] = mark
-        system += _content(personal, ())
-        body |= {name: value for name, value in (("tools", tools), ("system", system)) if value}
-        messages: list[dict[str, Any]] = []
-        body["messages"] = messages
-        prefix: Prefix | None = None
+        tools = list(map(_tool, prompt.tools))
+        common, personal = (list(map(Item, _content(text, ()))) for text in split_system(prompt.system))
+        prefix = Prefix()
+        prefix.add([*common, *personal, *tools])
+        if (mark := body.get("cache_control")) and (shared := common or tools):  # by this agent's other chats
+            shared[-1] = Item(shared[-1] | {"cache_control": mark})
+        body |= {name: value for name, value in (("tools", tools), ("system", common + personal)) if value}
+        messages: list[Item] = []
         for message in prompt.messages:
             if isinstance(message, UserMessage):
-                messages.append({"role": "user", "content": _content(message.text, message.images)})
-                continue
-            if mark and message.is_cache_stop:
-                messages[-1]["content"][-1]["cache_control"] = mark
-            layout: list[Block] = []
-            if "prefix" in message.echo:
-                prefix = prefix or Prefix(body)
-                layout = message.echo["blocks"] if message.echo["prefix"] == prefix.digest() else []
-            messages.append({"role": "assistant", "content": _round(message, layout)})
-            if message.calls:
-                messages.append({"role": "user", "content": [_result(call) for call in message.calls]})
-        return Request("messages", body)
+                items = [_user(message)]
+            else:
+                if mark and message.is_cache_stop:
+                    messages[-1] = _marked(messages[-1], mark)
+                items = _round(message, "prefix" in message.echo and message.echo["prefix"] == prefix.digest())
+            prefix.add(items)
+            messages += items
+        return Request("messages", body | {"messages": messages}, prefix.digest())
 
     def reader(self, request: Request) -> WireReply:
-        return AnthropicReply(request.body)
+        return AnthropicReply(request.prefix)
 
     def describe(self, body: dict[str, Any]) -> SentView | None:
         """Chat Completions has `messages` too. Theirs are all lists only where one has an `image_url`."""
@@ -122,21 +114,40 @@ def _rules_out_thinking(options: ClientOptions, body: dict[str, Any]) -> bool:
     return options.must_call or bool(options.max_tokens and isinstance(budget, int) and body["max_tokens"] <= budget)
 
 
-class _BareImage(Image):
-    def as_text(self) -> str:
-        return base64.b64encode(self.data).decode()
+def _marked(message: Item, cache_control: Any) -> Item:
+    *blocks, last = message["content"]
+    return Item(message | {"content": [*blocks, last | {"cache_control": cache_control}]})
+
+
+@memoized
+def _tool(tool: ToolSpec) -> Item:
+    return Item({"name": tool.name, "description": tool.description, "input_schema": tool.parameters} | tool.strictness)
+
+
+@memoized
+def _user(message: UserMessage) -> Item:
+    return Item({"role": "user", "content": _content(message.text, message.images)})
+
+
+@memoized
+def _round(message: AssistantMessage, signatures_hold: bool) -> list[Item]:
+    layout = message.echo["blocks"] if signatures_hold else []
+    items = [Item({"role": "assistant", "content": _blocks(message, layout)})]
+    if message.calls:
+        items.append(Item({"role": "user", "content": [_result(call) for call in message.calls]}))
+    return items
 
 
 def _content(text: str, images: tuple[Image, ...]) -> list[Block]:
     """Images go first, as Anthropic advises. A text of spaces alone is refused."""
     blocks: list[Block] = []
     for image in images:
-        data = _BareImage(image.media_type, image.data, id=image.id)
+        data = ImageText(image, is_url=False)
         blocks.append({"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": data}})
     return [*blocks, {"type": "text", "text": text}] if text.strip() else blocks
 
 
-def _round(message: AssistantMessage, layout: list[Block]) -> list[Block]:
+def _blocks(message: AssistantMessage, layout: list[Block]) -> list[Block]:
     """Its blocks, in the order of `layout` for as far as that goes."""
     text, calls = message.text, [_call(call) for call in message.calls]
     last_text = next((block for block in reversed(layout) if block["type"] == "text"), None)

@@ -4,12 +4,14 @@ from typing import Any
 
 from django.utils.translation import gettext_lazy as _
 
+from agents.llm.bodies import ImageText, Item
 from agents.llm.config import forced_name, output_limit
 from agents.llm.openai_responses.reply import ResponsesReply
 from agents.llm.presets import Quirks
 from agents.llm.prompts import arguments_text, with_images_after_results
 from agents.llm.wire import Request, SentView, Wire, WireReply
-from agents.runtime.model import AnsweredCall, AssistantMessage, Image, Prompt, UserMessage
+from agents.runtime.memos import memoized
+from agents.runtime.model import AnsweredCall, AssistantMessage, Image, Prompt, ToolSpec, UserMessage
 
 
 class ResponsesWire(Wire):
@@ -31,9 +33,7 @@ class ResponsesWire(Wire):
         if prompt.system:
             body["instructions"] = prompt.system
         if prompt.tools:
-            # This API defaults to strict schemas, which would make every optional argument a required one.
-            functions = [{"type": "function", **tool.as_json(), "strict": tool.is_strict} for tool in prompt.tools]
-            body["tools"] = [*body.get("tools", ()), *functions]
+            body["tools"] = [*body.get("tools", ()), *map(_tool, prompt.tools)]
         return Request("responses", body)
 
     def reader(self, request: Request) -> WireReply:
@@ -71,8 +71,15 @@ def _translated(parameters: dict[str, Any]) -> dict[str, Any]:
     return parameters
 
 
-def _user(message: UserMessage) -> dict[str, Any]:
-    return {"type": "message", "role": "user", "content": _content(message.text, message.images)}
+@memoized
+def _tool(tool: ToolSpec) -> Item:
+    """This API defaults to strict schemas, which would make every optional argument a required one."""
+    return Item({"type": "function", **tool.as_json(), "strict": tool.is_strict})
+
+
+@memoized
+def _user(message: UserMessage) -> Item:
+    return Item({"type": "message", "role": "user", "content": _content(message.text, message.images)})
 
 
 def _output(call: AnsweredCall) -> str | list[dict[str, Any]]:
@@ -81,10 +88,11 @@ def _output(call: AnsweredCall) -> str | list[dict[str, Any]]:
 
 def _content(text: str, images: tuple[Image, ...]) -> list[dict[str, Any]]:
     parts: list[dict[str, Any]] = [{"type": "input_text", "text": text}] if text else []
-    return parts + [{"type": "input_image", "image_url": image, "detail": "auto"} for image in images]
+    return parts + [{"type": "input_image", "image_url": ImageText(image), "detail": "auto"} for image in images]
 
 
-def _round(message: AssistantMessage) -> list[dict[str, Any]]:
+@memoized
+def _round(message: AssistantMessage) -> list[Item]:
     """A reasoning item is refused without the item that followed it, so each one travels in that item's echo."""
     items = []
     if message.text:
@@ -96,6 +104,7 @@ def _round(message: AssistantMessage) -> list[dict[str, Any]]:
     for call in message.calls:
         item = {"type": "function_call", "call_id": call.call_id, "name": call.name, "arguments": arguments_text(call)}
         items += [*call.echo.get("reasoning", []), item | call.echo.get("item", {})]
-    return items + [
+    items += [
         {"type": "function_call_output", "call_id": call.call_id, "output": _output(call)} for call in message.calls
     ]
+    return list(map(Item, items))

@@ -17,7 +17,7 @@ from agents.runtime.calls import Tools
 from agents.runtime.hidden_calls import FIND_TOOLS, MISSED, USE_TOOL
 from agents.runtime.model import AssistantMessage, Prompt
 from agents.runtime.snapshots import AgentSnapshot
-from agents.runtime.tokens import estimate_tokens
+from agents.runtime.tokens import estimate_tokens, estimate_tool_tokens
 from agents.runtime.tools import CallListener, OfferedTool, ToolResult
 from agents.tools.builtin.directory import directory_of
 from agents.tools.builtin.toolbox import WithBuiltins
@@ -48,7 +48,7 @@ def with_finder(tools: Tools, agent: AgentSnapshot) -> Tools:
     hideable = [tool for tool in tools.tools if not tool.in_view]
     room_tokens = min(HIDDEN_PAST_TOKENS, (agent.llm.context_tokens or math.inf) * _SHARE_OF_CONTEXT)
     room_tokens = int(max(room_tokens, _NEVER_HIDDEN_TOKENS))
-    sizes = accumulate(estimate_tokens(tool.spec.text) for tool in hideable)
+    sizes = accumulate(estimate_tool_tokens(tool.spec) for tool in hideable)
     is_many = len(tools.tools) > HIDDEN_PAST_COUNT or any(size > room_tokens for size in sizes)
     return _WithFinder(tools, agent, room_tokens) if agent.hide_tools and hideable and is_many else tools
 

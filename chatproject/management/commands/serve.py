@@ -22,7 +22,7 @@ from agents.knowledge.manual import update_manual
 from agents.knowledge.supervisor import keep_reading
 from agents.management.base import DatabaseCommand
 from chatproject.accounts.outbox import send_queued_mail
-from chatproject.core import machines, storage, tracing
+from chatproject.core import machines, recent, storage, tracing
 from chatproject.core.background import keep_doing, spawn
 from chatproject.core.database import DatabaseThreads
 from chatproject.file_moves import require_moved_files
@@ -43,6 +43,7 @@ SWEEPS: list[tuple[Callable[[], Awaitable[object]], float]] = [
     (outcomes.follow_runs, outcomes.SWEEP_SECONDS),
     (client_sweep.sweep_client_turns, client_sweep.SWEEP_SECONDS),
     (retention.sweep_abandoned_chats, retention.SWEEP_SECONDS),
+    (recent.sweep_recent, recent.SWEEP_SECONDS),
 ]
 
 
