@@ -6,6 +6,7 @@ happen sooner: the database stays the truth.
 
 import asyncio
 import logging
+import math
 import uuid
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,14 +14,16 @@ from typing import Any
 
 from channels.layers import DEFAULT_CHANNEL_LAYER, channel_layers
 
-from chatproject.core.background import per_loop, spawn, wait_at_most
+from chatproject.core.background import per_loop, spawn
 
 logger = logging.getLogger(__name__)
 
 Payload = dict[str, Any]
 GROUP = "processes"
 REJOIN_SECONDS = 2  # Redis forgets the group's members when it restarts
-GATHER_SECONDS = 0.06  # a send costs about a millisecond in each process, however little it carries
+# A send costs about a millisecond in each process, however little it carries. So what can wait goes along with more.
+TEXT_WAIT_SECONDS = 0.06
+NEWS_WAIT_SECONDS = 0.3  # of chat lists and the inbox, which every start and end of a turn makes
 
 
 class Bus:
@@ -32,6 +35,7 @@ class Bus:
         self._layer: Any = channel_layers.make_backend(DEFAULT_CHANNEL_LAYER) if has_layer else None
         self._outbox: asyncio.Queue[Payload] = asyncio.Queue(10_000)
         self._hurry = asyncio.Event()
+        self._due = math.inf  # when the outbox is to be sent, by the loop's clock
         self._healthy, self._is_closed = True, False
         self._task = spawn(self._exchange()) if self._layer else None
 
@@ -45,14 +49,16 @@ class Bus:
             if not self._listeners[topic]:
                 del self._listeners[topic]
 
-    def publish(self, topic: str, payload: Payload, *, can_wait: bool = False) -> None:
-        """Never blocks and never fails. What can wait leaves the process along with later messages."""
+    def publish(self, topic: str, payload: Payload, *, wait_seconds: float = 0) -> None:
+        """Never blocks and never fails. It may wait so long for other messages to leave the process with."""
         self._deliver(topic, payload)
         if self._task:
             with suppress(asyncio.QueueFull):
                 self._outbox.put_nowait({"topic": topic, "payload": payload})
-            if not can_wait:
-                self._hurry.set()
+            loop = asyncio.get_running_loop()
+            if (due := loop.time() + wait_seconds) < self._due:
+                self._due = due
+                loop.call_at(due, self._hurry.set)
 
     async def close(self) -> None:
         if self._task:
@@ -92,10 +98,12 @@ class Bus:
         await asyncio.sleep(REJOIN_SECONDS)
 
     async def _send(self) -> None:
-        batch = [await self._outbox.get()]
-        await wait_at_most(self._hurry, GATHER_SECONDS)
+        await self._hurry.wait()
         self._hurry.clear()
-        batch += [self._outbox.get_nowait() for _ in range(self._outbox.qsize())]
+        self._due = math.inf
+        batch = [self._outbox.get_nowait() for _ in range(self._outbox.qsize())]
+        if not batch:  # a more urgent message has taken it along
+            return
         try:
             await self._layer.group_send(GROUP, {"type": "batch", "sender": self._id, "batch": batch})
         finally:
@@ -134,4 +142,5 @@ def signal_stop(owner: uuid.UUID) -> None:
 def announce_session(user_id: int, session_id: int | None, change: str = "changed") -> None:
     """Tell the user's open tabs. Call it after the commit."""
     if session_id:
-        bus().publish(user_topic(user_id), {"type": f"session_{change}", "session_id": session_id}, can_wait=True)
+        news = {"type": f"session_{change}", "session_id": session_id}
+        bus().publish(user_topic(user_id), news, wait_seconds=NEWS_WAIT_SECONDS)

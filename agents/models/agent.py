@@ -102,15 +102,19 @@ class Agent(models.Model):
         return self.versions.filter(is_open_draft=True).first()
 
 
-def agent_if_usable(user: User, agent_id: int) -> Agent | None:
+def agent_if_usable(user: User, id_or_slug: int | str) -> Agent | None:
     """With its LLM config."""
-    return _open_agent.one(agent_id, user.pk, needs_no_grant=_needs_no_grant(user)) if user.is_active else None
+    if not user.is_active:
+        return None
+    field = "slug" if isinstance(id_or_slug, str) else "pk"
+    return _open_agent.one(id_or_slug, user.pk, field=field, needs_no_grant=_needs_no_grant(user))
 
 
 @prepared.Select
-def _open_agent(agent_id: int, user_id: int, needs_no_grant: bool) -> AgentQuerySet:
-    agent = Agent.objects.open_to(user_id, needs_no_grant).select_related("llm").filter(pk=agent_id).order_by()
-    return agent.annotate(has_knowledge=models.Exists(Agent.knowledge.through.objects.filter(agent=agent_id)))
+def _open_agent(value: int | str, user_id: int, field: str, needs_no_grant: bool) -> AgentQuerySet:
+    agent = Agent.objects.open_to(user_id, needs_no_grant).select_related("llm").filter(**{field: value}).order_by()
+    bases = Agent.knowledge.through.objects.filter(agent=models.OuterRef("pk"))
+    return agent.annotate(has_knowledge=models.Exists(bases))
 
 
 def _needs_no_grant(user: User) -> bool:

@@ -7,6 +7,7 @@ from agents.models import Agent
 from agents.runtime.model import Exchange
 from agents.runtime.parts import Notice
 from agents.runtime.reply import Call
+from agents.runtime.snapshots import AgentSnapshot
 from agents.versions.snapshots import agent_snapshot
 from chatproject.accounts.models import User
 from chatproject.core.database import query
@@ -20,9 +21,15 @@ async def usable_agents(user: User) -> list[Agent]:
     return await query(lambda: list(Agent.objects.usable_by(user).order_by("slug")))
 
 
+def usable_snapshot(user: User, slug: str) -> tuple[int, AgentSnapshot]:
+    """The agent's id, and its published version."""
+    agent = usable_agent(user, slug)
+    return agent.pk, agent_snapshot(agent)
+
+
 async def ask_agent(user: User, slug: str, history: tuple[Exchange, ...], source: str, request_key: str = "") -> Reader:
-    agent = await query(usable_agent, user, slug)
-    return await run_stateless(user, await query(agent_snapshot, agent), history, source, agent.pk, request_key)
+    agent_id, snapshot = await query(usable_snapshot, user, slug)
+    return await run_stateless(user, snapshot, history, source, agent_id, request_key)
 
 
 def denied_calls(reader: Reader) -> list[dict[str, Any]]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 from ninja import Router, Status
@@ -13,6 +14,7 @@ from agents.runtime.model import UserMessage
 from agents.runtime.parts import Text
 from agents.runtime.snapshots import AgentSnapshot, LLMSnapshot
 from agents.versions.snapshots import llm_snapshot
+from chatproject.core import prepared
 from chatproject.core.database import query
 from chatproject.core.refusals import Refusal
 from chatproject.core.text import storable
@@ -63,10 +65,20 @@ async def _ask(request: APIRequest, body: ChatRequest) -> tuple[str, Reader]:
 
 
 def _choose_llm(name: str) -> LLMSnapshot:
-    if llm := (_offered.filter(name=name) if name else _offered.filter(is_default=True)).first():
+    if llm := (_offered_by_name.one(name) if name else _offered_default.one()):
         return llm_snapshot(llm)
     problem = f"There is no model `{name[:100]}`." if name else "No default model is offered, so name one in `model`."
     raise Refusal(f"{problem} Available: {', '.join(_offered_names()) or 'none'}.")
+
+
+@prepared.Select
+def _offered_by_name(name: str) -> QuerySet[LLMConfig]:
+    return _offered.filter(name=name)
+
+
+@prepared.Select
+def _offered_default() -> QuerySet[LLMConfig]:
+    return _offered.filter(is_default=True)
 
 
 def _offered_names() -> list[str]:

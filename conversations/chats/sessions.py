@@ -9,6 +9,7 @@ from asgiref.sync import async_to_sync
 from django.utils.translation import gettext as _
 
 from agents.models import Agent
+from agents.models.agent import agent_if_usable
 from chatproject.accounts.models import User
 from chatproject.core.actors import acting, current_actor
 from chatproject.core.background import spawn_in_language
@@ -28,11 +29,12 @@ MAX_TITLE_CHARS = 200
 
 
 def usable_agent(user: User, slug: str, *, for_testing: bool = False) -> Agent:
-    agents = Agent.objects.usable_by(user)
-    if for_testing:  # staff may test one that is switched off
-        agents |= Agent.objects.testable_by(user)
-    if not (agent := agents.select_related("llm").filter(slug=storable(slug).strip()).first()):
-        raise NotFound(_("There is no agent “%(slug)s” that you can use.") % {"slug": storable(slug)[:100]})
+    slug = storable(slug)
+    agent = agent_if_usable(user, slug.strip())
+    if for_testing and not agent:  # staff may test one that is switched off
+        agent = Agent.objects.testable_by(user).select_related("llm").filter(slug=slug.strip()).first()
+    if not agent:
+        raise NotFound(_("There is no agent “%(slug)s” that you can use.") % {"slug": slug[:100]})
     return agent
 
 

@@ -16,7 +16,7 @@ from agents.models import Rule
 from agents.runtime.parts import ApprovalDecided
 from chatproject.accounts.models import User
 from chatproject.accounts.outbox import queue_mail
-from conversations.bus import bus, user_topic
+from conversations.bus import NEWS_WAIT_SECONDS, bus, user_topic
 from conversations.models import ApprovalRequest, Message, signals
 
 
@@ -59,4 +59,4 @@ def _tell_tabs(turn_id: int, **kwargs: Any) -> None:
 
 async def _announce(user_ids: set[int]) -> None:
     for user_id in user_ids:
-        bus().publish(user_topic(user_id), {"type": "approvals_changed"}, can_wait=True)
+        bus().publish(user_topic(user_id), {"type": "approvals_changed"}, wait_seconds=NEWS_WAIT_SECONDS)

@@ -14,7 +14,7 @@ from agents.runtime.reply import Reply, merged
 from chatproject.core import prepared
 from chatproject.core.background import wait_at_most
 from chatproject.core.database import OUTAGES, query
-from conversations.bus import Payload, bus, control_topic, parts_topic
+from conversations.bus import TEXT_WAIT_SECONDS, Payload, bus, control_topic, parts_topic
 from conversations.models import Checkpoint, Message, Status, Turn
 from conversations.models.message import joined_from
 from conversations.models.turn import HEARTBEAT_TIMEOUT
@@ -39,9 +39,9 @@ class Relay:
         while self._sent_extent > position:
             self._sent_count -= 1
             self._sent_extent -= extent([self._feed.reply.parts[self._sent_count]])
-        self.send(position, can_wait=False)
+        self.send(position, wait_seconds=0)
 
-    def send(self, position: int = 0, can_wait: bool = True) -> None:
+    def send(self, position: int = 0, wait_seconds: float = TEXT_WAIT_SECONDS) -> None:
         if not self._watched_until or monotonic() > self._watched_until:
             return
         new = self._feed.reply.parts[self._sent_count : self._feed.shown]
@@ -50,7 +50,7 @@ class Relay:
         self._sent_count, self._sent_extent = self._feed.shown, self._sent_extent + extent(new)
         if parts or self._feed.ending:
             message = {"start": start, "parts": dump_parts(parts), "ended": bool(self._feed.ending)}
-            bus().publish(parts_topic(self._owner), message, can_wait=can_wait and not self._feed.ending)
+            bus().publish(parts_topic(self._owner), message, wait_seconds=0 if self._feed.ending else wait_seconds)
 
 
 class RemoteFeed:
@@ -95,8 +95,10 @@ class RemoteFeed:
             self._news.set()
 
     async def _keep_watching(self) -> None:
-        for can_wait in chain([False], repeat(True)):
-            bus().publish(control_topic(self._owner), {"type": "watch", "position": self._position}, can_wait=can_wait)
+        for wait_seconds in chain([0], repeat(TEXT_WAIT_SECONDS)):
+            bus().publish(
+                control_topic(self._owner), {"type": "watch", "position": self._position}, wait_seconds=wait_seconds
+            )
             await asyncio.sleep(POLL_SECONDS)
 
     async def _keep_polling(self) -> Ending:

@@ -8,14 +8,13 @@ from django.core.files.base import ContentFile
 
 from agents.files.names import unlike
 from agents.runtime.model import Image, UserMessage
-from agents.versions.snapshots import agent_snapshot
 from chatproject.accounts.models import User
 from chatproject.core.database import query
 from chatproject.core.refusals import Refusal, TooLarge
+from conversations.api.programs import usable_snapshot
 from conversations.api.v1.answer import Answer
 from conversations.api.v1.messages import Conversation
 from conversations.api.v1.request import AgentRequest
-from conversations.chats.sessions import usable_agent
 from conversations.chats.uploads import MAX_ATTACHMENTS, fields_as_read, read_upload
 from conversations.turns.actions import run_for_client
 from conversations.turns.clients.handovers import Handovers
@@ -32,16 +31,15 @@ async def start(user: User, request: AgentRequest, origin: str) -> Answer:
     options, conversation = request.options(), Conversation.of(request.chat_messages())
     if sum(map(len, conversation.files.values())) > MAX_ATTACHMENTS:
         raise TooLarge(f"A request can have {MAX_ATTACHMENTS} files, in all its messages together.")
-    agent = await query(usable_agent, user, request.model)
-    snapshot = await query(agent_snapshot, agent)
+    agent_id, snapshot = await query(usable_snapshot, user, request.model)
     question = conversation.exchanges[-1][0]
     if isinstance(question, UserMessage) and question.images and not snapshot.llm.vision:
         raise Refusal("This agent's model does not see images.")
     files = await _read_files(user, conversation, snapshot.llm.vision)
-    history = await query(restore, Handovers(user.pk, agent.pk), conversation.exchanges)
+    history = await query(restore, Handovers(user.pk, agent_id), conversation.exchanges)
     snapshot = replace(snapshot, client_prompt=conversation.instructions, client_options=options)
     reader = await run_for_client(
-        ClientRequest(user=user, agent_id=agent.pk, agent=snapshot, history=history, files=files)
+        ClientRequest(user=user, agent_id=agent_id, agent=snapshot, history=history, files=files)
     )
     return Answer(reader, options, history.carrier, origin)
 

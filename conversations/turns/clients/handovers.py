@@ -150,7 +150,12 @@ class Handovers:
     """The rows of one user and agent."""
 
     def __init__(self, user_id: int, agent_id: int) -> None:
-        self._rows = Handover.objects.filter(user=user_id, agent=agent_id)
+        self._user_id, self._agent_id = user_id, agent_id
+
+    @property
+    def _rows(self) -> QuerySet[Handover]:
+        """Built when it is needed, since most requests have no calls of their own."""
+        return Handover.objects.filter(user=self._user_id, agent=self._agent_id)
 
     def load(self, turn_keys: Collection[str]) -> dict[str, list[State]]:
         """By turn, oldest first."""
