@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from django.db.models import Q, QuerySet
+from django.db.models import Prefetch, Q, QuerySet
 from django.utils.translation import gettext as _
 
 from agents.models import Agent, AgentVersion, Embedder, LLMConfig, MCPService, Rule, Tool
 from agents.models.behaviour import Behaviour, ServiceChoice
 from agents.rules.faults import faults_of
+
+Tools = dict[tuple[int, str], Tool]  # by their service's id and their name
 
 
 @dataclass(frozen=True)
@@ -26,23 +28,29 @@ class Inventory:
     def __init__(self) -> None:
         self.llms = LLMConfig.objects.only("name", "is_active", "is_default", "chat_api", "fallback").in_bulk()
         self.services = MCPService.objects.only("name", "is_active", "approval", "pinned_at").in_bulk()
-        off = Q(policy=Tool.Policy.OFF) | Q(policy="", service__approval=MCPService.Approval.OFF)
-        unavailable = Tool.objects.filter(off | Q(is_listed=False) | Q(pending_definition__isnull=False))
-        self.unavailable_tools = {(tool.service_id, tool.name): tool for tool in unavailable.order_by()}
 
     def problems_by_agent(self, agents: QuerySet[Agent]) -> dict[Agent, list[str]]:
         """Those of the published version, then those that only the draft has."""
-        drafts = {each.agent_id: each for each in AgentVersion.objects.filter(is_open_draft=True, agent__in=agents)}
+        open_drafts = AgentVersion.objects.filter(is_open_draft=True, agent__in=agents)
+        drafts = {each.agent_id: each.behaviour for each in open_drafts}
+        agents = agents.select_related("llm").defer("llm__api_key")  # secrets are slow to decrypt
+        services = Prefetch("mcp_services", MCPService.objects.only("name"))
+        tools = Prefetch("tools", Tool.objects.only("service", "name").order_by())
+        published = {each: Behaviour.published(each) for each in agents.prefetch_related(services, tools, "knowledge")}
+        unavailable = _unavailable_tools([*published.values(), *drafts.values()])
         found = {}
-        for agent in agents.select_related("llm").prefetch_related("mcp_services", "tools", "knowledge"):
-            found[agent] = published = self.problems_of(Behaviour.published(agent))
+        for agent, behaviour in published.items():
+            found[agent] = causes = self._problems(behaviour, unavailable)
             if agent.pk in drafts:
-                drafted = self.problems_of(drafts[agent.pk].behaviour)
-                found[agent] = published + [_("Draft: %s") % cause for cause in drafted if cause not in published]
+                drafted = self._problems(drafts[agent.pk], unavailable)
+                found[agent] = causes + [_("Draft: %s") % cause for cause in drafted if cause not in causes]
         return found
 
     def problems_of(self, behaviour: Behaviour) -> list[str]:
-        causes = [cause for choice in behaviour.mcp_services for cause in self._service_problems(choice)]
+        return self._problems(behaviour, _unavailable_tools([behaviour]))
+
+    def _problems(self, behaviour: Behaviour, unavailable: Tools) -> list[str]:
+        causes = [cause for choice in behaviour.mcp_services for cause in self._service_problems(choice, unavailable)]
         llm = self.llms.get(behaviour.llm.id)
         if not llm:
             return [_("Its LLM config “%s” has been deleted.") % behaviour.llm.name, *causes]
@@ -60,7 +68,7 @@ class Inventory:
         if offered and not any(llm.is_default for llm in offered):
             yield _no_default()
 
-    def _service_problems(self, choice: ServiceChoice) -> Iterator[str]:
+    def _service_problems(self, choice: ServiceChoice, unavailable: Tools) -> Iterator[str]:
         service = self.services.get(choice.service.id)
         if not service:
             yield _("Its MCP service “%s” has been deleted.") % choice.service.name
@@ -69,7 +77,7 @@ class Inventory:
             yield _("Its MCP service “%s” is inactive.") % service
             return
         for name in choice.tools:
-            if not (tool := self.unavailable_tools.get((service.pk, name))):
+            if not (tool := unavailable.get((service.pk, name))):
                 continue
             tool.service = service
             if tool.obstacle:
@@ -81,6 +89,16 @@ class Inventory:
                 yield _("Its tool “%s” is withheld until its change is accepted.") % tool
             elif tool.effective_policy == Tool.Policy.OFF:
                 yield _("Its tool “%s” is set to Off.") % tool
+
+
+def _unavailable_tools(behaviours: list[Behaviour]) -> Tools:
+    """Among those that are chosen by name. Services can have thousands of others that are switched off."""
+    choices = [choice for behaviour in behaviours for choice in behaviour.mcp_services if choice.tools]
+    names = {name for choice in choices for name in choice.tools}
+    chosen = Tool.objects.filter(service__in={choice.service.id for choice in choices}, name__in=names)
+    off = Q(policy=Tool.Policy.OFF) | Q(policy="", service__approval=MCPService.Approval.OFF)
+    unavailable = chosen.filter(off | Q(is_listed=False) | Q(pending_definition__isnull=False))
+    return {(tool.service_id, tool.name): tool for tool in unavailable.order_by()}
 
 
 def all_problems() -> list[Problem]:

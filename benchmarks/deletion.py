@@ -8,8 +8,8 @@ import time
 from pathlib import Path
 
 from benchmarks.installation import Person, installation
-from benchmarks.large_database import store_chats
 from benchmarks.paced import PacedProvider, Tally, milliseconds, request
+from benchmarks.population import store_chats
 from benchmarks.streams import by_api
 
 PAUSE_SECONDS = 0.55  # between the other user's turns, which keeps them within the limit per minute

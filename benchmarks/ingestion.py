@@ -13,8 +13,8 @@ from pathlib import Path
 
 from benchmarks.deletion import beside_turns
 from benchmarks.installation import Person, installation
-from benchmarks.large_database import store_chats
 from benchmarks.paced import PacedProvider, request
+from benchmarks.population import store_chats
 
 ROOT = Path(__file__).parent.parent
 BOUNDARY = "benchmark"

@@ -14,14 +14,15 @@ from django.core.management import call_command
 
 
 class Person:
-    """A user, with the headers of their token and of their login."""
+    """A user, or the name of a new one, with the headers of their token and of their login."""
 
-    def __init__(self, name):
+    def __init__(self, user):
         from django.test import Client
 
         from chatproject.accounts.models import APIToken, User
 
-        self.user, client = User.objects.create_user(name), Client()
+        self.user = User.objects.create_user(user) if isinstance(user, str) else user
+        client = Client()
         client.force_login(self.user)
         csrf = "a" * 32
         self.by_token = {"Authorization": f"Bearer {APIToken.objects.issue(self.user)}"}

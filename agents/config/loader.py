@@ -1,7 +1,7 @@
 """Creates or updates, by name, what a config file describes."""
 
 import difflib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field
@@ -76,6 +76,7 @@ class _Loader:
         self.report = Report()
         self.entry_path: KeyPath = ()
         self.default_llm = ""
+        self.tools: dict[MCPService, dict[str, Tool]] = {}  # read once, since a file may name thousands
 
     def each(self, section: str, entries: Sequence[BaseModel], key: str, load: Callable[[Any], None]) -> None:
         seen = set()
@@ -161,15 +162,21 @@ class _Loader:
         for warning in service.save_warnings:
             self.warn("config", warning)
         if entry.tools is not None:
-            announced_update(service.tools.exclude(name__in=entry.tools), policy="")
-            for name, policy in entry.tools.items():
-                if name in NOT_CALLABLE and policy == Tool.Policy.ASK:
-                    raise ValidationError({"tools": _("Nobody is asked about “%s”. Choose allow or off.") % name})
-                announced_update(service.tools.filter(pk=self.tool(service, name).pk), policy=policy)
+            self.policies(service, entry.tools)
         self.tick_tools(service, "in_view", entry.in_view)
         self.tick_tools(service, "ask_each_time", entry.ask_each_time)
         if entry.rules is not None:
             self.rules(service, entry.rules)
+
+    def policies(self, service: MCPService, policies: Mapping[str, str]) -> None:
+        announced_update(service.tools.exclude(name__in=policies), policy="")
+        for name, policy in policies.items():
+            if name in NOT_CALLABLE and policy == Tool.Policy.ASK:
+                raise ValidationError({"tools": _("Nobody is asked about “%s”. Choose allow or off.") % name})
+            tool = self.tool(service, name, policy=policy)
+            if tool.policy != policy:
+                tool.policy = policy
+                tool.save(update_fields=["policy"])
 
     def rules(self, service: MCPService, entries: list[RuleEntry]) -> None:
         """They take the place of the service's own. A file that does not speak of rules leaves those as they are."""
@@ -197,21 +204,28 @@ class _Loader:
         if names is None:
             return
         ticked = {self.tool(service, name, box).pk for name in names}
-        for tool in service.tools.all():
+        for tool in self.tools_of(service).values():
             if getattr(tool, box) != (tool.pk in ticked):
                 setattr(tool, box, tool.pk in ticked)
                 tool.save(update_fields=[box])
 
-    def tool(self, service: MCPService, name: str, key: str = "tools") -> Tool:
+    def tool(self, service: MCPService, name: str, key: str = "tools", policy: str = "") -> Tool:
         """A file may name a tool before its server was ever reached. The row waits for it."""
-        tool = service.tools.filter(name=name).first() or Tool(service=service, name=name, is_listed=False)
+        known = self.tools_of(service)
+        tool = known.get(name) or Tool(service=service, name=name, policy=policy, is_listed=False)
         if not tool.pk:
             with _blaming(key):
-                tool.clean_fields(exclude={"definition", "pending_definition"})
+                tool.clean_fields(exclude={"service", "definition", "pending_definition"})
             tool.save()
+            known[name] = tool
         if service.pinned_at and not tool.is_listed:
             self.warn(key, _("“%(service)s” lists no tool “%(name)s”.") % {"service": service, "name": name})
         return tool
+
+    def tools_of(self, service: MCPService) -> dict[str, Tool]:
+        if service not in self.tools:
+            self.tools[service] = {tool.name: tool for tool in service.tools.all()}
+        return self.tools[service]
 
     def embedder(self, entry: EmbedderEntry) -> None:
         embedder = Embedder.objects.filter(name=entry.name).first() or Embedder()

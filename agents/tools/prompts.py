@@ -2,10 +2,11 @@
 
 import asyncio
 import hashlib
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from django.db.models import Q, prefetch_related_objects
+from django.db.models import Q
 
 from agents.models import Agent, MCPService, Tool
 from agents.models.behaviour import Behaviour
@@ -82,16 +83,19 @@ def agents_with_prompts(agents: Sequence[Agent]) -> list[Agent]:
     """As they are published."""
     if not (prompting_ids := prompting_service_ids()):
         return []
-    prefetch_related_objects(agents, "mcp_services", "tools")
-    return [agent for agent in agents if _has_prompts(Behaviour.published(agent), prompting_ids)]
+    chosen = defaultdict(list)
+    tools = Agent.tools.through.objects.filter(agent__in=agents, tool__service__in=prompting_ids)
+    for agent_id, service_id, name in tools.values_list("agent", "tool__service", "tool__name"):
+        chosen[agent_id, service_id].append(name)
+    links = Agent.mcp_services.through.objects.filter(agent__in=agents, mcpservice__in=prompting_ids)
+    found = {link[0] for link in links.values_list("agent", "mcpservice") if _are_chosen(chosen[link])}
+    return [agent for agent in agents if agent.pk in found]
 
 
 def draft_has_prompts(agent: Agent) -> bool:
     draft = agent.open_draft()
-    return _has_prompts(draft.behaviour if draft else Behaviour.published(agent), prompting_service_ids())
-
-
-def _has_prompts(behaviour: Behaviour, prompting_ids: Collection[int]) -> bool:
+    behaviour = draft.behaviour if draft else Behaviour.published(agent)
+    prompting_ids = prompting_service_ids()
     return any(each.service.id in prompting_ids and _are_chosen(each.tools) for each in behaviour.mcp_services)
 
 

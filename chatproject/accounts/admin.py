@@ -16,6 +16,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from chatproject.accounts import admin_forms, identities, privileges
+from chatproject.accounts.account_field import ChoosesAccount
 from chatproject.accounts.admin_pages import staff_of
 from chatproject.accounts.applicant_admin import Applicants
 from chatproject.accounts.join_admin import Joins
@@ -155,7 +156,7 @@ class GroupAdmin(GrantsOwnPrivileges, DeletesInBatches, auth_admin.GroupAdmin, G
 
 
 @admin.register(APIToken)
-class APITokenAdmin(WithinOwnPrivileges, GuardsEdits):
+class APITokenAdmin(WithinOwnPrivileges, ChoosesAccount, GuardsEdits):
     list_display = ["__str__", "user", "prefix", "created_at", "last_used_at", "expires_at", "revoked_at"]
     form = admin_forms.TokenForm
     actions = ["revoke"]
@@ -179,10 +180,11 @@ class APITokenAdmin(WithinOwnPrivileges, GuardsEdits):
         if tokens.exclude(pk__in=[token.pk for token in allowed]).exists():
             self.message_user(request, _("Tokens of accounts that outrank yours were left as they are."), "warning")
 
-    def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
-        staff = staff_of(request)
-        holders = privileges.token_holders(staff).order_by("username")
-        return super().formfield_for_foreignkey(db_field, request, queryset=holders, initial=staff, **kwargs)
+    def accounts(self, request: HttpRequest) -> QuerySet[User]:
+        return privileges.token_holders(staff_of(request))
+
+    def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
+        return {"user": request.user.get_username()} | super().get_changeform_initial_data(request)
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         if change:

@@ -6,7 +6,6 @@ from typing import Any
 from django import forms
 from django.contrib.auth import forms as auth_forms
 from django.contrib.auth.hashers import is_password_usable
-from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
@@ -19,23 +18,6 @@ HELD_BEFORE = _(
     "Another account has had that username or address, or one much like it, so services are not told it. "
     "If this person may have what services keep under it, confirm it on their page."
 )
-
-MAX_LISTED_ACCOUNTS = 500  # a longer list is of no use, and 50,000 take seconds to draw
-
-
-class AccountField(forms.ModelChoiceField):
-    """An account, chosen from a list or, among many, typed as its username."""
-
-    default_error_messages = {"invalid_choice": _("There is no active account of that name that you may choose.")}
-
-    def __init__(self, **options: Any) -> None:
-        super().__init__(User.objects.none(), to_field_name="username", **options)
-
-    def offer(self, accounts: QuerySet[User]) -> None:
-        if accounts.count() > MAX_LISTED_ACCOUNTS:
-            hint = _("Username") if self.required else self.empty_label
-            self.widget = forms.TextInput({"class": "vTextField", "placeholder": hint})
-        self.queryset = accounts.order_by("username")
 
 
 class UniqueName(forms.ModelForm):

@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from chatproject.accounts import joining, privileges
-from chatproject.accounts.admin_forms import AccountField
+from chatproject.accounts.account_field import AccountField
 from chatproject.accounts.admin_pages import UserPages, staff_of
 from chatproject.accounts.models import User
 from chatproject.core.repeats import once_for

@@ -62,7 +62,7 @@ class Input:
         texts = [text for texts in sent.values() for text in texts]
         if isinstance(field.widget, forms.CheckboxInput):
             return _("Yes") if texts else _("No")
-        if isinstance(field, forms.ChoiceField):
+        if isinstance(field, forms.ChoiceField) and not isinstance(field.widget, forms.TextInput):
             choices: Any = field.choices
             pairs: Iterable[tuple[Any, Any]] = flatten_choices(choices)
             labels = {str(value): str(label) for value, label in pairs}

@@ -4,12 +4,14 @@ import json
 from datetime import datetime
 from typing import Any
 
+from django.apps import apps
 from django.contrib import admin
-from django.core.exceptions import BadRequest, PermissionDenied
+from django.core.exceptions import BadRequest, FieldDoesNotExist, PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.text import capfirst
 
+from agents.models import Agent, AgentVersion
 from chatproject.admin.pages import admin_page
 from chatproject.core.differences import Difference, Line, compare
 from conversations.admin.base import ReadOnly
@@ -78,7 +80,19 @@ def _facts(entry: AuditRecord) -> list[tuple[str, Any]]:
 
 
 def _differences(entry: AuditRecord) -> list[Difference]:
-    return [Difference(name, _lines(change)) for name, change in (entry.changes or {}).items()]
+    return [Difference(_label(entry, name), _lines(change)) for name, change in (entry.changes or {}).items()]
+
+
+def _label(entry: AuditRecord, name: str) -> str:
+    """As the admin's form calls the field. A key within one, as in `config.headers.Accept`, stays as it is."""
+    field_name, _dot, key = name.partition(".")
+    try:
+        model = apps.get_model(entry.subject_type)
+        field: Any = (Agent if model is AgentVersion else model)._meta.get_field(field_name)
+    except (LookupError, ValueError, FieldDoesNotExist):  # a record outlives models and fields
+        return capfirst(name) or ""
+    label = capfirst(field.verbose_name if field.concrete else field.related_model._meta.verbose_name_plural)
+    return f"{label} · {key}" if key else str(label)
 
 
 def _lines(change: dict[str, Any]) -> list[Line]:

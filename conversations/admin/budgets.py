@@ -3,9 +3,12 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
+from chatproject.accounts.account_field import ChoosesAccount
+from chatproject.accounts.models import User
 from chatproject.admin.edits import GuardsEdits
 from conversations.models import Budget
 from conversations.usage.budgets import Balance, unpriced_llms
@@ -27,13 +30,12 @@ class BudgetForm(forms.ModelForm):
 
 
 @admin.register(Budget)
-class BudgetAdmin(GuardsEdits):
+class BudgetAdmin(ChoosesAccount, GuardsEdits):
     form = BudgetForm
     list_display = ["name", "used", "user", "group", "agent", "is_per_person", "period", "resets"]
     list_filter = ["period", "agent"]
     list_select_related = ["user", "group", "agent"]
     search_fields = ["name", "user__username", "group__name"]
-    raw_id_fields = ["user"]
     fieldsets = [
         (None, {"fields": ["name"]}),
         (
@@ -46,6 +48,9 @@ class BudgetAdmin(GuardsEdits):
         (_("Allows"), {"fields": ["period", "max_tokens", "max_cost"]}),
     ]
 
+    def accounts(self, request: HttpRequest) -> QuerySet[User]:
+        return User.objects.filter(runner=None)  # a script's accounts spend under the person who runs it
+
     @admin.display(description=_("used"))
     def used(self, budget: Budget) -> str:
         spenders = spenders_of(budget)
@@ -57,9 +62,9 @@ class BudgetAdmin(GuardsEdits):
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         # As it is stored, since a form with errors has written on its instance.
         if budget := Budget.objects.filter(pk=context["object_id"]).first():
-            people = people_under(budget)
+            people, more = people_under(budget, PEOPLE_SHOWN)
             together = spenders_of(budget) if budget.is_shared else []
-            context |= {"together": together, "people": people[:PEOPLE_SHOWN], "more": len(people[PEOPLE_SHOWN:])}
+            context |= {"together": together, "people": people, "more": more}
         return super().render_change_form(request, context, *args, **kwargs)
 
     @admin.display(description=_("resets"))

@@ -40,7 +40,7 @@ def dashboard(query: QueryDict) -> dict[str, Any]:
         "charts": [chart(measure, spans, whole) for measure in shown],
         "spans": [(span_label(span), [measure.text(span.figures) for measure in shown]) for span in reversed(spans)],
         "breakdowns": [
-            {"title": title, **_breakdown(selection, key, report.by(key), shown)}
+            {"title": title, **_breakdown(selection, report, key, whole, shown)}
             for key, title in (("agent_id", _("By agent")), ("llm", _("By model")), ("user_id", _("By user")))
         ],
     }
@@ -66,11 +66,11 @@ def _periods(selection: Selection) -> list[tuple[str, str, bool]]:
     ]
 
 
-def _breakdown(selection: Selection, key: str, figures: dict[Any, Figures], shown: list[Measure]) -> dict[str, Any]:
+def _breakdown(selection: Selection, report: Report, key: str, whole: Figures, shown: list[Measure]) -> dict[str, Any]:
     """The heaviest by tokens, and the rest in one row."""
-    ranked = sorted(figures, key=lambda value: (-figures[value]["tokens"], value))
+    ranked = report.ranked(key)
     top, rest = ranked[:TOP_ROWS], ranked[TOP_ROWS:]
-    labels = names(key, top)
+    figures, labels = report.by(key, only=top), names(key, top)
     rows = [(labels[value], _query(selection, **{key: value}), figures[value]) for value in top]
     peaks = [max((measure.value(figures[value]) for value in top), default=0) or 1 for measure in shown]
 
@@ -83,5 +83,5 @@ def _breakdown(selection: Selection, key: str, figures: dict[Any, Figures], show
     return {
         "rows": [(label, link, cells(sums)) for label, link, sums in rows],
         "others": len(rest),
-        "others_cells": cells(total(figures[value] for value in rest)),
+        "others_cells": cells(whole - total(figures.values())),
     }

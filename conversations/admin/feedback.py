@@ -10,14 +10,14 @@ from django.utils.html import format_html
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
-from conversations.admin.base import ReadOnly
+from conversations.admin.base import LongList, ReadOnly
 from conversations.admin.readings import log_reading
 from conversations.admin.sessions import tool_runs
 from conversations.models import Feedback, Reading
 
 
 @admin.register(Feedback)
-class FeedbackAdmin(ReadOnly, admin.ModelAdmin):
+class FeedbackAdmin(ReadOnly, LongList):
     list_display = ["given_at", "rating", "user", "agent", "short_comment"]
     list_filter = ["rating", "message__session__agent"]
     search_fields = ["comment", "message__session__user__username"]
@@ -34,7 +34,6 @@ class FeedbackAdmin(ReadOnly, admin.ModelAdmin):
         "reply",
         "tool_calls",
     ]
-    show_full_result_count = False
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Feedback]:
         feedback = super().get_queryset(request).select_related("message__session__user", "message__session__agent")

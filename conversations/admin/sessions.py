@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from chatproject.admin.deletion import DeletesInBatches
 from chatproject.admin.pages import admin_page
 from conversations.access import may_read
-from conversations.admin.base import ReadOnly
+from conversations.admin.base import ReadOnly, SearchedByUser
 from conversations.admin.readings import log_reading
 from conversations.audit.records import record
 from conversations.models import AuditRecord, Message, Reading, Session
@@ -23,13 +23,11 @@ READINGS_PER_PAGE = 100
 
 
 @admin.register(Session)
-class SessionAdmin(ReadOnly, DeletesInBatches):
+class SessionAdmin(ReadOnly, SearchedByUser, DeletesInBatches):
     list_display = ["__str__", "user", "agent", "created_at", "updated_at"]
     list_filter = ["agent"]
     list_select_related = ["user", "agent"]
-    search_fields = ["user__username"]
     fields = ["user", "agent", "created_at", "updated_at"]
-    show_full_result_count = False
     change_form_template = "admin/conversations/session.html"
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:

@@ -19,13 +19,14 @@ from django.views.decorators.http import require_POST
 from agents.admin.fields import secret_field
 from agents.admin.write_only import HoldsSecrets, WriteOnlyForm
 from agents.models.agent import agent_if_usable
+from chatproject.accounts.account_field import ChoosesAccount
 from chatproject.accounts.models import User
 from chatproject.admin.deletion import DeletesInBatches
 from chatproject.core.addresses import public_url
 from chatproject.core.refusals import Refusal
 from chatproject.core.repeats import RepeatKey
 from conversations.access import may_read
-from conversations.admin.base import ReadOnly
+from conversations.admin.base import LongList, ReadOnly
 from conversations.admin.readings import add_reading
 from conversations.models import Reading, Trigger, TriggerRun
 from conversations.models.trigger import Pause, pause_triggers
@@ -85,7 +86,7 @@ class TriggerForm(WriteOnlyForm):
 
 
 @admin.register(Trigger)
-class TriggerAdmin(HoldsSecrets, DeletesInBatches):
+class TriggerAdmin(ChoosesAccount, HoldsSecrets, DeletesInBatches):
     form = TriggerForm
     list_display = ["__str__", "user", "agent", "starts", "state", "next_time", "last_run"]
     list_filter = ["is_active", "pause", "agent"]
@@ -119,10 +120,8 @@ class TriggerAdmin(HoldsSecrets, DeletesInBatches):
             (_("Webhook"), {"fields": ["secret", *(["remove_secret"] if obj else [])]}),
         ]
 
-    def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
-        if db_field.name == "user":  # nobody would ever see a built-in account's chats
-            kwargs["queryset"] = User.objects.people().order_by("username")
-        return super().formfield_for_foreignkey(db_field, request, **kwargs)
+    def accounts(self, request: HttpRequest) -> QuerySet[User]:
+        return User.objects.people()  # nobody would ever see a built-in account's chats
 
     def save_model(self, request: HttpRequest, obj: Trigger, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
@@ -224,13 +223,12 @@ class TriggerAdmin(HoldsSecrets, DeletesInBatches):
 
 
 @admin.register(TriggerRun)
-class TriggerRunAdmin(ReadOnly, admin.ModelAdmin):
+class TriggerRunAdmin(ReadOnly, LongList):
     list_display = ["started_at", "trigger", "user", "cause", "result", "note"]
     list_filter = ["outcome", "cause"]
     list_select_related = ["trigger", "user"]
     search_fields = ["trigger__name", "user__username"]
     fields = ["trigger", "user", "cause", "due_at", "started_at", "ended_at", "result", "note", "session_id", "turn"]
-    show_full_result_count = False
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return self.admin_site.get_model_admin(Trigger).has_view_permission(request)

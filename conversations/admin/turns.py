@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 
 from conversations.access import may_read
 from conversations.admin import rounds
-from conversations.admin.base import ReadOnly
+from conversations.admin.base import ReadOnly, SearchedByUser
 from conversations.admin.readings import log_turn_reading
 from conversations.models import Reading, Round, ToolRun, Turn
 from conversations.turns.recovery import interrupt_abandoned
@@ -60,13 +60,11 @@ class ToolRunInline(TurnInline):
 
 
 @admin.register(Turn)
-class TurnAdmin(ReadOnly, admin.ModelAdmin):
+class TurnAdmin(ReadOnly, SearchedByUser):
     list_display = ["__str__", "created_at", "user", "agent", "llm", "source", "status", "error"]
     list_filter = ["status", "source", "agent"]
     list_select_related = ["user", "agent"]
-    search_fields = ["user__username"]
     inlines = [RoundInline, ToolRunInline]
-    show_full_result_count = False
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False  # not even for superusers: its reply and the sums of usage rest on it

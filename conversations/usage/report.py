@@ -1,13 +1,14 @@
 """The figures of a selection, over time and by agent, model and user."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
+from functools import cached_property
 from typing import Any
 
-from django.db.models import Count, F, Q, QuerySet, Sum
-from django.db.models.functions import Coalesce, TruncDate
+from django.db.models import F, QuerySet, Sum
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -19,7 +20,6 @@ from conversations.usage.selection import Selection
 Figures = Counter[str]  # DailyUsage.COUNTS, and the thumbs `up` and `down`
 
 _FEEDBACK_KEYS: dict[str, Any] = {
-    "day": TruncDate("given_at"),
     "agent_id": Coalesce("message__turn__agent", 0),
     "llm": F("message__turn__llm"),
     "user_id": Coalesce("message__turn__user", 0),
@@ -40,15 +40,34 @@ class Report:
         given = {"given_at__gte": _midnight(self.first), "given_at__lt": _midnight(self.last + timedelta(1))}
         self._feedback: QuerySet = Feedback.objects.annotate(**_FEEDBACK_KEYS).filter(**given, **selection.filters)
 
-    def by(self, key: str) -> dict[Any, Figures]:
+    def by(self, key: str, only: Collection[Any] | None = None) -> dict[Any, Figures]:
         figures: dict[Any, Figures] = defaultdict(Counter)
-        grouped: QuerySet[Any, Any] = self._usage.values_list(key)
+        usage = self._usage if only is None else self._usage.filter(**{f"{key}__in": only})
+        grouped: QuerySet[Any, Any] = usage.values_list(key)
         for value, *sums in grouped.annotate(*(Sum(name) for name in DailyUsage.COUNTS)):
             figures[value].update(dict(zip(DailyUsage.COUNTS, sums, strict=True)))
-        thumbs = {rating: Count("pk", filter=Q(rating=rating)) for rating in Feedback.Rating.values}
-        for row in self._feedback.values(key).annotate(**thumbs):
-            figures[row.pop(key)].update(row)
+        for (value, rating), count in self._thumbs[key].items():
+            if only is None or value in only:
+                figures[value][rating] = count
         return figures
+
+    def ranked(self, key: str) -> list[Any]:
+        """The agents, models or users, by their tokens. Only that one sum is made, since users can be very many."""
+        tokens = {value: 0 for value, _rating in self._thumbs[key]}
+        grouped: QuerySet[Any, Any] = self._usage.values_list(key)
+        tokens.update(grouped.annotate(Sum("tokens")))
+        return sorted(tokens, key=lambda value: (-tokens[value], value))
+
+    @cached_property
+    def _thumbs(self) -> dict[str, Counter[tuple[Any, str]]]:
+        """For each key, by its value and the rating. One pass is several times as quick as a query for each key."""
+        thumbs: dict[str, Counter[tuple[Any, str]]] = defaultdict(Counter)
+        zone = timezone.get_current_timezone()
+        for row in self._feedback.values("rating", "given_at", *_FEEDBACK_KEYS).iterator():
+            rating, row["day"] = row.pop("rating"), row.pop("given_at").astimezone(zone).date()
+            for key, value in row.items():
+                thumbs[key][value, rating] += 1
+        return thumbs
 
     def over_time(self) -> list[Span]:
         """Days or, where there would be too many to draw, runs of 7 or 30. The last span is a whole one."""

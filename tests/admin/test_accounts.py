@@ -44,7 +44,7 @@ def set_password(browser, user):
 
 
 def test_a_new_token_is_shown_once_and_kept_nowhere(clerk, owner):
-    page = clerk.save(APIToken, user=owner.pk, name="laptop")
+    page = clerk.save(APIToken, user=owner.username, name="laptop")
     token = re.search(r"ac_[\w-]{40,}", page.text)[0]
     assert APIToken.objects.user_for(token) == owner and "no-store" in page["Cache-Control"]
     assert "messages" not in page.cookies
@@ -54,13 +54,13 @@ def test_a_new_token_is_shown_once_and_kept_nowhere(clerk, owner):
 
 def test_a_token_cannot_be_moved_to_another_user(clerk, owner, root):
     APIToken.objects.issue(owner)
-    clerk.save(APIToken.objects.get(), user=root.user.pk)
+    clerk.save(APIToken.objects.get(), user=root.user.username)
     assert APIToken.objects.get().user == owner
 
 
 def test_tokens_for_others_take_the_permission_to_change_users(staff_with, owner):
     browser = staff_with("_apitoken$")
-    browser.save(APIToken, user=owner.pk)
+    browser.save(APIToken, user=owner.username)
     browser.save(APIToken)
     assert APIToken.objects.get().user == browser.user
 
@@ -76,7 +76,7 @@ def test_staff_cannot_take_over_a_more_privileged_account(clerk, privileged):
     assert set_password(clerk, privileged).status_code == 403
     assert clerk.client.post(url_of(privileged), {"username": "mine"}).status_code == 403
     assert clerk.open(privileged, "delete").status_code == 403
-    clerk.save(APIToken, user=privileged.pk)
+    clerk.save(APIToken, user=privileged.username)
     assert not APIToken.objects.exists()
 
 

@@ -116,3 +116,19 @@ def test_retention_has_its_own_period_and_leaves_a_record(db, settings):
     *rest, deletion = exported()
     assert [each["id"] for each in rest] == kept
     assert (deletion["action"], deletion["details"]["count"]) == ("deleted", 1)
+
+
+@pytest.mark.parametrize(
+    ("subject_type", "name", "label"),
+    [
+        ("conversations.budget", "is_per_person", "For each person"),
+        ("agents.mcpservice", "config.headers.X-Team", "Configuration · headers.X-Team"),
+        ("agents.agentversion", "llm", "LLM config"),
+        ("auth.group", "user", "Users"),
+        ("agents.agent", "dropped_since", "Dropped_since"),
+        ("gone.model", "colour", "Colour"),
+    ],
+)
+def test_a_change_is_shown_under_its_fields_label(root, subject_type, name, label):
+    entry = record("configuration", "changed", subject_type=subject_type, changes={name: {"from": 1, "to": 2}})
+    assert f"<dt>{label}</dt>" in root.open(entry).text

@@ -15,7 +15,7 @@ def press(browser, trigger, button, **fields):
 
 
 def test_a_superuser_sets_up_a_webhook_whose_secret_no_page_shows(root, owner, agent):
-    fields = {"name": "issues", "user": owner.pk, "agent": agent.pk, "prompt": "Triage."}
+    fields = {"name": "issues", "user": owner.username, "agent": agent.pk, "prompt": "Triage."}
     assert "a schedule, a secret or both" in root.save(Trigger, **fields).text
     mistaken = root.save(Trigger, **fields, secret=SECRET, schedule="soon")
     assert "five fields" in mistaken.text and SECRET not in mistaken.text

@@ -4,13 +4,28 @@ from dataclasses import fields, replace
 from typing import Any
 
 from django import forms
+from django.contrib.admin.widgets import FilteredSelectMultiple
 from django.core.exceptions import ValidationError
+from django.forms.utils import flatatt
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
 from django.utils.translation import gettext_lazy as _
 
 from agents.admin.fields import LinesField, lines_of
 from agents.models.behaviour import Access, Behaviour
 from agents.placeholders import IN_PROMPTS
 from agents.versions.rows import chosen_tools
+
+
+class LongSelect(FilteredSelectMultiple):
+    """Django renders two templates for each option, which takes a second for a few thousand tools."""
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        widget = self.get_context(name, value, attrs)["widget"]
+        options = [option for _group, options, _index in widget["optgroups"] for option in options]
+        rows = ((each["value"], flatatt(each["attrs"]), each["label"]) for each in options)
+        html = format_html_join("\n", '<option value="{}"{}>{}</option>', rows)
+        return format_html('<select name="{}"{}>{}</select>', name, flatatt(widget["attrs"]), html)
 
 
 class AgentForm(forms.ModelForm):

@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any
 
 from django.contrib import admin, messages
-from django.contrib.admin.widgets import FilteredSelectMultiple
 from django.core.exceptions import PermissionDenied
 from django.db.models import Exists, OuterRef, QuerySet, Value
 from django.http import HttpRequest, HttpResponse
@@ -16,7 +15,7 @@ from django.views.decorators.http import require_safe
 
 from agents.admin.agent import buttons, pages
 from agents.admin.agent.add_page import AddsWithParts, add_fieldsets
-from agents.admin.agent.form import AgentForm
+from agents.admin.agent.form import AgentForm, LongSelect
 from agents.admin.agent.model_change import move
 from agents.models import Agent, AgentVersion
 from agents.problems import Inventory
@@ -93,7 +92,7 @@ class AgentAdmin(AddsWithParts, GuardsEdits, DeletesInBatches):
         if db_field.name == "tools":
             tools = db_field.related_model.objects.select_related("service")
             kwargs["queryset"] = tools.only("name", "service__name")
-            kwargs["widget"] = FilteredSelectMultiple(_("tools"), is_stacked=False)
+            kwargs["widget"] = LongSelect(_("tools"), is_stacked=False)
         return super().formfield_for_manytomany(db_field, request, **kwargs)
 
     def unshown_state(self, form: Any) -> dict[str, Any]:

@@ -31,12 +31,12 @@ def inbox(request: PageRequest) -> HttpResponse:
     if is_scripted(request) and "count" in request.GET:
         return JsonResponse({"link": _sidebar_link(request)})
     waiting = ApprovalRequest.objects.decidable_by(request.user).select_related("requester")
-    closed = ApprovalRequest.objects.addressed_to(request.user).exclude(decided_at=None).select_related("requester")
-    newest = closed.order_by("-decided_at", "-pk")[:MAX_CLOSED]
+    closed = ApprovalRequest.objects.addressed_to(request.user).exclude(decided_at=None).order_by("-decided_at", "-pk")
+    newest = closed.filter(pk__in=list(closed.values_list("pk", flat=True)[:MAX_CLOSED]))  # ids are quicker to sort
     context = {
         "waiting": waiting[:MAX_WAITING],
         "more": waiting[MAX_WAITING:].count(),
-        "closed": {(each.turn_id, each.call_id): each for each in newest}.values(),
+        "closed": {(each.turn_id, each.call_id): each for each in newest.select_related("requester")}.values(),
     }
     return _page(request, "approvals/list.html", context)
 

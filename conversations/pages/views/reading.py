@@ -30,7 +30,8 @@ from conversations.usage.personal import balances_of, warnings_among
 def home(request: PageRequest) -> HttpResponse:
     """A new chat, with the agent that was asked for, else the one used last, else the first."""
     has_budget = Exists(Budget.objects.covering(request.user.pk, OuterRef("pk")))
-    agents = list(Agent.objects.usable_by(request.user).select_related("llm").annotate(has_budget=has_budget))
+    usable = Agent.objects.usable_by(request.user).select_related("llm").defer("llm__api_key")  # slow to decrypt
+    agents = list(usable.annotate(has_budget=has_budget))
     last_used = Session.objects.listed_for(request.user).values_list("agent__slug", flat=True).first()
     wanted = (agent for slug in (request.GET.get("agent"), last_used) for agent in agents if agent.slug == slug)
     limited = [agent.pk for agent in agents if agent.has_budget]
