@@ -25,7 +25,7 @@ from agents.files.results import Content, Unreadable
 from agents.models import Agent
 from chatproject.accounts.models import User
 from chatproject.core.database import OUTAGES, release_connection, transact, write_failed
-from chatproject.core.refusals import Conflict, NotFound
+from chatproject.core.refusals import Conflict, NotFound, TooLarge
 from chatproject.core.storage import read_file
 from conversations.access import snapshot_for
 from conversations.bus import announce_session
@@ -119,6 +119,11 @@ def discard_upload(user: User, attachment_id: uuid.UUID) -> None:
 async def discard_unsent(ids: list[uuid.UUID]) -> None:
     if ids:
         await transact(Attachment.objects.filter(pk__in=ids, session=None).delete)
+
+
+def check_count(count: int) -> None:
+    if count > MAX_ATTACHMENTS:
+        raise TooLarge(_("A message can have at most %(limit)s attachments.") % {"limit": MAX_ATTACHMENTS})
 
 
 def check_size(name: str, size: int) -> None:

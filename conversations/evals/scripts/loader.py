@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from chatproject.core.refusals import Refusal
 from chatproject.core.yaml_files.reading import MAX_PROBLEMS_SHOWN, Document, DocumentError
 from chatproject.core.yaml_files.yaml_tree import KeyPath
-from conversations.chats.uploads import MAX_ATTACHMENTS
+from conversations.chats.uploads import check_count
 from conversations.evals.scripts.format import Script
 from conversations.turns.start import checked_text
 
@@ -48,9 +48,10 @@ def _refused_messages(script: Script) -> Iterator[tuple[KeyPath, str]]:
             checked_text(turn.say)
         except Refusal as refusal:
             yield ("turns", number, "say"), str(refusal)
-        if len(turn.attach) > MAX_ATTACHMENTS:
-            cause = _("A message can have at most %(limit)s attachments.") % {"limit": MAX_ATTACHMENTS}
-            yield ("turns", number, "attach"), cause
+        try:
+            check_count(len(turn.attach))
+        except Refusal as refusal:
+            yield ("turns", number, "attach"), str(refusal)
 
 
 def _unjudged_rubrics(script: Script) -> Iterator[tuple[KeyPath, str]]:

@@ -15,11 +15,11 @@ from django.utils.translation import gettext as _
 from agents.files.encodings import language_of
 from agents.runtime.parts import QuestionAsked
 from chatproject.core.database import query, transact
-from chatproject.core.refusals import Refusal, TooLarge
+from chatproject.core.refusals import Refusal
 from chatproject.core.repeats import RepeatKey, details_of
 from conversations.access import own_chat
 from conversations.chats.sessions import usable_agent
-from conversations.chats.uploads import MAX_ATTACHMENTS, discard_unsent, sees_images, store_upload
+from conversations.chats.uploads import check_count, discard_unsent, sees_images, store_upload
 from conversations.models import Message, Session, Source
 from conversations.pages import unsent
 from conversations.pages.hits import hit_url, quote_of
@@ -91,8 +91,7 @@ async def _attachments(request: PageRequest, has_vision: Callable[[], bool]) -> 
         ids = [uuid.UUID(text) for text in request.POST.getlist("attachments")]
     except ValueError:
         raise Refusal(_("An attachment is no longer there. Attach it again.")) from None
-    if len(ids) + len(files) > MAX_ATTACHMENTS:
-        raise TooLarge(_("A message can have at most %(limit)s attachments.") % {"limit": MAX_ATTACHMENTS})
+    check_count(len(ids) + len(files))
     try:
         for file in files:
             vision = await query(has_vision)

@@ -46,3 +46,8 @@ def test_a_source_can_be_expected_as_found_or_as_cited(run, provider):
         "“leave.md” to be cited",
     ]
     assert "found: it.md, hr/leave.md; cited: it.md" in said
+
+
+def test_too_many_files_are_found_before_anything_runs(run):
+    status, said = run(f"agent: helper\nturns:\n  - say: Hi\n    attach: {['a.txt'] * 21}\n")
+    assert (status, "turns[0].attach: A message can have at most 20 attachments" in said) == (2, True)
