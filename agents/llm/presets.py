@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -137,6 +138,7 @@ PRESETS = {
 }
 
 
+@lru_cache(256)  # it depends on its arguments alone
 def preset_of(provider: str, base_url: str) -> Preset:
     if provider != "custom" and provider in PRESETS:
         return PRESETS[provider]

@@ -16,6 +16,7 @@ from django.utils.translation import gettext_lazy as _
 
 from chatproject.accounts.lookups import matching
 from chatproject.core import prepared
+from chatproject.core.database import one_writer
 from chatproject.core.updates import announced_update
 
 # Django's username rules refuse a bracket, so no person can take the name of a built-in account.
@@ -203,7 +204,8 @@ class APITokenManager(models.Manager["APIToken"]):
             return None
         now = timezone.now()
         if not found.last_used_at or found.last_used_at < now - LAST_USE_PRECISION:
-            self.filter(pk=found.pk).update(last_used_at=now)
+            with one_writer:
+                _note_use(found.pk, now)
         return found.user
 
 
@@ -236,6 +238,11 @@ class APIToken(models.Model):
     def revoke(self) -> None:
         self.revoked_at = self.revoked_at or timezone.now()
         self.save(update_fields=["revoked_at"])
+
+
+@prepared.Update
+def _note_use(token_id: int, now: datetime) -> tuple[models.QuerySet[APIToken], dict[str, Any]]:
+    return APIToken.objects.filter(pk=token_id), {"last_used_at": now}
 
 
 @prepared.Select

@@ -26,7 +26,8 @@ OUTAGES = (OperationalError, InterfaceError, InternalError)
 
 _IS_SQLITE = settings.DATABASES["default"]["ENGINE"] == "django.db.backends.sqlite3"
 # SQLite makes waiting writers sleep and poll, which is slow and unfair. Ours queue here instead.
-_one_writer = threading.Lock() if _IS_SQLITE else nullcontext()
+# `transact` takes it. So should a rare write within `query`, or a burst of transactions would starve its thread.
+one_writer = threading.Lock() if _IS_SQLITE else nullcontext()
 
 # Set by any transaction that meets an outage, and cleared by whoever then finds that writing works.
 write_failed = threading.Event()
@@ -53,7 +54,7 @@ class DatabaseThreads:
         """Run `function` as one transaction. Once begun, it finishes even if the caller is cancelled."""
 
         def run() -> T:
-            with _one_writer, transaction.atomic():
+            with one_writer, transaction.atomic():
                 return function(*args, **kwargs)
 
         try:

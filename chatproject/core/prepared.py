@@ -30,6 +30,16 @@ _FIELDS: dict[type, models.Field] = {
     datetime: models.DateTimeField(),
     list: models.JSONField(),
 }
+# Fields that hand a value of this type to the driver unchanged. Their subclasses may not.
+_AS_THEY_ARE: dict[type, type] = {
+    models.CharField: str,
+    models.TextField: str,
+    models.BooleanField: bool,
+    models.ForeignKey: int,
+    models.BigIntegerField: int,
+    models.PositiveIntegerField: int,
+    models.PositiveBigIntegerField: int,
+}
 
 
 class Select(Generic[T]):
@@ -114,7 +124,14 @@ class Insert(Generic[M]):
 
     def _values(self, rows: Sequence[M]) -> list[Any]:
         database = connections[DEFAULT_DB_ALIAS]  # `connection` would look it up for each value
-        return [field.get_db_prep_save(field.pre_save(row, True), database) for row in rows for field in self._fields]
+        values = []
+        for row in rows:
+            for field in self._fields:
+                value = getattr(row, field.attname)
+                if type(value) is not _AS_THEY_ARE.get(type(field)):
+                    value = field.get_db_prep_save(field.pre_save(row, True), database)
+                values.append(value)
+        return values
 
 
 def _once(prepare: Callable[..., "_Statement"]) -> Callable[..., "_Statement"]:

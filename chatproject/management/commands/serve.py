@@ -33,6 +33,8 @@ from conversations.turns import approvers
 from conversations.turns.clients import sweep as client_sweep
 
 BACKLOG = 2048  # Daphne's own 50 drops connections when hundreds of clients come back at once
+# A database thread gives up the GIL at each statement. At Python's 5 ms, it waits that long for a busy event loop.
+SWITCH_SECONDS = 0.001
 LAST_THREADS_SECONDS = 2  # replies are saved by then, and a transaction that is cut off is undone
 
 # Work that nobody watches, and the seconds between two looks for it.
@@ -71,6 +73,7 @@ class Command(DatabaseCommand):
             tracing.provider()  # likewise
         _allow_many_sockets()
         _calm_garbage_collector()
+        sys.setswitchinterval(SWITCH_SECONDS)
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         server = ChatServer(application, listener, partial(self._announce, address))
         if threading.current_thread() is threading.main_thread():
