@@ -5,6 +5,7 @@ and again just before its original is deleted.
 """
 
 import hashlib
+import logging
 from collections.abc import Iterator
 from enum import Enum
 from pathlib import Path
@@ -16,7 +17,11 @@ from django.core.files.storage import FileSystemStorage, Storage, default_storag
 from django.db import connection
 from django.db.models import FileField, QuerySet
 
-RECENT = 5  # files of each kind that a start looks for
+from chatproject.core.machines import MARKS
+
+logger = logging.getLogger(__name__)
+
+SAMPLE = 5  # files of each kind that a start looks for
 
 
 class Outcome(Enum):
@@ -40,14 +45,24 @@ def _name_columns() -> Iterator[QuerySet]:
 def require_moved_files() -> None:
     """For a start with STORAGE_URL. The newest files are those that a copy beside running servers has missed."""
     disk = FileSystemStorage()
+    if not any(path.is_file() for path in Path(settings.MEDIA_ROOT).rglob("*") if path.parent.name + "/" != MARKS):
+        return  # finding the newest reads whole tables
     for names in _name_columns():
         if not hasattr(names.model, "created_at"):
             continue
-        for name in names.order_by("-created_at")[:RECENT]:
+        for name in names.order_by("-created_at")[:SAMPLE]:
             if disk.exists(name) and not default_storage.exists(name):
                 raise ImproperlyConfigured(
                     f"Some files are in {settings.MEDIA_ROOT} and not yet in the bucket. Run `move_files to-bucket`."
                 )
+
+
+def warn_if_files_are_elsewhere() -> None:
+    """No refusal, since they may be lost for good, and the chats are still of use."""
+    sample = [name for names in _name_columns() for name in names.order_by()[:SAMPLE]]
+    if sample and not any(map(default_storage.exists, sample)):
+        place = default_storage if settings.BUCKET else settings.MEDIA_ROOT
+        logger.warning("This database's files do not seem to be in %s. Check STORAGE_URL and DATA_DIR.", place)
 
 
 class Move:

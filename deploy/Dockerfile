@@ -4,6 +4,7 @@ FROM python:3.13-slim-trixie
 # For `backup` and `restore`. The version must be no older than the server's.
 RUN apt-get update && apt-get install -y --no-install-recommends postgresql-client && rm -rf /var/lib/apt/lists/*
 # With EXTRAS=heic the image reads iPhone photos, and holds code under the GPL. See docs/deployment.md.
+# STORAGE_URL needs EXTRAS=s3. Join the two with a comma.
 ARG EXTRAS=""
 RUN --mount=type=bind,target=/source \
     pip install --no-cache-dir -c /source/requirements-lock.txt "/source${EXTRAS:+[$EXTRAS]}"

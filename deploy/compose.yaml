@@ -7,7 +7,7 @@ services:
     build:
       context: ..
       dockerfile: deploy/Dockerfile
-      args: {EXTRAS: heic}
+      args: {EXTRAS: "heic,s3"}
     init: true
     env_file: .env
     environment:

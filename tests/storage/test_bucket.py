@@ -11,7 +11,7 @@ from django.urls import reverse
 from agents.models import Document, KnowledgeBase, LLMConfig
 from chatproject.core import machines
 from chatproject.core.storage import StoreError, all_names, read_file, sweep_discarded
-from chatproject.file_moves import named_files
+from chatproject.file_moves import named_files, warn_if_files_are_elsewhere
 from conversations.evals.models import ScriptAttachment
 from conversations.models import Attachment
 from tests.files.samples import png
@@ -145,8 +145,12 @@ def test_an_original_whose_copy_differs_is_never_deleted(use_storage, storage_ur
     assert read_file(name) == b"right"
 
 
-def test_a_backup_says_which_files_it_could_not_find(bucket, use_storage, owner, tmp_path, capsys):
+def test_a_start_and_a_backup_say_that_the_files_are_elsewhere(bucket, use_storage, owner, tmp_path, capsys, caplog):
     keep(owner, b"in the bucket")
+    warn_if_files_are_elsewhere()
+    assert not caplog.text
     use_storage("")
+    warn_if_files_are_elsewhere()
+    assert "Check STORAGE_URL" in caplog.text
     call_command("backup", tmp_path / "backup.zip")
     assert "not in the storage: 1 of 1" in capsys.readouterr().err

@@ -25,7 +25,7 @@ from chatproject.accounts.outbox import send_queued_mail
 from chatproject.core import machines, recent, storage, tracing
 from chatproject.core.background import keep_doing, spawn
 from chatproject.core.database import DatabaseThreads
-from chatproject.file_moves import require_moved_files
+from chatproject.file_moves import require_moved_files, warn_if_files_are_elsewhere
 from conversations.chats import retention
 from conversations.chats.deletion import finish_interrupted_deletions
 from conversations.triggers import backlog, firing, outcomes
@@ -94,6 +94,7 @@ def _join_other_machines() -> None:
         if settings.BUCKET:
             require_moved_files()
         machines.join()
+        warn_if_files_are_elsewhere()
     except (ImproperlyConfigured, OSError) as error:
         raise CommandError(str(error)) from None
 
