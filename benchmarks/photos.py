@@ -89,7 +89,8 @@ def measure(site, options):
         return API(SimpleNamespace(url=f"http://127.0.0.1:{port}"), user), pids
 
     api, _pids = serve()
-    upload = api.post("/api/attachments", files={"file": ("photo.jpg", photo())}).raise_for_status()
+    upload = api.post("/api/attachments", data={"agent": agent.slug}, files={"file": ("photo.jpg", photo())})
+    upload.raise_for_status()
     chats = [
         filled_chat(api, agent, Attachment.objects.get(pk=upload.json()["id"]), options.photos)
         for _ in range(options.chats)
