@@ -17,6 +17,7 @@ from agents.runtime.model import (
     Message,
     Prompt,
     RequestedCall,
+    Settled,
     ToolSpec,
 )
 
@@ -36,7 +37,8 @@ class ArgumentNames:
     def for_model(self, prompt: Prompt) -> Prompt:
         if not self._stand_ins:
             return prompt
-        tools, exchanges = map(_tool_for_model, prompt.tools), map(self._exchange_for_model, prompt.exchanges)
+        tools = map(_tool_for_model, prompt.tools)
+        exchanges = (_exchange_for_model(exchange, self._stand_ins) for exchange in prompt.exchanges)
         return replace(prompt, tools=tuple(tools), exchanges=tuple(exchanges))
 
     def for_tools(self, completed: Completed) -> Completed:
@@ -47,8 +49,10 @@ class ArgumentNames:
         )
         return replace(completed, calls=tuple(calls))
 
-    def _exchange_for_model(self, exchange: Exchange) -> Exchange:
-        return tuple([_message_for_model(message, self._stand_ins) for message in exchange])
+
+@memoized
+def _exchange_for_model(exchange: Exchange, by_tool: dict[str, Renames]) -> Exchange:
+    return Settled(_message_for_model(message, by_tool) for message in exchange)
 
 
 @memoized

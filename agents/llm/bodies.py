@@ -4,9 +4,10 @@ import asyncio
 import hashlib
 import json
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from agents.runtime.memos import memoized
@@ -66,8 +67,27 @@ class Item(dict[str, Any]):
         self.encoded = Encoded(fields)
 
 
-def each_encoded(values: list[Any]) -> list[Encoded]:
-    return [value.encoded if type(value) is Item else Encoded(value) for value in values]
+class Run:
+    """Neighbours in a list of a body, such as the messages of one exchange. Later requests use it again too."""
+
+    def __init__(self, values: Iterable[Any]) -> None:
+        self.values = list(values)
+        self.encoded = [value.encoded if type(value) is Item else Encoded(value) for value in self.values]
+        self.texts = [each.json for each in self.encoded]
+        self.images = [text.image for each in self.encoded for text in each.images]
+        self.memo: dict[object, Any] = {}
+
+
+class Runs(list[Any]):
+    """A list in a body that knows what it is made of."""
+
+    def __init__(self, runs: list[Run]) -> None:
+        super().__init__(chain.from_iterable(run.values for run in runs))
+        self.runs = runs
+
+
+def runs_of(values: list[Any]) -> list[Run]:
+    return values.runs if isinstance(values, Runs) else [Run(values)]
 
 
 class StreamedBody:
@@ -92,13 +112,21 @@ def _spooled(image: Image) -> SpooledImage:
 
 
 def encoded_body(body: dict[str, Any]) -> bytes | StreamedBody:
-    members: list[bytes] = []
+    """Names and brackets go onto the texts beside them, so that one join with commas makes the whole."""
+    texts: list[bytes] = []
     images: list[Image] = []
     for name, value in body.items():
         is_list = isinstance(value, list)
-        values = each_encoded(value if is_list else [value])
-        joined = b",".join([each.json for each in values])
-        members.append((b"%s:[%s]" if is_list else b"%s:%s") % (Encoded(name).json, joined))
-        images += [text.image for each in values for text in each.images]
-    whole = b"{%s}" % b",".join(members)
+        start = len(texts)
+        for run in runs_of(value if is_list else [value]):
+            texts += run.texts
+            images += run.images
+        if len(texts) == start:
+            texts.append(b"")
+        texts[start] = Encoded(name).json + (b":[" if is_list else b":") + texts[start]
+        if is_list:
+            texts[-1] += b"]"
+    texts[0] = b"{" + texts[0]
+    texts[-1] += b"}"
+    whole = b",".join(texts)
     return StreamedBody(whole, images) if images else whole

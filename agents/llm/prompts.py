@@ -11,8 +11,10 @@ from agents.runtime.memos import memoized
 from agents.runtime.model import (
     AnsweredCall,
     AssistantMessage,
+    Exchange,
     Message,
     Prompt,
+    Settled,
     ToolSpec,
     UserMessage,
 )
@@ -20,6 +22,7 @@ from agents.runtime.model import (
 _encode = json.JSONEncoder(ensure_ascii=False).encode  # json.dumps would make an encoder for each call
 _CALL_ID = re.compile(r"[a-zA-Z0-9]{9}")  # Mistral's rule, which is the narrowest
 _NOT_IN_NAMES = re.compile(r"^[^a-zA-Z_]|[^a-zA-Z0-9_-]")
+_BEGINNING = UserMessage("(The conversation begins.)")
 _NO_REPLY = AssistantMessage(text="(I stopped here, before replying.)")
 # Only where a server insists: other models learn to end their own replies with it.
 _BEFORE_IMAGES = AssistantMessage(text="(The images of these results follow.)")
@@ -30,23 +33,61 @@ _REMINDER_CHARS = 400  # it is sent again with each round that has images
 def tidy(prompt: Prompt, origin: str, quirks: Quirks) -> Prompt:
     """No message is empty, the user speaks first and after each reply, and the model is to speak next.
 
-    Only rounds that came from `origin` keep their reasoning and echo.
+    Each exchange begins with the user. Only rounds that came from `origin` keep their reasoning and echo.
     """
-    messages = list(_usable(prompt, origin if quirks.takes_echo else None))
-    if not quirks.takes_past_calls:
-        messages = [told for message in messages for told in _calls_as_text(message)]
     system = prompt.system if prompt.system.strip() else ""
+    exchanges: list[Exchange] = []
     if system and not quirks.takes_system_role:
-        messages.insert(0, UserMessage(system))
+        exchanges.append((UserMessage(system),))
         system = ""
-    if not messages or isinstance(messages[0], AssistantMessage):
-        messages.insert(0, UserMessage("(The conversation begins.)"))
-    if isinstance(messages[-1], AssistantMessage) and not messages[-1].calls:
-        messages.append(UserMessage("Continue."))
+    for exchange in _usable_exchanges(prompt, origin if quirks.takes_echo else None, quirks.takes_past_calls):
+        if not exchanges and isinstance(exchange[0], AssistantMessage):
+            exchanges.append((_BEGINNING,))
+        if not exchanges or (_is_answer(exchanges[-1][-1]) and isinstance(exchange[0], UserMessage)):
+            exchanges.append(exchange)
+        else:
+            exchanges[-1] = (*exchanges[-1][:-1], *_alternating([exchanges[-1][-1], exchange[0]]), *exchange[1:])
+    if not exchanges:
+        exchanges.append((_BEGINNING,))
+    if _is_answer(exchanges[-1][-1]):
+        exchanges.append((UserMessage("Continue."),))
     tools = prompt.tools
     if limit := quirks.max_description_chars:
         tools = tuple(_briefly_described(tool, limit) for tool in tools)
-    return replace(prompt, system=system, exchanges=(tuple(_alternating(messages)),), tools=tools)
+    return replace(prompt, system=system, exchanges=tuple(exchanges), tools=tools)
+
+
+def _is_answer(message: Message) -> bool:
+    return isinstance(message, AssistantMessage) and not message.calls
+
+
+def _usable_exchanges(prompt: Prompt, origin: str | None, takes_calls: bool) -> Iterator[Exchange]:
+    used_ids: set[str] = set()
+    for exchange in prompt.exchanges:
+        usable, ids = _usable_alone(exchange, origin, takes_calls)
+        if ids is not None and used_ids.isdisjoint(ids):
+            used_ids |= ids
+        else:
+            usable = _usable_exchange(exchange, origin, takes_calls, used_ids)
+        if usable:
+            yield usable
+
+
+@memoized
+def _usable_alone(exchange: Exchange, origin: str | None, takes_calls: bool) -> tuple[Exchange, set[str] | None]:
+    """With the ids of its calls, unless one had to be made up: that depends on the calls before it."""
+    ids: set[str] = set()
+    usable = _usable_exchange(exchange, origin, takes_calls, ids)
+    calls = [call for message in exchange if isinstance(message, AssistantMessage) for call in message.calls]
+    given = {each for call in calls for each in (call.call_id, call.echo.get("call_id"))}
+    return usable, ids if ids <= given else None
+
+
+def _usable_exchange(exchange: Exchange, origin: str | None, takes_calls: bool, used_ids: set[str]) -> Exchange:
+    messages = list(_usable(exchange, origin, used_ids))
+    if not takes_calls:
+        messages = [told for message in messages for told in _calls_as_text(message)]
+    return Settled(_alternating(messages))
 
 
 @memoized
@@ -56,7 +97,7 @@ def _briefly_described(tool: ToolSpec, chars: int) -> ToolSpec:
     return replace(tool, description=tool.description[: chars - 3] + "...")
 
 
-def with_images_after_results(messages: list[Message], quirks: Quirks) -> list[Message]:
+def with_images_after_results(messages: Exchange, takes_user_after_tool: bool) -> Exchange:
     """For a server that takes images only from the user. `messages` have been through `tidy`.
 
     A small model answers the last user message and forgets the question before it, so that is quoted there.
@@ -71,10 +112,10 @@ def with_images_after_results(messages: list[Message], quirks: Quirks) -> list[M
             result.append(message)
             continue
         result.append(replace(message, calls=tuple(replace(call, images=()) for call in message.calls)))
-        if not quirks.takes_user_after_tool:
+        if not takes_user_after_tool:
             result.append(_BEFORE_IMAGES)
         result.append(_images_as_user(message.calls, asked))
-    return result
+    return tuple(result)
 
 
 def _images_as_user(calls: tuple[AnsweredCall, ...], asked: str) -> UserMessage:
@@ -89,9 +130,8 @@ def arguments_text(call: AnsweredCall) -> str:
     return _encode(call.arguments)
 
 
-def _usable(prompt: Prompt, origin: str | None) -> Iterator[Message]:
-    used_ids: set[str] = set()
-    for message in prompt.messages:
+def _usable(exchange: Exchange, origin: str | None, used_ids: set[str]) -> Iterator[Message]:
+    for message in exchange:
         if isinstance(message, UserMessage):
             if _has_words(message.text):
                 yield message

@@ -11,7 +11,7 @@ from agents.runtime.builtins import BuiltinName
 from agents.runtime.hidden_calls import FIND_TOOLS, USE_TOOL
 from agents.runtime.images import NO_ROOM, images_in, without_images
 from agents.runtime.memos import memoized
-from agents.runtime.model import AnsweredCall, AssistantMessage, Exchange, Message, Prompt, UserMessage
+from agents.runtime.model import AnsweredCall, AssistantMessage, Exchange, Message, Prompt, Settled, UserMessage
 from agents.runtime.tokens import is_over
 from agents.runtime.windows import NO_CUT, Cut, Place, Window, index_of, number_of
 
@@ -53,11 +53,18 @@ class View:
     def as_prompt(self) -> Prompt:
         # Claude's cache has entries only where a request was marked, and those at the ends of earlier requests hold
         # results that get shortened. So one is made before the next of those, and read once they have been.
-        stops = {self._first_to_age(self.window), self._first_to_age(self.prompt.window)}
-        exchanges = [
-            tuple([_as_cache_stop(shown) if place in stops else shown for place, shown in self.messages(index)])
-            for index in self.indexes()
-        ]
+        window = self.window
+        stops = {stop for stop in (self._first_to_age(window), self._first_to_age(self.prompt.window)) if stop}
+        divided = {number for number, _position in (window.cut.start, window.old_before, window.pressed_before, *stops)}
+        exchanges: list[Exchange] = []
+        for index in self.indexes():
+            exchange, number = self.prompt.exchanges[index], number_of(self.prompt.exchanges, index)
+            if number in divided or number < window.cut.start[0] or _finds_tools(exchange):
+                shown = self.messages(index)
+                exchanges.append(tuple(_as_cache_stop(each) if place in stops else each for place, each in shown))
+            else:
+                is_old = self.has_reader and number < window.old_before[0]
+                exchanges.append(_exchange(exchange, self._showing, is_old, number < window.pressed_before[0]))
         if self.window.cut != NO_CUT:
             exchanges[0] = self._with_notes(exchanges[0])
         tools = self.prompt.tools + self._spare
@@ -80,7 +87,8 @@ class View:
                     yield place, message
             elif place >= cut.start:
                 is_old = self.has_reader and place < window.old_before
-                used_tools = self._used_tools if is_old and FIND_TOOLS in message.tool_names else None
+                is_old_search = is_old and any(call.name == FIND_TOOLS for call in message.calls)
+                used_tools = self._used_tools if is_old_search else None
                 own_cut = cut if place == cut.start else None
                 yield place, _round(message, self._showing, is_old, place < window.pressed_before, own_cut, used_tools)
 
@@ -117,6 +125,22 @@ class View:
             return (UserMessage(before), *exchange)
         text = "\n\n".join(filter(None, [before, exchange[0].text, after]))
         return (replace(exchange[0], text=text), *exchange[1:])
+
+
+@memoized
+def _finds_tools(exchange: Exchange) -> bool:
+    return any(
+        call.name == FIND_TOOLS for each in exchange if isinstance(each, AssistantMessage) for call in each.calls
+    )
+
+
+@memoized
+def _exchange(exchange: Exchange, showing: _Showing, is_old: bool, is_pressed: bool) -> Exchange:
+    """One whose rounds are all shown alike."""
+    return Settled(
+        each if isinstance(each, UserMessage) else _round(each, showing, is_old, is_pressed, None, None)
+        for each in exchange
+    )
 
 
 @memoized

@@ -10,8 +10,9 @@ from typing import Any, Protocol
 
 from django.utils.crypto import get_random_string
 
+from agents.runtime.addresses import texts_in
 from agents.runtime.approvals import ASK_OWNER, Allow, ApprovalPolicy, Ask
-from agents.runtime.hidden_calls import real_call
+from agents.runtime.hidden_calls import USE_TOOL, real_call
 from agents.runtime.images import NO_VISION, STOPPED, ModelCopy, note_for
 from agents.runtime.links import checked_link
 from agents.runtime.long_results import is_too_long, without_middle
@@ -35,7 +36,7 @@ from agents.runtime.parts import (
 from agents.runtime.provenance import Provenance
 from agents.runtime.reply import Call, Reply, not_run
 from agents.runtime.spool import SpooledImage
-from agents.runtime.tools import CallListener, OfferedTool, ResultFile, StoppedUnrun, ToolResult
+from agents.runtime.tools import CallListener, OfferedTool, ResultFile, StoppedUnrun, ToolResult, may_be_json
 
 NO_SUCH_TOOL = "There is no tool of that name. Use one of the tools that you were given."
 NO_LONGER_OFFERED = "This tool is no longer available, so the call was not run."
@@ -113,7 +114,10 @@ def new_id() -> str:
 
 
 async def requested(call: RequestedCall, tools: Tools, prompt: Prompt, provenance: Provenance) -> ToolRequested:
-    call, tool = await asyncio.to_thread(_resolved, call, tools.tools, prompt)
+    if _may_be_slow_to_resolve(call, tools.tools):
+        call, tool = await asyncio.to_thread(_resolved, call, tools.tools, prompt)
+    else:
+        call, tool = _resolved(call, tools.tools, prompt)
     made_up = await provenance.made_up(tool, call.arguments) if tool and tool.checks_addresses else ()
     return ToolRequested(
         call_id=new_id(),
@@ -128,6 +132,13 @@ async def requested(call: RequestedCall, tools: Tools, prompt: Prompt, provenanc
         tool_identity=tool.identity if tool else "",
         echo=call.echo,
     )
+
+
+def _may_be_slow_to_resolve(call: RequestedCall, tools: Sequence[OfferedTool]) -> bool:
+    """Only if a schema will be consulted: for a hidden tool, or for JSON that the model wrote as a string."""
+    if call.name == USE_TOOL or any(tool.check for tool in tools if tool.offered_name == call.name):
+        return True
+    return any(may_be_json(text) for _name, text in texts_in(call.arguments))
 
 
 def _resolved(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, Final
 
 from agents.runtime.memos import memoized
-from agents.runtime.model import AnsweredCall, Message, Prompt, RequestedCall, UserMessage
+from agents.runtime.model import AnsweredCall, Exchange, Message, Prompt, RequestedCall, Settled, UserMessage
 from agents.runtime.tools import OfferedTool
 
 FIND_TOOLS: Final = "find_tools"
@@ -18,12 +18,16 @@ def through_use_tool(prompt: Prompt) -> Prompt:
     in_view = frozenset(tool.name for tool in prompt.tools)
     if USE_TOOL not in in_view:
         return prompt
-    exchanges = [tuple([_through_use_tool(each, in_view) for each in exchange]) for exchange in prompt.exchanges]
-    return replace(prompt, exchanges=tuple(exchanges))
+    return replace(prompt, exchanges=tuple(_exchange_with(exchange, in_view) for exchange in prompt.exchanges))
 
 
 @memoized
-def _through_use_tool(message: Message, in_view: frozenset[str]) -> Message:
+def _exchange_with(exchange: Exchange, in_view: frozenset[str]) -> Exchange:
+    return Settled(_message_with(message, in_view) for message in exchange)
+
+
+@memoized
+def _message_with(message: Message, in_view: frozenset[str]) -> Message:
     if isinstance(message, UserMessage) or all(call.name in in_view for call in message.calls):
         return message
     return replace(message, calls=tuple(call if call.name in in_view else _wrapped(call) for call in message.calls))

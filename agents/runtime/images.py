@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from agents.runtime.memos import memoized
-from agents.runtime.model import Image, Message, Prompt, UserMessage
+from agents.runtime.model import Exchange, Image, Message, Prompt, UserMessage
 from agents.runtime.parts import FileRef
 from agents.runtime.spool import SpooledImage
 
@@ -34,7 +34,12 @@ def note_for(name: str, reason: str) -> str:
 
 
 def images_in(prompt: Prompt) -> list[Image]:
-    return [image for message in prompt.messages for image in message.images]
+    return [image for exchange in prompt.exchanges for image in _images_of(exchange)]
+
+
+@memoized
+def _images_of(exchange: Exchange) -> tuple[Image, ...]:
+    return tuple(image for message in exchange for image in message.images)
 
 
 def without_images(prompt: Prompt, reason: str, places: Collection[int] | None = None) -> Prompt:
@@ -101,7 +106,7 @@ def _replaced(prompt: Prompt, replacements: list[Image | str]) -> Prompt:
             return _with_notes_only(message, own)
         return _message_with(message, iter(own))
 
-    exchanges = [tuple([changed(each) if each.images else each for each in exchange]) for exchange in prompt.exchanges]
+    exchanges = [tuple(map(changed, exchange)) if _images_of(exchange) else exchange for exchange in prompt.exchanges]
     return replace(prompt, exchanges=tuple(exchanges))
 
 

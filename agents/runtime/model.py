@@ -1,7 +1,7 @@
 """What goes into and comes out of a model, in no provider's terms."""
 
 import json
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -83,10 +83,6 @@ class AssistantMessage(HasMemo):
     is_cache_stop: bool = field(default=False, compare=False)  # what precedes it is worth its own entry in a cache
 
     @cached_property
-    def tool_names(self) -> tuple[str, ...]:
-        return tuple(call.name for call in self.calls)
-
-    @cached_property
     def images(self) -> tuple[Image, ...]:
         return (*self.drawn, *(image for call in self.calls for image in call.images))
 
@@ -94,6 +90,13 @@ class AssistantMessage(HasMemo):
 Message = UserMessage | AssistantMessage
 # A user's message and all that came of it. Long chats lose their oldest exchanges.
 Exchange = tuple[Message, ...]
+
+
+class Settled(tuple[Message, ...]):
+    """An exchange with a memo, so that a round can take one step for it in place of one for each of its messages."""
+
+    def __init__(self, _messages: Iterable[Message]) -> None:
+        self.memo: dict[object, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -125,7 +128,7 @@ class ToolSpec(HasMemo):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Prompt:
+class Prompt(HasMemo):
     system: str = ""
     exchanges: tuple[Exchange, ...]
     tools: tuple[ToolSpec, ...] = ()

@@ -49,13 +49,15 @@ def token_share(text: str) -> float:
     return int.from_bytes(text.encode(errors="replace").translate(_WEIGHT_BITS)).bit_count() / _SIXTHS
 
 
+@memoized
 def estimate_exchange_tokens(exchange: Exchange) -> int:
     return sum(map(_message_tokens, exchange))
 
 
+@memoized
 def estimate_prompt_tokens(prompt: Prompt) -> int:
     tools = _FRAMING_TOKENS * len(prompt.tools) + sum(map(estimate_tool_tokens, prompt.tools))
-    return estimate_tokens(prompt.system) + tools + sum(map(_message_tokens, prompt.messages))
+    return estimate_tokens(prompt.system) + tools + sum(map(estimate_exchange_tokens, prompt.exchanges))
 
 
 @memoized

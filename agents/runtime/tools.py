@@ -18,6 +18,11 @@ def tool_identity(digest: str, connection: str) -> str:
     return digest[:16] + connection[:16]
 
 
+def may_be_json(text: str) -> bool:
+    """Whether an argument could be an object or a list. A tool's `decode` leaves any other alone."""
+    return text.lstrip().startswith(("{", "["))
+
+
 @dataclass(frozen=True, kw_only=True)
 class OfferedTool:
     offered_name: str  # acceptable to every provider, and unique among the agent's tools

@@ -6,6 +6,7 @@ from typing import Any
 import regex
 
 from agents.llm.values import plain_json
+from agents.runtime.tools import may_be_json
 from agents.tools.loose_json import as_list, as_object
 from agents.tools.schemas import parts_of, with_parts
 
@@ -19,7 +20,7 @@ def with_json_decoded(arguments: dict[str, Any], schema: dict[str, Any]) -> dict
     """Decode each object or list that came as a JSON string, where `schema` allows it and not the string."""
 
     def decoded(value: Any, path: Path) -> Any:
-        if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        if isinstance(value, str) and may_be_json(value):
             value = _meant_by(value, path, schema)
         if isinstance(value, dict):
             return {name: decoded(item, (*path, (value, name))) for name, item in value.items()}

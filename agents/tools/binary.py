@@ -2,6 +2,7 @@
 
 import base64
 import re
+import string
 from collections.abc import Callable, Collection
 from contextlib import suppress
 
@@ -39,6 +40,7 @@ _ENCODED = re.compile(
     r'|\{\s*"type":\s*"Buffer",\s*"data":\s*\[(?P<numbers>[\d,\s]++)\]\s*\}',  # how Node.js writes bytes
     re.ASCII,
 )
+_IN_BASE64 = bytes(b"01"[chr(byte) in string.ascii_letters + string.digits + "+/_\\-"] for byte in range(256))
 _UTF_16 = re.compile(r"\ufffd{0,2}\x00?(?:[\t\n\r -~\ufffd]\x00){32}")
 _CONTROLS = re.compile(r"[\x00-\x07\x0e-\x1a\x1c-\x1f]")
 
@@ -63,7 +65,12 @@ def replace_encoded(text: str, keep: Callable[[bytes, str], str], known: Collect
                 return keep(data, UNKNOWN_TYPE)
         return found[0]
 
-    return _ENCODED.sub(replace, text)
+    return _ENCODED.sub(replace, text) if _may_hold_encoded(text) else text
+
+
+def _may_hold_encoded(text: str) -> bool:
+    """Whether it has one of the three openings of _ENCODED, which takes thirty times as long to say no."""
+    return ";base64," in text or '"Buffer"' in text or b"1" * 40 in text.encode(errors="replace").translate(_IN_BASE64)
 
 
 def is_utf_16(text: str) -> bool:

@@ -10,7 +10,7 @@ from django.db.models import QuerySet, TextField
 from django.db.models.functions import Cast
 
 from agents.runtime.excerpts import STUB_CHARS
-from agents.runtime.model import AssistantMessage, Exchange, History, UserMessage
+from agents.runtime.model import AssistantMessage, Exchange, History, Settled, UserMessage
 from agents.runtime.parts import load_parts
 from agents.runtime.reply import Reply
 from agents.runtime.snapshots import LLMSnapshot
@@ -94,7 +94,7 @@ def exchanges_newest_first(
 
 def _parsed(question: UserMessage, reply_json: str, is_first: bool) -> StoredExchange:
     reply = Reply(load_parts(json.loads(reply_json)))
-    exchange: Exchange = (question, *reply.as_messages())
+    exchange = Settled([question, *reply.as_messages()])
     memory_bytes = (len(question.text) + len(reply_json)) * _BYTES_PER_CHAR + len(exchange) * _BYTES_PER_MESSAGE
     return StoredExchange(
         question.id, exchange, reply.windows, is_first, _least_chars(exchange), hash(reply_json), memory_bytes

@@ -45,7 +45,7 @@ def record(rounds: Sequence[Round]) -> None:
     """Call it with the rounds' turns locked. The sums change by the difference, so a repeat counts nothing twice."""
     if not rounds:
         return
-    stored = _rounds_of.all({each.turn_id for each in rounds})
+    stored = _rounds_of.all({each.turn_id for each in rounds}, min(each.number for each in rounds))
     before = {(each.turn_id, each.number): each for each in stored}
     changes: dict[tuple, Counter[str]] = defaultdict(Counter)
     for each in rounds:
@@ -58,8 +58,8 @@ def record(rounds: Sequence[Round]) -> None:
 
 
 @prepared.Select
-def _rounds_of(turn_ids: set[int]) -> QuerySet[Round]:
-    return Round.objects.filter(turn__in=turn_ids)
+def _rounds_of(turn_ids: set[int], first_number: int) -> QuerySet[Round]:
+    return Round.objects.filter(turn__in=turn_ids, number__gte=first_number)
 
 
 def close(rounds: Sequence[Round]) -> None:

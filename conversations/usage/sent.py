@@ -1,22 +1,23 @@
 """The body of a request, stored as a tree of pieces that are named by their content.
 
-Each request of a chat repeats most of the one before. Messages are pieces, and so are short runs of
-their names, and runs of those. Where a run ends depends on the names in it, so a request that adds
+Each request of a chat repeats most of the one before. Messages are pieces, and so are the lists of their names
+for each exchange, and short runs of those. Where a run ends depends on the names in it, so a request that adds
 messages, or drops the oldest, shares all but the edges of its tree with the last one.
 """
 
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 from django.db.models import QuerySet
 
-from agents.llm.bodies import Encoded, each_encoded
+from agents.llm.bodies import Encoded, Run, runs_of
 from agents.llm.registry import WIRES
+from agents.runtime.memos import memoized
 from chatproject.core import prepared
 from chatproject.core.masking import is_credential, mask_parameters
 from conversations.models import SentPiece, SentRequest
@@ -24,7 +25,7 @@ from conversations.models import SentPiece, SentRequest
 _LISTS = {"tools", *(wire.messages_field for wire in WIRES.values())}
 _SHORTEST_RUN, _LONGEST_RUN = 3, 24
 _NAMES_PER_QUERY = 500
-_FEW_PIECES = 60  # asking for all at once is then cheaper than walking down
+_FEW_PIECES = 60  # asking for so many at once is cheaper than walking down a level at a time
 
 
 _insert_pieces = prepared.Insert(SentPiece)
@@ -39,98 +40,91 @@ class Request:
     body: dict[str, Any]
 
 
-class Pieces:
-    """Those of some requests of one chat. A piece is {"value": …}, {"items": [names]} or {"fields": {field: name}}."""
+class _Branch:
+    """A piece that holds names: {"items": [names]} or {"fields": {field: name}}. The others are {"value": …}."""
 
-    def __init__(self) -> None:
-        self._values: dict[str, Encoded] = {}
-        self._branches: dict[str, tuple[str, Sequence[str]]] = {}  # the content of each, and its children
-        self._run_names: dict[tuple[str, ...], str] = {}
-
-    def __len__(self) -> int:
-        return len(self._values) + len(self._branches)
-
-    def add(self, body: dict[str, Any]) -> str:
-        """The name of its root."""
-        fields = {field: self._field(field, value) for field, value in body.items()}
-        return self._branch({"fields": fields}, list(fields.values()))
-
-    def names(self) -> set[str]:
-        return self._values.keys() | self._branches.keys()
-
-    def children_of(self, name: str) -> Sequence[str]:
-        return self._branches[name][1] if name in self._branches else ()
-
-    def content_of(self, name: str) -> str:
-        if name in self._branches:
-            return self._branches[name][0]
-        return f'{{"value":{self._values[name].without_image_data().decode()}}}'  # the chat has each image as a file
-
-    def _field(self, field: str, value: Any) -> str:
-        if field not in _LISTS:
-            return self._leaves([Encoded(mask_parameters(value, is_credential(field)))])[0]
-        names = self._leaves(each_encoded(value))
-        while len(names) > _LONGEST_RUN:
-            names = [self._run(run) for run in _runs(names)]
-        return self._run(tuple(names))
-
-    def _leaves(self, values: list[Encoded]) -> list[str]:
-        names = [value.digest for value in values]
-        self._values.update(zip(names, values, strict=True))
-        return names
-
-    def _run(self, names: tuple[str, ...]) -> str:
-        if names not in self._run_names:
-            self._run_names[names] = self._branch({"items": names}, names)
-        return self._run_names[names]
-
-    def _branch(self, piece: dict[str, Any], children: Sequence[str]) -> str:
-        content = Encoded(piece).json
-        name = hashlib.blake2b(content, digest_size=12).hexdigest()
-        self._branches[name] = content.decode(), children
-        return name
+    def __init__(self, content: dict[str, Any], children: Sequence["_Piece"]) -> None:
+        self.content, self.children = Encoded(content).json, children
+        self.digest = hashlib.blake2b(self.content, digest_size=12).hexdigest()
 
 
-def _runs(names: list[str]) -> Iterator[tuple[str, ...]]:
+_Piece = _Branch | Encoded
+
+
+def _tree_of(body: dict[str, Any]) -> _Branch:
+    fields = {field: _field(field, value) for field, value in body.items()}
+    return _Branch({"fields": {field: piece.digest for field, piece in fields.items()}}, list(fields.values()))
+
+
+def _field(field: str, value: Any) -> _Piece:
+    if field in _LISTS:
+        return _list_of([_list_of_run(run) for run in runs_of(value)])
+    return Encoded(mask_parameters(value, is_credential(field)))
+
+
+@memoized
+def _list_of_run(run: Run) -> _Branch:
+    return _list_of(run.encoded)
+
+
+def _list_of(pieces: Sequence[_Piece]) -> _Branch:
+    while len(pieces) > _LONGEST_RUN:
+        pieces = [_list_of(group) for group in _groups(pieces)]
+    return _Branch({"items": [piece.digest for piece in pieces]}, pieces)
+
+
+def _groups(pieces: Sequence[_Piece]) -> Iterator[Sequence[_Piece]]:
     start = 0
-    for end, name in enumerate(names, 1):
-        if (name[0] in "012" and end - start >= _SHORTEST_RUN) or end - start == _LONGEST_RUN:
-            yield tuple(names[start:end])
+    for end, piece in enumerate(pieces, 1):
+        if (piece.digest[0] in "012" and end - start >= _SHORTEST_RUN) or end - start == _LONGEST_RUN:
+            yield pieces[start:end]
             start = end
-    if start < len(names):
-        yield tuple(names[start:])
+    if start < len(pieces):
+        yield pieces[start:]
+
+
+def _content_of(piece: _Piece) -> str:
+    if isinstance(piece, _Branch):
+        return piece.content.decode()
+    return f'{{"value":{piece.without_image_data().decode()}}}'  # the chat keeps each image as a file already
 
 
 def store(requests: Sequence[Request]) -> None:
-    chats: dict[int, Pieces] = defaultdict(Pieces)
-    roots: dict[int, set[str]] = defaultdict(set)
+    trees: dict[int, list[_Piece]] = defaultdict(list)
     rows = []
     for request in requests:
-        root = chats[request.session_id].add(request.body)
-        roots[request.session_id].add(root)
-        rows.append(SentRequest(message_id=request.message_id, number=request.number, digest=root))
+        trees[request.session_id].append(tree := _tree_of(request.body))
+        rows.append(SentRequest(message_id=request.message_id, number=request.number, digest=tree.digest))
     _insert_pieces(
         [
-            SentPiece(session_id=session_id, digest=name, content=pieces.content_of(name))
-            for session_id, pieces in chats.items()
-            for name in _new_among(session_id, pieces, roots[session_id])
+            SentPiece(session_id=session_id, digest=piece.digest, content=_content_of(piece))
+            for session_id, roots in trees.items()
+            for piece in _new_pieces(session_id, roots)
         ]
     )
     _insert_requests(rows)
 
 
-def _new_among(session_id: int, pieces: Pieces, roots: set[str]) -> set[str]:
+def _new_pieces(session_id: int, roots: list[_Piece]) -> list[_Piece]:
     """A piece that is there has all its children there too, so the search stops at it."""
-    new: set[str] = set()
-    level = pieces.names() if len(pieces) < _FEW_PIECES else roots
+    new: list[_Piece] = []
     known: set[str] = set()
+    level = {piece.digest: piece for piece in roots}
     while level:
-        known |= level
-        for names in _batches(level.copy()):
-            level -= {name for (name,) in _stored_among.all(session_id, set(names))}
-        new |= level
-        level = {child for name in level for child in pieces.children_of(name)} - known
+        while len(deeper := level | _children_of(level.values(), known)) <= _FEW_PIECES and len(deeper) > len(level):
+            level = deeper
+        known |= level.keys()
+        for names in _batches(set(level)):
+            for (name,) in _stored_among.all(session_id, set(names)):
+                del level[name]
+        new += level.values()
+        level = _children_of(level.values(), known)
     return new
+
+
+def _children_of(pieces: Iterable[_Piece], known: set[str]) -> dict[str, _Piece]:
+    children = (child for piece in pieces if isinstance(piece, _Branch) for child in piece.children)
+    return {child.digest: child for child in children if child.digest not in known}
 
 
 @prepared.Select
@@ -145,7 +139,7 @@ def load(session_id: int, root: str) -> dict[str, Any]:
     while level:
         for names in _batches(level):
             pieces |= {name: json.loads(content) for name, content in stored.filter(digest__in=names)}
-        level = {child for name in level for child in _children(pieces[name])} - pieces.keys()
+        level = {child for name in level for child in _names_in(pieces[name])} - pieces.keys()
 
     def items(name: str) -> list[Any]:
         piece = pieces[name]
@@ -155,7 +149,7 @@ def load(session_id: int, root: str) -> dict[str, Any]:
     return {field: items(name) if field in _LISTS else pieces[name]["value"] for field, name in fields.items()}
 
 
-def _children(piece: dict[str, Any]) -> list[str]:
+def _names_in(piece: dict[str, Any]) -> list[str]:
     return [*piece.get("items", ()), *piece.get("fields", {}).values()]
 
 

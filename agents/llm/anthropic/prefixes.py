@@ -11,18 +11,9 @@ from collections.abc import Iterable
 from agents.llm.bodies import Item
 
 
-class Prefix:
-    """The start of a request, which grows by a message at a time."""
-
-    def __init__(self) -> None:
-        self._hash = hashlib.sha256()
-
-    def add(self, items: Iterable[Item]) -> None:
-        """Before they are marked for the cache, which is no part of a prefix."""
-        for item in items:
-            self._hash.update(item.encoded.digest.encode())
-            for each in item.encoded.images:
-                self._hash.update(each.image.id.encode())
-
-    def digest(self) -> str:
-        return self._hash.hexdigest()[:24]
+def extended(prefix: str, items: Iterable[Item]) -> str:
+    """The digest of a prefix and these items after it. Pass them before they are marked for the cache."""
+    for item in items:
+        image_ids = [each.image.id for each in item.encoded.images]
+        prefix = hashlib.sha256(f"{prefix} {item.encoded.digest} {image_ids}".encode()).hexdigest()[:24]
+    return prefix

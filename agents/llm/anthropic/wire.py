@@ -4,16 +4,16 @@ from typing import Any
 
 from django.utils.translation import gettext_lazy as _
 
-from agents.llm.anthropic.prefixes import Prefix
+from agents.llm.anthropic.prefixes import extended
 from agents.llm.anthropic.reply import AnthropicReply
-from agents.llm.bodies import ImageText, Item
+from agents.llm.bodies import ImageText, Item, Run, Runs
 from agents.llm.config import OUTPUT_LIMITS, forced_name, output_limit
 from agents.llm.presets import Quirks
 from agents.llm.wire import Request, SentView, Wire, WireReply
 from agents.runtime.client_options import ClientOptions
 from agents.runtime.instructions import split_system
 from agents.runtime.memos import memoized
-from agents.runtime.model import AnsweredCall, AssistantMessage, Image, Prompt, ToolSpec, UserMessage
+from agents.runtime.model import AnsweredCall, AssistantMessage, Exchange, Image, Prompt, ToolSpec, UserMessage
 
 Block = dict[str, Any]
 
@@ -37,22 +37,15 @@ class AnthropicWire(Wire):
             del body["thinking"]
         tools = list(map(_tool, prompt.tools))
         common, personal = (list(map(Item, _content(text, ()))) for text in split_system(prompt.system))
-        prefix = Prefix()
-        prefix.add([*common, *personal, *tools])
+        prefix = extended("", [*common, *personal, *tools])
         if (mark := body.get("cache_control")) and (shared := common or tools):  # by this agent's other chats
             shared[-1] = Item(shared[-1] | {"cache_control": mark})
         body |= {name: value for name, value in (("tools", tools), ("system", common + personal)) if value}
-        messages: list[Item] = []
-        for message in prompt.messages:
-            if isinstance(message, UserMessage):
-                items = [_user(message)]
-            else:
-                if mark and message.is_cache_stop:
-                    messages[-1] = _marked(messages[-1], mark)
-                items = _round(message, "prefix" in message.echo and message.echo["prefix"] == prefix.digest())
-            prefix.add(items)
-            messages += items
-        return Request("messages", body | {"messages": messages}, prefix.digest())
+        runs = []
+        for exchange in prompt.exchanges:
+            run, prefix = _exchange(exchange, prefix, mark)
+            runs.append(run)
+        return Request("messages", body | {"messages": Runs(runs)}, prefix)
 
     def reader(self, request: Request) -> WireReply:
         return AnthropicReply(request.prefix)
@@ -112,6 +105,22 @@ def _rules_out_thinking(options: ClientOptions, body: dict[str, Any]) -> bool:
         return False
     budget = thinking.get("budget_tokens")
     return options.must_call or bool(options.max_tokens and isinstance(budget, int) and body["max_tokens"] <= budget)
+
+
+@memoized
+def _exchange(exchange: Exchange, prefix: str, mark: Any) -> tuple[Run, str]:
+    """Its messages, and the prefix that ends with them."""
+    messages: list[Item] = []
+    for message in exchange:
+        if isinstance(message, UserMessage):
+            items = [_user(message)]
+        else:
+            if mark and message.is_cache_stop:
+                messages[-1] = _marked(messages[-1], mark)
+            items = _round(message, message.echo.get("prefix") == prefix)
+        prefix = extended(prefix, items)
+        messages += items
+    return Run(messages), prefix
 
 
 def _marked(message: Item, cache_control: Any) -> Item:

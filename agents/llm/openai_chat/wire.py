@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 from django.utils.translation import gettext_lazy as _
 
-from agents.llm.bodies import ImageText, Item
+from agents.llm.bodies import ImageText, Item, Run, Runs
 from agents.llm.openai_chat.reply import ChatReply
 from agents.llm.presets import Quirks
 from agents.llm.prompts import arguments_text, with_images_after_results
 from agents.llm.wire import Request, SentView, Wire, WireReply
 from agents.runtime.memos import memoized
-from agents.runtime.model import AnsweredCall, AssistantMessage, Prompt, ToolSpec, UserMessage
+from agents.runtime.model import AnsweredCall, AssistantMessage, Exchange, Prompt, ToolSpec, UserMessage
 
 # Gemini takes this in place of a signature, for calls that it did not make itself.
 GEMINI_STAND_IN_SIGNATURE = "skip_thought_signature_validator"
@@ -23,6 +23,7 @@ class _Dialect(NamedTuple):
     refuses: frozenset[str]
     needs_reasoning: bool
     needs_signature: bool
+    takes_user_after_tool: bool
 
 
 class ChatWire(Wire):
@@ -31,17 +32,11 @@ class ChatWire(Wire):
     sampling = ("temperature", "top_p", "presence_penalty", "frequency_penalty", "seed")
 
     def request(self, prompt: Prompt, parameters: dict[str, Any], quirks: Quirks) -> Request:
-        messages: list[dict[str, Any]] = [{"role": "system", "content": prompt.system}] if prompt.system else []
-        if (mark := parameters.get("cache_control")) and messages:  # what this agent's other chats begin with too
-            messages[-1] = _marked(messages[-1], mark)
-        dialect = _Dialect(quirks.refuses, quirks.needs_reasoning, quirks.needs_signature)
-        for message in with_images_after_results(prompt.messages, quirks):  # a tool message takes only text
-            if isinstance(message, UserMessage):
-                messages.append(_user(message))
-            else:
-                if mark and message.is_cache_stop:
-                    messages[-1] = _marked(messages[-1], mark)
-                messages += _round(message, dialect)
+        system: list[dict[str, Any]] = [{"role": "system", "content": prompt.system}] if prompt.system else []
+        if (mark := parameters.get("cache_control")) and system:  # what this agent's other chats begin with too
+            system = [_marked(system[0], mark)]
+        dialect = _Dialect(quirks.refuses, quirks.needs_reasoning, quirks.needs_signature, quirks.takes_user_after_tool)
+        messages = Runs([Run(system), *(_exchange(exchange, dialect, mark) for exchange in prompt.exchanges)])
         body = {"stream_options": {"include_usage": True}, **parameters, "messages": messages}
         body.pop("tools", None)  # the drawing tool, which only the Responses API has
         if prompt.tools:
@@ -60,6 +55,19 @@ class ChatWire(Wire):
         # Only a tool's images follow its result as the user's message.
         after_tool = [now for before, now in pairwise(messages) if (before["role"], now["role"]) == ("tool", "user")]
         return SentView(messages, tools, rest, [each for each in messages if each["role"] == "tool"] + after_tool)
+
+
+@memoized
+def _exchange(exchange: Exchange, dialect: _Dialect, mark: Any) -> Run:
+    messages: list[Item] = []
+    for message in with_images_after_results(exchange, dialect.takes_user_after_tool):  # a tool message takes only text
+        if isinstance(message, UserMessage):
+            messages.append(_user(message))
+        else:
+            if mark and message.is_cache_stop:
+                messages[-1] = _marked(messages[-1], mark)
+            messages += _round(message, dialect)
+    return Run(messages)
 
 
 def _marked(message: dict[str, Any], cache_control: Any) -> Item:

@@ -4,14 +4,14 @@ from typing import Any
 
 from django.utils.translation import gettext_lazy as _
 
-from agents.llm.bodies import ImageText, Item
+from agents.llm.bodies import ImageText, Item, Run, Runs
 from agents.llm.config import forced_name, output_limit
 from agents.llm.openai_responses.reply import ResponsesReply
 from agents.llm.presets import Quirks
 from agents.llm.prompts import arguments_text, with_images_after_results
 from agents.llm.wire import Request, SentView, Wire, WireReply
 from agents.runtime.memos import memoized
-from agents.runtime.model import AnsweredCall, AssistantMessage, Image, Prompt, ToolSpec, UserMessage
+from agents.runtime.model import AnsweredCall, AssistantMessage, Exchange, Image, Prompt, ToolSpec, UserMessage
 
 
 class ResponsesWire(Wire):
@@ -20,15 +20,12 @@ class ResponsesWire(Wire):
     takes_stop = False
 
     def request(self, prompt: Prompt, parameters: dict[str, Any], quirks: Quirks) -> Request:
-        items: list[dict[str, Any]] = []
+        runs = []
         if parameters.get("response_format") == {"type": "json_object"}:
             # OpenAI refuses this format unless the input has the word, and does not look in the instructions.
-            items.append({"type": "message", "role": "system", "content": _content("Answer in JSON.", ())})
-        messages = prompt.messages
-        if not quirks.takes_images_in_results:
-            messages = with_images_after_results(messages, quirks)
-        for message in messages:
-            items += [_user(message)] if isinstance(message, UserMessage) else _round(message)
+            runs.append(Run([{"type": "message", "role": "system", "content": _content("Answer in JSON.", ())}]))
+        dialect = quirks.takes_images_in_results, quirks.takes_user_after_tool
+        items = Runs(runs + [_exchange(exchange, *dialect) for exchange in prompt.exchanges])
         body = {"include": ["reasoning.encrypted_content"], **_translated(parameters), "input": items, "store": False}
         if prompt.system:
             body["instructions"] = prompt.system
@@ -69,6 +66,16 @@ def _translated(parameters: dict[str, Any]) -> dict[str, Any]:
     if isinstance(reasoning := parameters.get("reasoning", {}), dict):
         parameters["reasoning"] = {"summary": "auto", **reasoning}  # OpenAI shows none of it unless asked
     return parameters
+
+
+@memoized
+def _exchange(exchange: Exchange, takes_images_in_results: bool, takes_user_after_tool: bool) -> Run:
+    if not takes_images_in_results:
+        exchange = with_images_after_results(exchange, takes_user_after_tool)
+    items: list[Item] = []
+    for message in exchange:
+        items += [_user(message)] if isinstance(message, UserMessage) else _round(message)
+    return Run(items)
 
 
 @memoized
