@@ -125,7 +125,7 @@ export class Transcript {
 
   #announce(reply) {
     const outcome = reply.querySelector(".outcome p")?.textContent ?? this.#scroller.dataset[reply.dataset.status];
-    const text = [...reply.querySelectorAll(":is(.blocks, .steps) > .markdown")].map((block) => block.textContent).join(" ");
+    const text = [...reply.querySelectorAll(":is(.blocks, .steps) > .markdown")].map((block) => block.innerText).join(" ");
     announce(`${outcome} ${text.slice(0, ANNOUNCED_CHARACTERS)}`);
   }
 

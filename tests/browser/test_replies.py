@@ -48,6 +48,7 @@ def test_from_login_to_a_streamed_tool_using_answer_that_a_reload_finds_again(
     gate.set()
     ended(page)
     expect(page.locator("#announcer")).to_contain_text("The reply is finished. 提醒")
+    expect(page.locator("#announcer")).to_contain_text("a b 1 2 one two")
     expect(page.get_by_text("Adding.")).to_be_visible()
     page.locator(".code-copy").click()
     assert page.evaluate("navigator.clipboard.readText()").strip() == "print('hi')"
