@@ -22,7 +22,15 @@ from chatproject.serving.threads import Application, serve_on_lent_thread, serve
 from conversations.api.errors import error_body
 from conversations.pages.consumers import SessionEventsConsumer
 
-_ASYNC_APIS = ("/api/agent-chat-sessions", "/api/chat", "/api/metrics", "/hooks/", "/v1/chat/", "/v1/models")
+_ASYNC_APIS = (
+    "/api/agent-chat-sessions",
+    "/api/chat",
+    "/api/metrics",
+    "/hooks/",
+    "/v1/chat/",
+    "/v1/models",
+    "/v1/responses",
+)
 _RequestOrRefusal = tuple[ASGIRequest, None] | tuple[None, HttpResponseBase]
 
 

@@ -97,7 +97,9 @@ def test_a_change_at_the_same_moment_as_another_loses_neither(api, agent):
     assert set(Session.objects.values_list("title", "is_pinned")) == {("A", True)}
 
 
-def test_a_trailing_slash_changes_nothing(api, agent):
+def test_a_trailing_slash_changes_nothing(api, agent, provider):
+    provider.will(says("ok"))
+    assert api.post("/v1/responses/", json={"model": "helper", "input": "Hi"}).status_code == 200
     assert api.post(f"{SESSIONS}/", json={"agent": "helper"}).status_code == 201
     assert [api.get(path).status_code for path in (f"{SESSIONS}/", "/api/chat/health/", "/v1/models/")] == [200] * 3
 
