@@ -5,6 +5,7 @@ from io import BytesIO
 from zlib import compress
 
 import pytest
+from docx import Document
 from PIL import Image
 
 from agents.files import reader
@@ -77,6 +78,12 @@ def pdf(*pages, catalog=b"", page_entries=b"", trailer=b"", extra=b"null", font_
 def docx(document):
     document.save(buffer := BytesIO())
     return buffer.getvalue()
+
+
+def docx_saying(text):
+    document = Document()
+    document.add_paragraph(text)
+    return docx(document)
 
 
 def zipped(parts):
