@@ -175,7 +175,7 @@ class Run:
 
     def shares(self, page, api):
         def share():
-            api.post(f"{SESSIONS}/{self.chat.pk}/shares", json={})
+            api.post(f"{SESSIONS}/{self.chat.pk}/share", json={})
 
         self.time("Share, make", share, tries=1)
         share()

@@ -43,11 +43,11 @@ LARGE = Size("large", first_id=100_000, turns=1_000_000, users=50_000, agents=30
 
 def config(size, provider_url):
     """For load_config."""
-    prices = {"input_price": 1, "output_price": 4}
+    alike = {"input_price": 1, "output_price": 4, "vision": True}
     tools = {f"tool{number}": "allow" for number in range(TOOLS_PER_SERVICE)}
     return {
         "llms": [
-            {"name": f"llm{number}", "base_url": provider_url, "model": "paced", "context_tokens": 32_000} | prices
+            {"name": f"llm{number}", "base_url": provider_url, "model": "paced", "context_tokens": 32_000} | alike
             for number in range(5)
         ],
         "mcp_services": [
@@ -332,6 +332,7 @@ class Population:
             ended_at=when,
             outcome=_one_of("i % 97", "failed", "complete"),
             turn=f"{self.first} + i * 5",
+            session_id=f"{self.first} + i / 2",
         )
 
 

@@ -57,6 +57,8 @@ class Message(models.Model):
     agent_versions = models.JSONField(default=list, editable=False)
     created_at = models.DateTimeField(_("created"), default=timezone.now, editable=False)
 
+    has_files: bool  # an export's query tells
+
     objects = MessageQuerySet.as_manager()
 
     class Meta:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import FloatField, Min, OuterRef, Q, QuerySet, Subquery, Sum, Value
+from django.db.models import FloatField, Q, QuerySet, Sum, Value
 from django.db.models.functions import Cast, Greatest
 from django.utils.translation import gettext as _
 
@@ -40,18 +40,18 @@ def spenders_of(budget: Budget, only_near: bool = False) -> list[Spender]:
 
 def near_limits() -> list[Spender]:
     budgets = Budget.objects.select_related("user", "group")
-    near = [each for budget in budgets for each in spenders_of(budget, only_near=True) if each.balance.is_near]
-    return sorted(near, key=lambda each: (-each.balance.part_used, each.name))
+    spenders = [each for budget in budgets for each in spenders_of(budget, only_near=True)]
+    return _heaviest_first([each for each in spenders if each.balance.is_near])
 
 
 def _sums_by_person(budget: Budget) -> QuerySet[Any, Any]:
     """The heaviest first. The database ranks them, since there can be tens of thousands."""
-    active_name = Subquery(User.objects.filter(pk=OuterRef("user_id"), is_active=True).values("username"))
-    by_user: QuerySet[Any, Any] = usage_under(budget).values("user_id")
-    sums = by_user.annotate(used=Sum("tokens"), cost=Sum("cost_billionths"), name=Min(active_name)).exclude(name=None)
+    active = User.objects.filter(is_active=True).values("pk")
+    by_user: QuerySet[Any, Any] = usage_under(budget).filter(user_id__in=active).values_list("user_id")
+    sums = by_user.annotate(used=Sum("tokens"), cost=Sum("cost_billionths"))
     parts = [Cast(name, FloatField()) / float(most or 1) for name, most in _limits(budget).items()]
     part_used = Greatest(*parts, 0.0) if parts else Value(0.0)
-    return sums.order_by(part_used.desc(), "name")
+    return sums.order_by(part_used.desc(), "user_id")
 
 
 def _limits(budget: Budget) -> dict[str, int]:
@@ -65,4 +65,10 @@ def _is_near(budget: Budget) -> Q:
 
 
 def _spenders(budget: Budget, sums: QuerySet[Any, Any]) -> list[Spender]:
-    return [Spender(row["name"], Balance(budget, row["used"], money(row["cost"]))) for row in sums]
+    balances = {user_id: Balance(budget, tokens, money(cost)) for user_id, tokens, cost in sums}
+    users = User.objects.only("username").in_bulk(balances)
+    return _heaviest_first([Spender(user.username, balances[pk]) for pk, user in users.items()])
+
+
+def _heaviest_first(spenders: list[Spender]) -> list[Spender]:
+    return sorted(spenders, key=lambda each: (-each.balance.part_used, each.name))

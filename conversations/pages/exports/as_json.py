@@ -53,7 +53,7 @@ def message(message: Message, origin: str) -> Fields:
 
 
 def _user_message(message: Message) -> Fields:
-    files = message.attachments.all()
+    files = message.attachments.defer("text") if message.has_files else ()
     fields: Fields = {
         "attachments": [{"id": file.pk, "name": file.name, "media_type": file.media_type} for file in files]
     }

@@ -37,7 +37,8 @@ def message(session: Session, origin: str, message: Message) -> str:
 
 
 def _user_message(message: Message) -> Iterator[str]:
-    yield _files(attachment.name for attachment in message.attachments.all())
+    if message.has_files:
+        yield _files(message.attachments.values_list("name", flat=True))
     if message.delivery:
         yield "**{}**".format(_("Data from a webhook"))
         yield _fenced(message.delivery["body"], "text")

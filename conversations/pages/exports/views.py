@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable
 from functools import partial, wraps
 from typing import TypeVar
 
-from django.db.models import Model, Prefetch, QuerySet
+from django.db.models import Exists, Model, OuterRef, QuerySet
 from django.http import HttpRequest, HttpResponseBase
 from django.utils import timezone
 
@@ -75,8 +75,12 @@ async def _session_json(session: Session, prefix: str, origin: str) -> AsyncIter
 
 
 def _messages(session: Session) -> MessageQuerySet:
-    attachments = Prefetch("attachments", Attachment.objects.defer("text"))
-    return Message.objects.filter(session=session).select_related("turn", "feedback").prefetch_related(attachments)
+    """With `has_files`. Few messages have files, and prefetching for all would double an export's time."""
+    has_files = Exists(Attachment.messages.through.objects.filter(message=OuterRef("pk")))
+    own = [field.name for field in Message._meta.fields if field.name != "passages"]
+    joined = ["turn__status", "turn__error", "feedback__rating", "feedback__comment"]
+    messages = Message.objects.filter(session=session).select_related("turn", "feedback").only(*own, *joined)
+    return messages.annotate(has_files=has_files)
 
 
 async def _pages(rows: QuerySet[Row], convert: Callable[[Row], T]) -> AsyncIterator[list[T]]:
