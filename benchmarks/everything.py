@@ -7,12 +7,14 @@ import argparse
 import asyncio
 import io
 import json
+import os
 import random
 import subprocess
 import sys
 import threading
 import time
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import httpx2
@@ -94,7 +96,8 @@ def admin_pages(size, get):
     return {name: paths for name, paths in pages.items() if paths}
 
 
-def photo(width, height):
+def photo(width):
+    height = width * 3 // 4
     noise = Image.frombytes("RGB", (width // 2, height // 2), random.randbytes(width * height * 3 // 4))
     saved = io.BytesIO()
     noise.resize((width, height)).save(saved, "JPEG", quality=80)
@@ -126,11 +129,12 @@ class Run:
     def get_all(self, client, pages):
         for name, paths in pages.items():
             for path in paths:
-                self.time(name, lambda path=path: client.get(path), tries=TRIES if len(paths) < 4 else 2)
+                self.time(name, partial(client.get, path), tries=TRIES if len(paths) < 4 else 2)
 
     def manage(self, *arguments):
         command = [sys.executable, settings.BASE_DIR / "manage.py", *arguments]
-        finished = subprocess.run(command, capture_output=True, text=True)
+        environment = os.environ | {"RETENTION_DAYS": "364", "AUDIT_RETENTION_DAYS": "364"}
+        finished = subprocess.run(command, env=environment, capture_output=True, text=True)
         assert finished.returncode == 0, finished.stdout[-2000:] + finished.stderr
 
     def command(self, name, *arguments):
@@ -166,8 +170,9 @@ class Run:
                 self.get_all(api if paths[0].startswith(("/api/", "/v1/")) else page, {name: paths})
             self.shares(page, api)
             self.uploads(api)
-            question = {"query": self.writer.sentence(8)}
-            self.time("Knowledge search", lambda: api.post("/api/knowledge/handbook/search", json=question))
+            search = partial(api.post, "/api/knowledge/handbook/search", json={"query": self.writer.sentence(8)})
+            self.time("Knowledge search, the first", search, tries=1)
+            self.time("Knowledge search, 50 or 5,000 passages", search)
             turn = f"{SESSIONS}/{self.chat.pk}/messages/stream"
             self.time("A turn of the long chat, under 4 budgets", lambda: api.post(turn, json={"content": "Go on"}))
         with client(self.root.by_cookie) as staff:
@@ -184,21 +189,19 @@ class Run:
         self.time("Share, copy", lambda: api.post(f"/api/shared/{key}/copy"), tries=1)
 
     def uploads(self, api):
-        rows = "".join(
-            f"{row},Item {row % 977},{row * 7 % 1000}.50\n" for row in range(500_000 if self.is_large else 20)
-        )
+        count = 900_000 if self.is_large else 20
+        rows = (f"{row},Item {row % 977} of the long catalogue of things,{row * 7 % 1000}.50\n" for row in range(count))
         files = {
-            "notes.txt": self.writer.document(1000 if self.is_large else 1).encode(),
-            "orders.csv": f"id,item,price\n{rows}".encode(),
-            "photo.jpg": photo(4000, 3000) if self.is_large else photo(640, 480),
+            "Upload of text, 1 KB or 1 MB": ("notes.txt", self.writer.document(1000 if self.is_large else 1).encode()),
+            "Upload of a CSV file, 1 KB or 50 MB": ("orders.csv", "".join(["id,item,price\n", *rows]).encode()),
+            "Upload of a photo, 0.3 or 12 megapixels": ("photo.jpg", photo(4000 if self.is_large else 640)),
         }
-        for name, data in files.items():
-            form = {"data": {"agent": "agent0"}, "files": {"file": (name, data)}}
-            self.time(f"Upload of {name}", lambda form=form: api.post("/api/attachments", **form))
+        for name, file in files.items():
+            form = {"data": {"agent": "agent0"}, "files": {"file": file}}
+            self.time(name, partial(api.post, "/api/attachments", **form))
 
     def commands(self):
         folder = self.site.folder
-        self.command("A command that does nothing", "apply_retention", "--dry-run")
         self.command("load_config, unchanged", "load_config", self.config)
         self.command("dump_config", "dump_config")
         self.command("export_audit of a month", "export_audit", f"--since={timezone.localdate() - timedelta(30)}")
@@ -209,6 +212,7 @@ class Run:
         scripts[0].write_text(script(0, turns=50 if self.is_large else 2))
         self.command("chat --script, 2 or 50 turns", "chat", "--script", scripts[0])
         self.command("backup", "backup", folder / f"{self.size.name}.zip")
+        self.command("apply_retention of a day", "apply_retention")
 
 
 def start_provider():

@@ -1,5 +1,6 @@
 """Any common image as an upright PNG or JPEG that every provider takes, without its metadata."""
 
+import math
 import re
 from io import BytesIO
 
@@ -42,7 +43,9 @@ def read_image(image: Image.Image) -> Content:
     if has_frames and image.format == "TIFF":
         raise Unreadable("several_images")
     original_size = image.size
-    image.draft(None, (MAX_SIDE, MAX_SIDE))
+    # In its own proportions, or a JPEG of 4000 by 3000 would be decoded whole only to be halved.
+    scale = MAX_SIDE / max(image.size)
+    image.draft(None, (math.ceil(image.width * scale), math.ceil(image.height * scale)))
     if image.width * image.height > MAX_MEGAPIXELS * 10**6:
         raise Unreadable("too_many_pixels", str(MAX_MEGAPIXELS))
     stored_size = image.size
