@@ -7,6 +7,7 @@ from decimal import Decimal
 import pytest
 from django.contrib import admin
 from django.db import connection
+from django.http import QueryDict
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
@@ -14,7 +15,7 @@ from agents.config.loader import load_config
 from benchmarks import population
 from chatproject.accounts import account_field
 from chatproject.accounts.models import APIToken, User
-from conversations.admin import base
+from conversations.admin import base, dashboard
 from conversations.admin.turns import TurnAdmin
 from conversations.models import Budget, Trigger, Turn
 from conversations.usage.near_limits import near_limits, people_under
@@ -37,7 +38,7 @@ def test_no_list_makes_a_query_for_each_row(transactional_db, root, tmp_path, mo
         (tmp_path / "config").write_text(json.dumps(population.config(size, "http://127.0.0.1:9/v1")))
         load_config(tmp_path / "config")
         population.Population(size).store()
-        Budget.objects.exclude(group=None).delete()  # each budget has a sum of its own
+        Budget.objects.exclude(name="everyone").delete()  # each budget has a sum of its own
         busy = Client()
         busy.force_login(User.objects.get(username=size.busy_name))
         pages = [(root.client, path) for path in ("/admin/", *lists)]
@@ -99,3 +100,13 @@ def test_people_are_ranked_by_the_nearer_of_two_limits(db):
     assert [(each.name, each.balance.percent_used) for each in people] == [("c", 90), ("b", 80), ("a", 79)]
     assert others == 1
     assert [each.name for each in near_limits()] == ["c", "b"]
+
+
+def test_those_below_the_heaviest_are_summed_exactly(db, monkeypatch):
+    monkeypatch.setattr(dashboard, "TOP_ROWS", 1)
+    for name, tokens in [("light", 7), ("heavy", 900), ("middling", 30)]:
+        spend(User.objects.create_user(name), tokens=tokens)
+    by_user = dashboard.dashboard(QueryDict())["breakdowns"][-1]
+    others = {key: text for key, text, _width in by_user["others_cells"]}
+    assert [label for label, _link, _cells in by_user["rows"]] == ["heavy"]
+    assert (by_user["others"], others["replies"], others["tokens"]) == (2, "2", "37")
