@@ -38,7 +38,7 @@ class Size:
 
 
 SMALL = Size("small", first_id=1000, turns=1000, users=50, agents=3, services=2, long_chat=20)
-LARGE = Size("large", first_id=100_000, turns=1_000_000, users=50_000, agents=300, services=200, long_chat=2000)
+LARGE = Size("large", first_id=10**7, turns=1_000_000, users=50_000, agents=300, services=200, long_chat=2000)
 
 
 def config(size, provider_url):

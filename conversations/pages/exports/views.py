@@ -80,7 +80,7 @@ def _messages(session: Session) -> MessageQuerySet:
     own = [field.name for field in Message._meta.fields if field.name != "passages"]
     joined = ["turn__status", "turn__error", "feedback__rating", "feedback__comment"]
     messages = Message.objects.filter(session=session).select_related("turn", "feedback").only(*own, *joined)
-    return messages.annotate(has_files=has_files)
+    return messages.annotate(has_files=has_files)  # type: ignore[no-redef]
 
 
 async def _pages(rows: QuerySet[Row], convert: Callable[[Row], T]) -> AsyncIterator[list[T]]:
