@@ -149,7 +149,7 @@ def _store(user: User, name: str, original: File, content: Content) -> Attachmen
         lock_user(user)
         _make_room(user)
         attachment = Attachment.objects.create_with_file(
-            content.image or original,
+            content.image or File(original),  # without the type that its sender claims, which a bucket would be told
             user=user,
             name=_with_true_suffix(name, content.media_type) if content.image else name,
             media_type=content.media_type,
