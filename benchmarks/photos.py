@@ -28,7 +28,7 @@ QUESTION = "What do they show?"
 
 
 def photo():
-    """Grain over a smooth picture, which takes about 0.9 MB."""
+    """Grain over a smooth picture, which takes about 0.7 MB."""
     size = 2000, 1500
     scene = Image.merge("RGB", [Image.effect_noise((40, 30), 70).resize(size, Image.Resampling.BICUBIC) for _ in "rgb"])
     ImageChops.add(scene, Image.effect_noise(size, 8).convert("RGB"), offset=-128).save(file := BytesIO(), "JPEG")

@@ -19,7 +19,6 @@ from benchmarks.scripted import ANSWER, WIRES, ScriptedModel
 from benchmarks.streams import resources
 from tests.support.provider import Handler, Response
 
-PLAIN_TURNS = 200
 STEPS = (1, 3, 7, 1, 7)  # of catalogue.py, which choose the sizes of the results
 UNLIMITED = {"MAX_RUNNING_TURNS_PER_USER": "0", "MAX_TURNS_PER_MINUTE": "0"}
 CHINESE_ANSWER = "这是回答里的几句话。" * 40
@@ -91,7 +90,7 @@ def measure(site, options):
     long_chat = api.chat(worker)
     cpu_ms([long_chat] * options.earlier_turns, options.steps[:1])
     figures = {
-        "plain_turn_ms": cpu_ms([api.chat(plain) for _ in range(PLAIN_TURNS)], ()),
+        "plain_turn_ms": cpu_ms([api.chat(plain) for _ in range(options.plain_turns)], ()),
         "round_ms": cpu_ms([long_chat] * options.turns, options.steps),
     }
     assert ToolRun.objects.filter(outcome="ok").count() == options.earlier_turns + options.turns * len(options.steps)
@@ -104,6 +103,7 @@ if __name__ == "__main__":
     parser.add_argument("--protocol", choices=["stdio", "python", "openapi"], default="stdio")
     parser.add_argument("--tools", type=int, default=40, help="hundreds of them get hidden")
     parser.add_argument("--context", type=int, default=128_000, help="in tokens. With 0, the config names no size")
+    parser.add_argument("--plain-turns", type=int, default=200, help="each in a new chat, with no tools")
     parser.add_argument("--earlier-turns", type=int, default=30, help="each with one call, and not measured")
     parser.add_argument("--turns", type=int, default=30)
     parser.add_argument("--steps", type=int, nargs="+", default=STEPS, help="each turn's calls. Step 6 returns 42 KB")

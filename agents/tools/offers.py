@@ -19,7 +19,7 @@ CONTACT_AGE = timedelta(minutes=10)  # keeps the admin's "last contact" about ri
 
 async def offer_of(service: ServiceSnapshot, caller: Caller, listing: Listing) -> Offer:
     """Writes the listing down only if that would change something."""
-    stored = await query(Stored.load, service, caller.user.pk)
+    stored = await query(Stored.load, service, caller.user.pk, with_definitions=False)
     is_healthy = stored.was_checked_within(CONTACT_AGE) and not stored.last_error
     if not is_healthy or not stored.is_level_with(listing, varies_by_user=service.is_personal):
         await transact(record_listing, service, listing)

@@ -2,17 +2,21 @@
 
 import json
 import re
+from dataclasses import replace
 from itertools import pairwise
 from operator import attrgetter
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agents.llm.bodies import encoded_body
 from agents.llm.config import Endpoint
 from agents.llm.context import fit
 from agents.llm.presets import Quirks
+from agents.llm.registry import WIRES
 from agents.llm.request import ModelRequest
-from agents.runtime.model import AnsweredCall, AssistantMessage, Image, Prompt, UserMessage
+from agents.runtime.model import AnsweredCall, AssistantMessage, Image, Prompt, Settled, UserMessage
 from agents.runtime.snapshots import LLMSnapshot
 from agents.runtime.tokens import estimate_prompt_tokens
 from tests.llm.helpers import HELLO
@@ -121,3 +125,19 @@ def test_a_tool_is_sent_with_the_fields_of_its_api_and_no_others():
     chat, responses = (request(HELLO, Quirks(), api).written().body["tools"] for api in ("chat", "responses"))
     assert chat == [{"type": "function", "function": function}]
     assert responses == [{"type": "function", **function, "strict": False}]
+
+
+@given(prompts, st.lists(st.tuples(quirks, st.sampled_from(list(WIRES)), st.sampled_from([None, 300])), max_size=4))
+def test_what_earlier_requests_left_in_memos_changes_no_later_one(prompt, requests):
+    def fresh(prompt):
+        return replace(prompt, exchanges=tuple(tuple(map(replace, each)) for each in prompt.exchanges))
+
+    settled = replace(prompt, exchanges=tuple(map(Settled, prompt.exchanges)))
+    for quirks, api, budget in requests:
+        used, unused = (request(fit(each, budget), quirks, api) for each in (settled, fresh(prompt)))
+        assert (used.written(), used.estimated_tokens) == (unused.written(), unused.estimated_tokens)
+
+
+@pytest.mark.parametrize("body", [{"a": []}, {"a": [1e-7, []], "潮": {"b": ["\n"]}, "c": [], "d": None, "e": [""]}])
+def test_a_body_is_plain_json(body):
+    assert encoded_body(body) == json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()

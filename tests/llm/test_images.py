@@ -8,13 +8,14 @@ from itertools import pairwise
 import pytest
 
 from agents.llm.context import fit
+from agents.llm.rounds import stream_round
 from agents.runtime.images import images_in, limit_images
-from agents.runtime.model import AnsweredCall, AssistantMessage, Image, Prompt, UserMessage
+from agents.runtime.model import AnsweredCall, AssistantMessage, Failed, Image, Prompt, UserMessage
 from agents.runtime.parts import Notice
 from agents.runtime.tokens import estimate_prompt_tokens
 from tests.llm.helpers import ADD, ask, failure, snapshot
 from tests.llm.test_responses_api import YES, ended
-from tests.support.provider import fails, says, tool_results
+from tests.support.provider import Handler, Response, fails, says, tool_results
 
 ANSWERS = {"chat": says("Yes"), "responses": [YES, ended()]}
 
@@ -187,3 +188,24 @@ def test_a_message_keeps_all_its_images_however_many_came_before():
 def test_a_small_context_keeps_the_newest(budget, left):
     fitted = fit(screenshots(6), budget)
     assert kept(fitted) == left and estimate_prompt_tokens(fitted) <= budget
+
+
+async def test_images_are_sent_again_if_the_connection_closes_as_it_is_reused(provider):
+    def hang_up(request):
+        raise ConnectionResetError
+
+    provider.will(hang_up, says("Yes"))
+    events = [event async for event in stream_round(snapshot(provider, vision=True), job(attached=["red"]))]
+    assert [seen(request) for request in provider.requests] == [["red"]] * 2
+    assert not any(isinstance(event, Failed) for event in events)
+
+
+async def test_a_refusal_that_comes_before_the_images_are_through_is_heard(provider, monkeypatch):
+    def refuse_unread(handler):
+        handler.close_connection = True
+        handler.respond(Response(401, {"error": {"message": "Wrong key"}}))
+        handler.rfile.read(int(handler.headers["Content-Length"]))
+
+    monkeypatch.setattr(Handler, "do_POST", refuse_unread)
+    prompt = Prompt(exchanges=((UserMessage("Look", (Image("image/png", bytes(8_000_000)),)),),))
+    assert "Wrong key" in (await failure(snapshot(provider, vision=True), prompt)).detail
