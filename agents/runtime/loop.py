@@ -36,6 +36,7 @@ from agents.runtime.model import (
     Image,
     Prompt,
     Sending,
+    Settled,
     ToolSpec,
     UserMessage,
 )
@@ -99,6 +100,8 @@ async def generate_with_tools(
     call. One that was turned away is likewise sent again only after its QuestionClosed.
     Raises LLMError; however it ends, `reply` keeps all that happened.
     """
+    past = [each if isinstance(each, Settled) else Settled(each) for each in history.exchanges[:-1]]
+    history = replace(history, exchanges=(*past, history.exchanges[-1]))
     is_draft = False  # the last round answered, but not yet in the calling program's format
     while True:
         async with aclosing(CallRunner(reply, tools, hooks).settle()) as parts:
@@ -140,7 +143,7 @@ def _prompt(agent: AgentSnapshot, history: History, reply: Reply, tools: Tools) 
     # A passage can be fetched again, and a small model takes its number for the id of a result.
     is_spare = all(spec.name in (READER, *DOCUMENT_TOOLS) for spec in specs)
     spare = tuple(spec for spec in specs if is_spare and spec.name == READER)
-    own_specs = tuple(spec for spec in specs if spec not in spare)
+    own_specs = tuple(spec for spec in specs if spec not in spare) if spare else specs
     options = agent.client_options
     # Until then, a model that must call the program's tool may first use the agent's.
     is_last_call = options.must_call and (not own_specs or len(reply.working_rounds) >= agent.max_rounds)
