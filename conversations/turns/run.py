@@ -227,7 +227,10 @@ class RunningTurn:
     def _log(self, ending: Ending, seconds: float) -> None:
         job = self.job
         fields = {"turn": job.turn_id, "user": job.user_id, "source": job.source, "status": ending.status}
-        fields |= job.reply.usage.as_json() | {"tool_calls": len(job.reply.calls), "seconds": round(seconds, 2)}
+        usage = job.reply.usage.as_json()
+        fields |= {name: usage[name] for name in ("prompt_tokens", "completion_tokens")}
+        # Counts that only some turns have go last, so that each of the others keeps its place in the line.
+        fields |= {"tool_calls": len(job.reply.calls), "seconds": round(seconds, 2)} | usage
         logger.info(" ".join(f"{name}={value}" for name, value in fields.items()))
 
 

@@ -45,6 +45,8 @@ def test_a_turn_logs_one_line_without_content(chat, provider, caplog):
     chat.ask("private question")
     chat.ask("private question")
     assert [line.split()[3] for line in caplog.messages] == ["status=complete", "status=failed"]
+    names = "turn user source status prompt_tokens completion_tokens tool_calls seconds cached_tokens"
+    assert [field.split("=")[0] for field in caplog.messages[0].split()][:9] == names.split()
     assert "private" not in caplog.text
     assert API_KEY not in caplog.text
 
