@@ -42,7 +42,7 @@ class Command(BaseCommand):
         new_llm = (self.offered_llm() or first_run.local_llm()) if first_run.needs_model() else None
         if password := first_run.set_up(new_llm):
             self.say(
-                f"\nSign in with this account. The password is shown only now.\n\n"
+                f"\nLog in with this account. The password is shown only now.\n\n"
                 f"  Username: {first_run.ADMIN_USERNAME}\n  Password: {password}\n"
             )
         elif not first_run.has_admin():
