@@ -7,7 +7,7 @@ import mimetypes
 import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 from django.conf import settings
@@ -54,6 +54,7 @@ from agents.runtime.parts import (
     Text,
     ToolRequested,
 )
+from agents.runtime.prices import Prices
 from agents.runtime.provenance import Provenance
 from agents.runtime.reply import Reply
 from agents.runtime.snapshots import AgentSnapshot, LLMSnapshot
@@ -305,7 +306,7 @@ class _Measurement:
             started_at=timezone.now(),
             prompt_tokens=sending.estimated_prompt_tokens,
             window=None if sending.window.is_whole else sending.window,
-            **asdict(sending.llm.prices_for(sending.estimated_prompt_tokens)),
+            **_fields_of(sending.llm.prices_for(sending.estimated_prompt_tokens), Prices),
         )
 
     def note_output(self) -> None:
@@ -337,9 +338,8 @@ class _Measurement:
         # A figure from the middle of a stream can be far behind it.
         completion = reported if reported and is_whole else max(reported, written)
         prompt = meter.usage.prompt_tokens or estimate.prompt_tokens
-        known = {field.name: getattr(estimate, field.name) for field in fields(RoundRecord)}
         return replace(
-            RoundEnded(**known),
+            RoundEnded(**_fields_of(estimate, RoundRecord)),
             outcome=outcome,
             prompt_tokens=prompt,
             cached_tokens=meter.usage.cached_tokens,
@@ -348,9 +348,14 @@ class _Measurement:
             is_estimated=not meter.usage.prompt_tokens or completion != reported,
             first_token_ms=self._first_token_ms,
             duration_ms=self._elapsed_ms(),
-            **asdict(self._llm.prices_for(prompt)),
+            **_fields_of(self._llm.prices_for(prompt), Prices),
             **details,
         )
 
     def _elapsed_ms(self) -> int:
         return round((time.monotonic() - self._began) * 1000)
+
+
+def _fields_of(value: Prices, kind: type[Prices]) -> dict[str, Any]:
+    """Unlike `asdict`, it copies nothing."""
+    return {field.name: getattr(value, field.name) for field in fields(kind)}

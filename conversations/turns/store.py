@@ -12,7 +12,16 @@ from django.db import connection, transaction
 from django.db.models import CharField, QuerySet
 from django.db.models.functions import Coalesce, Now
 
-from agents.runtime.parts import Part, RoundRecord, ToolEnded, ToolPostponed, ToolRequeued, ToolStarted, dump_parts
+from agents.runtime.parts import (
+    Part,
+    QuestionAsked,
+    RoundRecord,
+    ToolEnded,
+    ToolPostponed,
+    ToolRequeued,
+    ToolStarted,
+    dump_parts,
+)
 from agents.runtime.positions import extent
 from agents.runtime.reply import Reply, merged
 from chatproject.core import prepared
@@ -136,7 +145,7 @@ def save_ending(unsaved: Unsaved, ending: Ending, requests: Sequence[sent.Reques
     _keep_handover(job, row, is_complete=ending.status == Status.COMPLETE)
     if row.message_id:
         Message(pk=row.message_id).store(reply.parts)
-        if reply.calls:
+        if any(isinstance(part, QuestionAsked) for part in reply.parts):
             Answer.objects.filter(message=row.message_id).delete()
         if requests:
             _keep_requests(job, requests)

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 from django.db import connection
@@ -14,6 +15,7 @@ from conversations.models import DailyUsage, Round
 from conversations.models.usage import in_billionths
 
 _REWRITTEN = [field.name for field in Round._meta.fields if field.name not in ("id", "turn", "number")]
+_rewritten_values = attrgetter(*_REWRITTEN)
 _write_rounds = prepared.Insert(Round, unique_fields=["turn", "number"], update_fields=_REWRITTEN)
 
 
@@ -48,13 +50,18 @@ def record(rounds: Sequence[Round]) -> None:
     stored = _rounds_of.all({each.turn_id for each in rounds}, min(each.number for each in rounds))
     before = {(each.turn_id, each.number): each for each in stored}
     changes: dict[tuple, Counter[str]] = defaultdict(Counter)
+    changed = []
     for each in rounds:
         if old := before.get((each.turn_id, each.number)):
             each.user_id, each.agent_id = old.user_id, old.agent_id  # either may have been deleted since
+            if _rewritten_values(old) == _rewritten_values(each):
+                continue
             changes[_key(old)].subtract(old.counts())
         changes[_key(each)].update(each.counts())
-    _write_rounds(rounds)
-    _add_to_sums(changes)
+        changed.append(each)
+    if changed:
+        _write_rounds(changed)
+        _add_to_sums(changes)
 
 
 @prepared.Select

@@ -43,9 +43,9 @@ class Request:
 class _Branch:
     """A piece that holds names: {"items": [names]} or {"fields": {field: name}}. The others are {"value": …}."""
 
-    def __init__(self, content: dict[str, Any], children: Sequence["_Piece"]) -> None:
-        self.content, self.children = Encoded(content).json, children
-        self.digest = hashlib.blake2b(self.content, digest_size=12).hexdigest()
+    def __init__(self, content: str, children: Sequence["_Piece"]) -> None:
+        self.content, self.children = content, children
+        self.digest = hashlib.blake2b(content.encode(), digest_size=12).hexdigest()
 
 
 _Piece = _Branch | Encoded
@@ -53,12 +53,15 @@ _Piece = _Branch | Encoded
 
 def _tree_of(body: dict[str, Any]) -> _Branch:
     fields = {field: _field(field, value) for field, value in body.items()}
-    return _Branch({"fields": {field: piece.digest for field, piece in fields.items()}}, list(fields.values()))
+    return _Branch(
+        json.dumps({"fields": {field: piece.digest for field, piece in fields.items()}}), list(fields.values())
+    )
 
 
 def _field(field: str, value: Any) -> _Piece:
     if field in _LISTS:
-        return _list_of([_list_of_run(run) for run in runs_of(value)])
+        lists = [_list_of_run(run) for run in runs_of(value)]
+        return lists[0] if len(lists) == 1 else _list_of(lists)
     return Encoded(mask_parameters(value, is_credential(field)))
 
 
@@ -70,7 +73,8 @@ def _list_of_run(run: Run) -> _Branch:
 def _list_of(pieces: Sequence[_Piece]) -> _Branch:
     while len(pieces) > _LONGEST_RUN:
         pieces = [_list_of(group) for group in _groups(pieces)]
-    return _Branch({"items": [piece.digest for piece in pieces]}, pieces)
+    names = ",".join([f'"{piece.digest}"' for piece in pieces])
+    return _Branch(f'{{"items":[{names}]}}', pieces)
 
 
 def _groups(pieces: Sequence[_Piece]) -> Iterator[Sequence[_Piece]]:
@@ -85,7 +89,7 @@ def _groups(pieces: Sequence[_Piece]) -> Iterator[Sequence[_Piece]]:
 
 def _content_of(piece: _Piece) -> str:
     if isinstance(piece, _Branch):
-        return piece.content.decode()
+        return piece.content
     return f'{{"value":{piece.without_image_data().decode()}}}'  # the chat keeps each image as a file already
 
 
@@ -109,10 +113,8 @@ def _new_pieces(session_id: int, roots: list[_Piece]) -> list[_Piece]:
     """A piece that is there has all its children there too, so the search stops at it."""
     new: list[_Piece] = []
     known: set[str] = set()
-    level = {piece.digest: piece for piece in roots}
+    level = _all_if_few(roots) or {piece.digest: piece for piece in roots}
     while level:
-        while len(deeper := level | _children_of(level.values(), known)) <= _FEW_PIECES and len(deeper) > len(level):
-            level = deeper
         known |= level.keys()
         for names in _batches(set(level)):
             for (name,) in _stored_among.all(session_id, set(names)):
@@ -120,6 +122,16 @@ def _new_pieces(session_id: int, roots: list[_Piece]) -> list[_Piece]:
         new += level.values()
         level = _children_of(level.values(), known)
     return new
+
+
+def _all_if_few(roots: list[_Piece]) -> dict[str, _Piece]:
+    found = list(roots)
+    for piece in found:
+        if isinstance(piece, _Branch):
+            found += piece.children
+        if len(found) > _FEW_PIECES:
+            return {}
+    return {piece.digest: piece for piece in found}
 
 
 def _children_of(pieces: Iterable[_Piece], known: set[str]) -> dict[str, _Piece]:
