@@ -79,6 +79,7 @@ def staff_pages(size):
 
 def admin_pages(size, get):
     """Every list, with a search, each filter and each order that it offers, and its forms."""
+    admin.autodiscover()
     pages = {}
     for model in admin.site._registry:
         name = f"Admin, {model._meta.verbose_name_plural}"

@@ -31,6 +31,7 @@ def queries_of(work, *arguments):
 
 def test_no_list_makes_a_query_for_each_row(transactional_db, root, tmp_path, monkeypatch):
     monkeypatch.setattr(population, "TOOLS_PER_SERVICE", 1)
+    admin.autodiscover()
     lists = [url_of(model, "changelist") for model in admin.site._registry]
     first = population.Size("few", first_id=10**6, turns=120, users=4, agents=2, services=1, long_chat=0)
     counts = []
