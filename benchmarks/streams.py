@@ -5,7 +5,7 @@ each token costs Python on this machine, so CPU divided by the relay's carries o
 
 To see overload, ask for more than the machine can start, and for long enough:
 
-    python -m benchmarks.streams --streams 20000 --within 40 --tokens 100 --no-relay
+    python -m benchmarks.streams --streams 9000 --within 30 --tokens 100 --no-relay
 """
 
 import argparse

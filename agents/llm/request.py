@@ -35,7 +35,7 @@ _HANG_UP_WAIT_SECONDS = 0.05  # after the last frame; only a response read to it
 
 # The pause from each number of streams on. Text still seems to flow at ten batches a second, so the pause reaches
 # that early and stays there. It grows further only where the process would otherwise fall behind.
-PAUSE_SECONDS = {10: 0.03, 16: 0.06, 24: 0.09, 125: 0.18, 175: 0.27, 225: 0.36}
+PAUSE_SECONDS = {10: 0.03, 16: 0.06, 24: 0.09, 125: 0.18, 175: 0.27, 225: 0.36, 525: 0.72}
 TICK_SECONDS = 0.03  # pauses end together on these, since each waking of the process has its own cost
 FULL_READ_BYTES = 16 * 1024  # the transport's largest piece; more is waiting behind it
 

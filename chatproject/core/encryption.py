@@ -1,6 +1,8 @@
 """Model fields whose values are encrypted in the database."""
 
 import json
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
@@ -11,8 +13,17 @@ from django.db import models
 
 
 def key_texts() -> list[str]:
-    """Newest first. The file grows at its end and is read each time, so a running server follows a rotation."""
-    return settings.ENCRYPTION_KEYS or settings.ENCRYPTION_KEY_FILE.read_text().split()[::-1]
+    """Newest first. The file grows at its end and is looked at each time, so a running server follows a rotation."""
+    if settings.ENCRYPTION_KEYS:
+        return settings.ENCRYPTION_KEYS
+    stat = settings.ENCRYPTION_KEY_FILE.stat()
+    return _text_of(settings.ENCRYPTION_KEY_FILE, stat.st_ino, stat.st_size, stat.st_mtime_ns).split()[::-1]
+
+
+@lru_cache(1)
+def _text_of(file: Path, *_version: int) -> str:
+    """Every turn decrypts. This cannot go stale, since any write or replacement gives the file another version."""
+    return file.read_text()
 
 
 def _keys() -> list[Fernet]:

@@ -26,7 +26,7 @@ LATE_SECONDS = 0.5  # an event loop that is this late makes streams stutter, so 
 
 JUDGED_AFTER_SECONDS = 3  # before that, one slow commit or a first import would pass for the queue's pace
 PACE_SECONDS = 10  # the pace is the mean of this long
-BURST_WAIT_SECONDS = 10
+BURST_WAIT_SECONDS = 12  # long enough for a slow machine to work off a thousand turns that came within five seconds
 # A queue that has stood this long is no burst. A longer wait would then let nobody more in, and only delay them all.
 BURST_SECONDS = 20
 STANDING_WAIT_SECONDS = 2

@@ -59,13 +59,13 @@ async def test_a_burst_that_is_worked_off_in_a_few_seconds_loses_nobody():
 async def test_lasting_overload_is_refused_at_once_and_shortens_the_wait_on_any_machine(pace):
     started, refused = await simulate(lambda now: 4 * pace * (now < 50), pace, seconds=60)
     assert len(started) >= 50 * pace
-    assert max(started) < 12 + AT_ONCE / pace and max(started[-5 * pace :]) < 3 + AT_ONCE / pace
+    assert max(started) < 14 + AT_ONCE / pace and max(started[-5 * pace :]) < 3 + AT_ONCE / pace
     assert sorted(refused)[len(refused) * 9 // 10] == 0
 
 
 async def test_of_a_flood_those_who_would_wait_too_long_soon_hear_of_it():
     started, refused = await simulate(lambda now: 4000 * (now == 0), starts_per_second=20, seconds=20)
-    assert 200 < len(started) < 320 and max(refused) < 4
+    assert 240 < len(started) < 360 and max(refused) < 4
 
 
 async def test_while_the_event_loop_is_late_turns_start_one_at_a_time():
@@ -110,7 +110,7 @@ def test_each_way_in_refuses_in_its_own_shape_and_stores_nothing(server, api, ch
         assert api.get("/api/chat/ready").is_success
     for each in [*ours, *openais, form, by_mcp]:
         assert (each.status_code, "too busy" in each.text) == (503, True)
-        assert 1 <= int(each.headers["Retry-After"]) <= 20
+        assert 1 <= int(each.headers["Retry-After"]) <= 24
     assert all("too busy" in each.json()["error"] for each in ours)
     assert {each.json()["error"]["code"] for each in openais} == {"server_is_overloaded"}
     assert "What I typed</textarea>" in form.text
