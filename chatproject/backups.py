@@ -1,5 +1,6 @@
 """One ZIP file with all that an installation needs: the database, the uploads, the tools' files and the keys."""
 
+import logging
 import os
 import shutil
 import sqlite3
@@ -18,9 +19,11 @@ from chatproject.core import machines
 from chatproject.core.data_dir import TOOL_FOLDERS
 from chatproject.core.encryption import key_texts
 from chatproject.core.environment import child_environment
-from chatproject.core.storage import all_names
+from chatproject.core.storage import MARKS, StoreError, all_names, is_store_working
 from chatproject.core.text import storable
 from chatproject.models import Machine
+
+logger = logging.getLogger(__name__)
 
 UPLOADS = "uploads"
 DATABASE_FILES = {"sqlite": "database.sqlite3", "postgresql": "database.pgdump"}
@@ -48,26 +51,32 @@ def back_up(target: Path) -> set[str]:
             # After the database, so that every key and file that it refers to is here.
             archive.writestr("secret.key", settings.SECRET_KEY)
             archive.writestr("encryption.key", "".join(f"{key}\n" for key in reversed(key_texts())))
-            names = _add_stored_files(archive)
+            names, failed = _add_stored_files(archive)
             _add_tool_folders(archive)
         draft.rename(target)
+    if failed:
+        raise BackupError(f"Wrote {target}, but without {len(failed)} of the files, which the bucket would not give.")
     return names
 
 
-def _add_stored_files(archive: ZipFile) -> set[str]:
+def _add_stored_files(archive: ZipFile) -> tuple[set[str], set[str]]:
     """By listing them, since the models may be newer than the database."""
-    added = set()
+    added, failed = set(), set()
     for name in all_names():
-        if name.startswith(machines.MARKS):
+        if name.startswith(MARKS):
             continue
-        with (
-            suppress(FileNotFoundError),  # its chat was deleted just now
-            default_storage.open(name) as file,
-            archive.open(f"{UPLOADS}/{name}", "w", force_zip64=True) as entry,
-        ):
-            shutil.copyfileobj(file, entry)
+        try:
+            with default_storage.open(name) as file, archive.open(f"{UPLOADS}/{name}", "w", force_zip64=True) as entry:
+                shutil.copyfileobj(file, entry)
             added.add(name)
-    return added
+        except FileNotFoundError:
+            pass  # its chat was deleted just now
+        except StoreError as error:
+            if not is_store_working():
+                raise
+            logger.error("%s could not be fetched: %s", name, error)
+            failed.add(name)
+    return added, failed
 
 
 def _add_tool_folders(archive: ZipFile) -> None:
@@ -76,7 +85,7 @@ def _add_tool_folders(archive: ZipFile) -> None:
     for folder, _folders, names in os.walk(root):
         for path in (Path(folder, name) for name in names):
             with suppress(FileNotFoundError):
-                if path.is_file() and not path.is_symlink() and path.parent != root / machines.MARKS:
+                if path.is_file() and not path.is_symlink() and path.parent != root / MARKS:
                     archive.write(path, storable(str(path.relative_to(settings.DATA_DIR))))
 
 
@@ -85,8 +94,13 @@ def restore(source: Path) -> None:
     if connection.introspection.table_names():
         raise BackupError("This database is not empty. Restore into a new DATA_DIR, or a new database.")
     # Two installations with the same files would each delete what the other still needs.
-    if settings.BUCKET and any(all_names(machines.MARKS)):
+    if settings.BUCKET and any(all_names(MARKS)):
         raise BackupError(f"{default_storage} has served an installation. Put another bucket or folder in STORAGE_URL.")
+    if machines.is_data_dir_in_use():
+        raise BackupError(
+            f"A server is using {settings.DATA_DIR}. Restore into another DATA_DIR, or stop that server for good. "
+            "If it has just been killed, try again in a minute."
+        )
     with tempfile.TemporaryDirectory(dir=settings.DATA_DIR) as scratch:
         unpacked = Path(scratch)
         database = _unpack(source, unpacked)

@@ -17,7 +17,7 @@ from django.core.files.storage import FileSystemStorage, Storage, default_storag
 from django.db import connection
 from django.db.models import FileField, QuerySet
 
-from chatproject.core.machines import MARKS
+from chatproject.core.storage import MARKS, require_own_bucket
 
 logger = logging.getLogger(__name__)
 
@@ -78,7 +78,7 @@ class Move:
 
     def begin(self) -> list[str]:
         """Returns the files to move, and deletes from both places those that were deleted since an earlier run."""
-        default_storage.listdir("")  # or a missing bucket would look like an empty one
+        require_own_bucket()  # it also meets a missing bucket, which would otherwise look like an empty one
         earlier = set(self._journal.read_text().splitlines()) if self._journal.exists() else set()
         names = named_files()
         for name in earlier - names:

@@ -44,7 +44,8 @@ class Machine(models.Model):
 
     name = models.TextField(primary_key=True)  # its host and its data directory
     secret_key_digest = models.CharField(max_length=16)
-    uses_bucket = models.BooleanField()
+    bucket = models.TextField()  # its address, or empty
+    beats = models.BigIntegerField(default=0)
     settings = models.JSONField()
     seen_at = models.DateTimeField()  # by the database's clock
 

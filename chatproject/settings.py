@@ -27,6 +27,7 @@ DEFAULT_DATA_DIR = BASE_DIR / "data" if IS_CHECKOUT else platformdirs.user_data_
 DATA_DIR = Path(env.text("DATA_DIR") or DEFAULT_DATA_DIR).expanduser().resolve()
 DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
 
+IS_SECRET_KEY_GENERATED = not env.text("SECRET_KEY")
 SECRET_KEY = env.text("SECRET_KEY") or generated_key(DATA_DIR / "secret.key", size_bytes=48)
 ENCRYPTION_KEYS = env.items("ENCRYPTION_KEYS")
 ENCRYPTION_KEY_FILE = DATA_DIR / "encryption.key"

@@ -28,7 +28,7 @@ from agents.models.knowledge import DocumentQuerySet
 from chatproject.core.database import OUTAGES, giving_way
 from chatproject.core.deletion import delete_in_batches
 from chatproject.core.refusals import NotFound
-from chatproject.core.storage import StoreError
+from chatproject.core.storage import StoreError, is_store_working
 
 logger = logging.getLogger(__name__)
 
@@ -99,8 +99,16 @@ def _ingest(owned: QuerySet[Document], reader: Reader) -> None:
         owned.update(status=Status.FAILED, cause=problem.cause, limit=problem.limit)
     except NotFound:
         pass  # its base has been deleted
-    except (*OUTAGES, StoreError):
+    except OUTAGES:
         raise
+    except StoreError as error:
+        if not is_store_working():
+            raise
+        logger.error("Document %s could not be fetched: %s", document.pk, error)
+        if document.attempts < MAX_ATTEMPTS:
+            owned.update(leased_until=timezone.now() + LEASE, owner=None)  # it is tried again when that runs out
+        else:
+            owned.update(status=Status.FAILED, cause=NOT_STORED)
     except Exception as error:
         cause = NOT_STORED if isinstance(error, FileNotFoundError) else OUR_FAULT
         if owned.update(status=Status.FAILED, cause=cause):  # otherwise it failed because it was deleted

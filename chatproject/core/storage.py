@@ -4,8 +4,10 @@ A bucket can be slow or down. So touch no stored file on the event loop, in a tr
 A file never changes, and its name is never used again.
 """
 
+import json
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
 from django.conf import settings
@@ -16,12 +18,13 @@ from django.utils.translation import gettext as _
 
 from chatproject.core.database import DatabaseThreads, query
 from chatproject.core.refusals import Unavailable
-from chatproject.models import DiscardedFile
+from chatproject.models import DiscardedFile, Machine
 
 logger = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 5
 _BATCH = 100
+MARKS = "machines/"  # where servers show themselves. See chatproject/core/machines.py
 
 # Apart from each other, so that downloads hold up no reply. They may also query the database.
 turn_files = DatabaseThreads("turn-files", 16)
@@ -29,7 +32,15 @@ page_files = DatabaseThreads("page-files", 16)
 
 
 class StoreError(OSError):
-    """The bucket is down, or refuses us. It says nothing about the file. Its message is for administrators."""
+    """The bucket is down, or refuses us. Its message is for administrators."""
+
+
+class StoreDown(StoreError):
+    """It does not answer, or reports a fault of its own."""
+
+
+class BucketTaken(StoreError):
+    """Another database names the same files."""
 
 
 def open_file(name: str | None) -> File:
@@ -59,12 +70,26 @@ def discard(name: str | None) -> None:
 
 
 def delete_discarded() -> int:
-    """Deletes a batch, and returns its size. Several processes may do it at once. Raises StoreError."""
+    """Deletes a batch, and returns how many that was. Several processes may do it at once.
+
+    Raises StoreError if it can delete none, so a file that always fails holds up no other.
+    """
     names = list(DiscardedFile.objects.values_list("name", flat=True)[:_BATCH])
+    if names:
+        require_own_bucket()
+    deleted, failure = [], None
     for name in names:
-        default_storage.delete(name)
-    DiscardedFile.objects.filter(name__in=names).delete()
-    return len(names)
+        try:
+            default_storage.delete(name)
+            deleted.append(name)
+        except StoreError as error:
+            failure = error
+            if isinstance(error, StoreDown) and not is_store_working():
+                break
+    if failure and not deleted:
+        raise failure
+    DiscardedFile.objects.filter(name__in=deleted).delete()
+    return len(deleted)
 
 
 async def sweep_discarded() -> None:
@@ -73,6 +98,40 @@ async def sweep_discarded() -> None:
             await page_files.query(delete_discarded)
     except StoreError as error:
         logger.error("Files wait to be deleted: %s", error)
+
+
+def bucket_marks() -> dict[str, int]:
+    """The machines that have used the bucket, each with its count of beats. Raises StoreError."""
+    marks: dict[str, int] = {}
+    for name in all_names(MARKS) if settings.BUCKET else ():
+        with suppress(FileNotFoundError, ValueError), default_storage.open(name) as mark:
+            marks |= json.load(mark)
+    return marks
+
+
+def require_own_bucket(*, lost_beats: int = 0) -> None:
+    """Raises BucketTaken if a server has used the bucket with another database, such as the one that ours is a copy of.
+
+    A beat is counted in the database first, so a mark that is ahead of ours was made for another.
+    """
+    marks = bucket_marks()
+    counted = dict(Machine.objects.values_list("name", "beats"))
+    for machine, beats in marks.items():
+        if beats > counted.get(machine, 0) + lost_beats:
+            raise BucketTaken(
+                f"The server at {machine} has used {default_storage} with another database, or a newer copy of this "
+                "one, and each would delete files that the other needs. Put another bucket or folder in STORAGE_URL. "
+                "If that database is out of use for good, run `claim_bucket`."
+            )
+
+
+def is_store_working() -> bool:
+    """After a StoreError, whether that was about one file only."""
+    try:
+        bucket_marks()
+    except StoreError:
+        return False
+    return True
 
 
 def all_names(folder: str = "") -> Iterator[str]:

@@ -23,7 +23,8 @@ class Migration(migrations.Migration):
             fields=[
                 ("name", models.TextField(primary_key=True, serialize=False)),
                 ("secret_key_digest", models.CharField(max_length=16)),
-                ("uses_bucket", models.BooleanField()),
+                ("bucket", models.TextField()),
+                ("beats", models.BigIntegerField(default=0)),
                 ("settings", models.JSONField()),
                 ("seen_at", models.DateTimeField()),
             ],

@@ -3,8 +3,10 @@ import os
 import threading
 import uuid
 from contextlib import contextmanager
+from functools import cache
 
 import pytest
+from botocore.loaders import create_loader
 from django.core.files.storage import default_storage
 from django.db import connection
 
@@ -15,7 +17,15 @@ from tests.support.seaweed import SeaweedFS
 
 
 @pytest.fixture(scope="session")
-def seaweed():
+def one_loader():
+    """Or each Bucket would read the description of S3 again, which takes longer than most of these tests."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("botocore.session.create_loader", cache(create_loader))
+        yield
+
+
+@pytest.fixture(scope="session")
+def seaweed(one_loader):
     if not find_program("weed") and not os.environ.get("CI"):
         pytest.skip("needs SeaweedFS")
     with SeaweedFS() as running:

@@ -1,17 +1,34 @@
 """One process with its files in a real S3-compatible store, which also fails."""
 
 import io
+import socket
+import time
+from zipfile import ZipFile
 
 import pytest
+from botocore.httpsession import URLLib3Session
 from django.core.files.base import ContentFile
 from django.core.files.storage import FileSystemStorage
 from django.core.management import CommandError, call_command
 from django.urls import reverse
+from django.utils import timezone
 
 from agents.models import Document, KnowledgeBase, LLMConfig
 from chatproject.core import machines
-from chatproject.core.storage import StoreError, all_names, read_file, sweep_discarded
+from chatproject.core.refusals import Unavailable
+from chatproject.core.storage import (
+    MARKS,
+    BucketTaken,
+    StoreError,
+    all_names,
+    bucket_marks,
+    delete_discarded,
+    read_file,
+    sweep_discarded,
+)
 from chatproject.file_moves import named_files, warn_if_files_are_elsewhere
+from chatproject.management.commands.serve import _join_other_machines as start
+from chatproject.models import DiscardedFile, Machine
 from conversations.evals.models import ScriptAttachment
 from conversations.models import Attachment
 from tests.files.samples import png
@@ -104,6 +121,94 @@ def test_a_wrong_setting_stops_the_start_and_leaves_documents_waiting(
     assert states(base) == [("leave.md", "ready")]
 
 
+def test_one_file_that_always_fails_holds_up_no_other(bucket, monkeypatch, tmp_path):
+    without_reader_process(monkeypatch)
+    base = KnowledgeBase.objects.create(name="handbook")
+    add(base, bad="Short.", good="Longer, so it is read later.")
+    bad, good = (document.file.name for document in base.documents.order_by("title"))
+    send = URLLib3Session.send
+
+    def spoil(session, request):
+        if bad in request.url:
+            request.headers["X-Amz-Content-SHA256"] = "0" * 64  # so that the store refuses it
+        return send(session, request)
+
+    monkeypatch.setattr(URLLib3Session, "send", spoil)
+    read_all()
+    assert states(base) == [("bad.md", "reading"), ("good.md", "ready")]
+    for _retry in range(2):
+        Document.objects.update(leased_until=timezone.now())
+        read_all()
+    assert states(base) == [("bad.md", "failed"), ("good.md", "ready")]
+
+    with pytest.raises(CommandError, match="but without 1 of the files"):
+        call_command("backup", tmp_path / "backup.zip")
+    assert f"uploads/{good}" in ZipFile(tmp_path / "backup.zip").namelist()
+
+    Document.objects.all().delete()
+    assert delete_discarded() == 1 and not bucket.exists(good)
+    assert DiscardedFile.objects.get().name == bad
+
+
+def test_a_frozen_store_keeps_only_the_first_reader_waiting_and_briefly(use_storage, one_loader, monkeypatch):
+    monkeypatch.setattr("chatproject.core.bucket.FETCH_SECONDS", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as frozen:
+        use_storage(f"http://key:secret@127.0.0.1:{frozen.getsockname()[1]}/files")
+        began = time.monotonic()
+        for _reader in range(60):
+            with pytest.raises(Unavailable):
+                read_file("a")
+        assert time.monotonic() - began < 10
+
+
+def test_a_silent_bucket_stops_a_start_only_if_it_has_never_been_used(bucket, use_storage, down, caplog):
+    machines.join()
+    silent = use_storage(down)
+    with pytest.raises(CommandError, match="does not answer"):
+        start()
+    Machine.objects.update(bucket=str(silent))
+    start()
+    machines.renew_bucket_mark()
+    assert "starts all the same" in caplog.text
+
+
+def test_a_copy_of_the_database_deletes_none_of_the_originals_files(bucket, owner):
+    name = keep(owner, b"needed").file.name
+    machines.join()
+    copied = Machine.objects.get()
+    machines.beat()
+    machines.renew_bucket_mark()
+    copied.save()  # from here on, this is the copy
+    Attachment.objects.get().delete()
+    with pytest.raises(BucketTaken):
+        delete_discarded()
+    with pytest.raises(CommandError, match="with another database"):
+        run("move_files", "to-disk")
+    assert read_file(name) == b"needed"
+
+    for _beat in range(machines.LOST_BEATS + 1):
+        machines.beat()
+    machines.renew_bucket_mark()
+    copied.save()
+    with pytest.raises(CommandError, match="run `claim_bucket`"):
+        start()
+    run("claim_bucket")
+    start()
+    assert delete_discarded() == 1
+
+
+def test_old_containers_are_forgotten_but_not_by_a_start_with_a_mistyped_url(use_storage, storage_url, monkeypatch):
+    for host, url in ("old", storage_url), ("mistaken", f"{storage_url}-typo"), ("new", storage_url):
+        monkeypatch.setattr("socket.gethostname", lambda host=host: host)
+        use_storage(url)
+        start()
+        for _beat in range(machines.LOST_BEATS + 1):
+            machines.beat()
+        machines.renew_bucket_mark()
+        Machine.objects.update(seen_at=timezone.now() - 2 * machines.FORGOTTEN_AFTER)
+    assert list(bucket_marks()) == [machines.this_machine()]
+
+
 def test_files_move_to_the_bucket_beside_a_running_server_and_back(use_storage, storage_url, owner):
     use_storage("")
     machines.join()
@@ -124,7 +229,7 @@ def test_files_move_to_the_bucket_beside_a_running_server_and_back(use_storage, 
     with pytest.raises(CommandError, match="not yet in the bucket"):
         run("serve", "--port", "0")
     assert "1 copied, 2 there already" in run("move_files", "to-bucket", "--delete")
-    assert {name for name in all_names() if not name.startswith(machines.MARKS)} == named_files()
+    assert {name for name in all_names() if not name.startswith(MARKS)} == named_files()
     assert not any(FileSystemStorage().exists(name) for name in named_files())
 
     assert "3 copied" in run("move_files", "to-disk", "--delete")

@@ -4,7 +4,9 @@ import itertools
 import os
 import signal
 import uuid
+from pathlib import Path
 from types import SimpleNamespace
+from zipfile import ZipFile
 
 import pytest
 from django.conf import settings
@@ -19,10 +21,12 @@ from agents.models import Rule
 from agents.tools.mcp.failures import ServiceError
 from agents.tools.mcp.launch import launch_parameters
 from agents.versions.snapshots import service_snapshot
+from chatproject.backups import BackupError, restore
 from chatproject.core import machines
 from chatproject.core.encryption import key_texts
-from chatproject.core.storage import all_names, read_file
+from chatproject.core.storage import MARKS, all_names, read_file
 from chatproject.file_moves import named_files
+from chatproject.models import Machine
 from conversations.models import Trigger
 from tests.conftest import API_KEY
 from tests.files.samples import png
@@ -118,20 +122,16 @@ def test_each_step_crosses_from_one_machine_to_the_other(
         at_a.delete(chat.url).raise_for_status()
         assert colleague_at_b.get(copy.url).content == original
 
-    # B backs up what A stored. It is restored to a disk, and to a bucket that has served nobody.
-    backup = tmp_path / "backup.zip"
-    assert manage("backup", backup, **shared, DATA_DIR=tmp_path / "b").stderr == ""
-    to_disk = {"DATA_DIR": tmp_path / "c", "DATABASE_URL": empty_database()}
-    assert "has served an installation" in manage("restore", backup, **to_disk, STORAGE_URL=storage_url).stderr
-    assert manage("restore", backup, **to_disk).returncode == 0
-    assert (tmp_path / "c/uploads" / base.documents.get().file.name).read_text() == "Leave lasts 26 weeks."
-    to_bucket = {"DATA_DIR": tmp_path / "d", "DATABASE_URL": empty_database(), "STORAGE_URL": f"{storage_url}-2"}
+    # A third machine backs up what both stored, in the form that a disk's backup has. It is restored to a new folder.
+    call_command("backup", backup := tmp_path / "backup.zip")
+    assert ZipFile(backup).read(f"uploads/{base.documents.get().file.name}") == b"Leave lasts 26 weeks."
+    to_bucket = {"DATA_DIR": tmp_path / "c", "DATABASE_URL": empty_database(), "STORAGE_URL": f"{storage_url}-2"}
     assert manage("restore", backup, **to_bucket).returncode == 0
 
-    eventually(lambda: {name for name in all_names() if not name.startswith(machines.MARKS)} == named_files())
+    eventually(lambda: {name for name in all_names() if not name.startswith(MARKS)} == named_files())
     use_storage(to_bucket["STORAGE_URL"])
     assert read_file(copy.file.name) == original
-    assert not [*tmp_path.glob("[abd]/uploads")]
+    assert not [*tmp_path.glob("[abc]/uploads")]
     logs = a.log.read_text() + b.log.read_text()
     assert "ERROR" not in logs and "REDIS_URL" not in logs and settings.BUCKET["secret_key"] not in logs
 
@@ -161,13 +161,42 @@ def test_a_machine_with_other_files_or_another_key_is_refused_until_the_first_st
             with pytest.raises(ImproperlyConfigured, match="keeps its files in another place"):
                 check()
     move_to(storage_url)
-    settings.SECRET_KEY = "another"
+    settings.SECRET_KEY, settings.IS_SECRET_KEY_GENERATED = "another", True
     with pytest.raises(ImproperlyConfigured, match="another SECRET_KEY"):
         machines.join()
     settings.DATA_DIR = first
     machines.leave()
     move_to(storage_url)
     machines.join()
+
+
+@pytest.mark.parametrize("has_bucket", [True, False])
+def test_secret_key_can_be_changed_one_machine_at_a_time(
+    move_to, storage_url, has_bucket, settings, monkeypatch, caplog
+):
+    move_to(storage_url if has_bucket else "")
+    machines.join()
+    monkeypatch.setattr("socket.gethostname", lambda: "second")
+    settings.SECRET_KEY, settings.IS_SECRET_KEY_GENERATED = "another", not has_bucket
+    machines.join()
+    assert "another SECRET_KEY" in caplog.text and "REDIS_URL" not in caplog.text
+
+
+def test_a_restore_keeps_off_the_bucket_and_the_data_directory_of_another_database(move_to, storage_url, monkeypatch):
+    monkeypatch.setattr(connection.introspection, "table_names", list)
+    move_to(storage_url)
+    machines.join()
+    with pytest.raises(BackupError, match="has served an installation"):
+        restore(Path("backup.zip"))
+    move_to()
+    Machine.objects.all().delete()
+    machines.join()
+    with pytest.raises(BackupError, match="A server is using"):
+        restore(Path("backup.zip"))
+    machines.leave()
+    with pytest.raises(FileNotFoundError):
+        restore(Path("backup.zip"))
+    monkeypatch.undo()
 
 
 def test_machines_that_share_a_disk_need_no_bucket_but_a_copy_of_it_is_not_enough(
@@ -178,7 +207,7 @@ def test_machines_that_share_a_disk_need_no_bucket_but_a_copy_of_it_is_not_enoug
     monkeypatch.setattr("socket.gethostname", lambda: "second")
     machines.join()
     assert len(machines.others()) == 1 and not caplog.text
-    for mark in (settings.MEDIA_ROOT / machines.MARKS).iterdir():
+    for mark in (settings.MEDIA_ROOT / MARKS).iterdir():
         os.utime(mark, (0, 0))
     with pytest.raises(ImproperlyConfigured, match="keeps its files in another place"):
         machines.join()

@@ -27,7 +27,8 @@ def nginx(folder, upstream_ports, port=None, tls=True):
     site = site.replace("listen 443 ssl http2;", f"listen 127.0.0.1:{port}{' ssl http2' * tls};")
     site = re.sub(r"/etc/\S+/fullchain.pem", "cert.pem", re.sub(r"/etc/\S+/privkey.pem", "key.pem", site))
     subject = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]
-    certify = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", "key.pem", "-out", "cert.pem"]
+    quick_key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
+    certify = ["openssl", "req", "-x509", *quick_key, "-nodes", "-keyout", "key.pem", "-out", "cert.pem"]
     subprocess.run(certify + subject, cwd=folder, check=True, capture_output=True)
     temporary = " ".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     user = f"{folder.owner()} {folder.group()}"

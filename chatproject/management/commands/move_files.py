@@ -13,6 +13,7 @@ from rich.progress import track
 from agents.management.base import DatabaseCommand
 from chatproject.core import machines
 from chatproject.core.database import OUTAGES
+from chatproject.core.storage import BucketTaken
 from chatproject.file_moves import Move, Outcome, named_files
 
 T = TypeVar("T")
@@ -31,7 +32,9 @@ class Command(DatabaseCommand):
         to_bucket = direction == "to-bucket"
         if not settings.BUCKET:
             raise CommandError("Set STORAGE_URL for this command, whichever way the files go.")
-        if delete and (machine := machines.running().exclude(uses_bucket=to_bucket).first()):
+        servers = machines.running()
+        users_of_originals = servers.filter(bucket="") if to_bucket else servers.exclude(bucket="")
+        if delete and (machine := users_of_originals.first()):
             raise CommandError(
                 f"The server at {machine} still uses the originals, so nothing was done. "
                 f"Restart it {'with' if to_bucket else 'without'} STORAGE_URL first."
@@ -41,6 +44,8 @@ class Command(DatabaseCommand):
             outcomes = self.work(move, delete)
         except KeyboardInterrupt:
             raise CommandError("Stopped. Run it again to carry on.", returncode=130) from None
+        except BucketTaken as error:
+            raise CommandError(str(error)) from None
         except (OSError, *OUTAGES) as error:
             raise CommandError(f"{error}\nNothing is lost. Run it again to carry on.") from None
         self.report(outcomes)

@@ -32,6 +32,8 @@ from conversations.triggers import backlog, firing, outcomes
 from conversations.turns import approvers
 from conversations.turns.clients import sweep as client_sweep
 
+logger = logging.getLogger(__name__)
+
 BACKLOG = 2048  # Daphne's own 50 drops connections when hundreds of clients come back at once
 # A database thread gives up the GIL at each statement. At Python's 5 ms, it waits that long for a busy event loop.
 SWITCH_SECONDS = 0.001
@@ -95,6 +97,10 @@ def _join_other_machines() -> None:
             require_moved_files()
         machines.join()
         warn_if_files_are_elsewhere()
+    except storage.StoreDown as error:
+        if not machines.knows_bucket():
+            raise CommandError(str(error)) from None
+        logger.error("%s The server starts all the same, since chats do without it.", error)
     except (ImproperlyConfigured, OSError) as error:
         raise CommandError(str(error)) from None
 
@@ -108,6 +114,7 @@ def _start_background_work(address: str) -> None:
     spawn(keep_doing(partial(DatabaseThreads("beat", 1).query, machines.beat), machines.BEAT_SECONDS))
     if settings.BUCKET:
         spawn(keep_doing(storage.sweep_discarded, storage.SWEEP_SECONDS))
+        spawn(keep_doing(partial(storage.page_files.query, machines.renew_bucket_mark), machines.BEAT_SECONDS))
     if settings.EMAIL_URL:
         spawn(keep_doing(partial(send_queued_mail, settings.PUBLIC_URL or address), every_seconds=1))
 
