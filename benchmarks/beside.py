@@ -10,9 +10,14 @@ import json
 import os
 import subprocess
 import sys
+import uuid
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from urllib.parse import urlsplit
+
+import psycopg
 
 from benchmarks.installation import installation
 
@@ -42,15 +47,31 @@ def run_benchmark(parser, measure):
 
 def _figures_of(checkout, python):
     module = sys.modules["__main__"].__spec__.name
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, _empty_database() as database:
         # This comes first on the path, so that our benchmarks stand in for those of the checkout.
         Path(folder, HERE.name).symlink_to(HERE)
-        environment = os.environ | {_IS_CHILD: "1", "PYTHONPATH": f"{folder}{os.pathsep}{checkout}"}
+        environment = os.environ | database | {_IS_CHILD: "1", "PYTHONPATH": f"{folder}{os.pathsep}{checkout}"}
         command = [python, "-P", "-m", module, *sys.argv[1:]]
         done = subprocess.run(command, cwd=checkout, env=environment, stdout=subprocess.PIPE, text=True)
     if done.returncode:
         sys.exit(f"The benchmark failed on {checkout}.")
     return json.loads(done.stdout.splitlines()[-1])
+
+
+@contextmanager
+def _empty_database():
+    """The environment for one run. SQLite's database is in the run's own folder already."""
+    url = urlsplit(os.environ.get("DATABASE_URL", ""))
+    if not url.scheme.startswith("postgres"):
+        yield {}
+        return
+    name = f"benchmark_{uuid.uuid4().hex}"
+    with psycopg.connect(url.geturl(), autocommit=True) as server:
+        server.execute(f"CREATE DATABASE {name}")
+        try:
+            yield {"DATABASE_URL": url._replace(path=f"/{name}").geturl()}
+        finally:
+            server.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 def _medians(runs):
