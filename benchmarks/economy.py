@@ -9,8 +9,9 @@ import json
 import random
 import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
+from unittest.mock import patch
 
 from benchmarks import catalogue
 from benchmarks.installation import installation
@@ -98,11 +99,11 @@ def bill(requests):
     }
 
 
-def measure(site, port, name, seed):
+def measure(site, port, name, work, seed, hide_tools=True):
     from chatproject.accounts.models import User
     from tests.support.api import API
 
-    work, provider, faults = WORK[name], Provider(), []
+    provider, faults = Provider(), []
     rounds = Worker(work, seed).rounds()
     next(rounds)
 
@@ -115,6 +116,8 @@ def measure(site, port, name, seed):
 
     provider.will(answer)
     agent = site.agent(provider.url, name, context_tokens=work.context_tokens)
+    agent.hide_tools = hide_tools
+    agent.save()
     if work.tools:
         config = {"command": sys.executable, "args": [catalogue.__file__, str(work.tools)]}
         agent.mcp_services.create(name=name, protocol="stdio", config=config, approval="never")
@@ -126,10 +129,32 @@ def measure(site, port, name, seed):
     return bill(provider.requests)
 
 
+def compare_hiding(site, seed):
+    """The same jobs with every tool in view, and with the tools hidden however few they are."""
+    from tests.support.servers import ThreadServer
+
+    server = ThreadServer()  # in this process, so that the patch reaches it
+    with patch("agents.tools.builtin.finder.HIDDEN_PAST_COUNT", 0):
+        for tools in (10, 20, 30, 40, 80):
+            billed = {}
+            for turns, calls_per_turn in ((1, 2), (2, 3), (6, 8)):
+                work = replace(WORK["job"], tools=tools, turns=turns, calls_per_turn=calls_per_turn)
+                for way in ("in-view", "hidden"):
+                    job = f"{turns * calls_per_turn}-calls-{way}"
+                    billed[job] = measure(site, server.port, f"{tools}-{job}", work, seed, way == "hidden")["billed"]
+            tokens = round(len(json.dumps(catalogue.definitions(tools))) / CHARS_PER_TOKEN)
+            print(json.dumps({"tools": tools, "tokens": tokens} | billed), flush=True)
+    server.close()
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1, help="chooses the tools that the work needs")
-    seed = parser.parse_args().seed
+    parser.add_argument("--hiding", action="store_true", help="find the number of tools from which hiding them pays")
+    options = parser.parse_args()
     with installation() as installed:
-        port, _pids = installed.serve()
-        print(json.dumps({name: measure(installed, port, name, seed) for name in WORK}))
+        if options.hiding:
+            compare_hiding(installed, options.seed)
+        else:
+            port, _pids = installed.serve()
+            print(json.dumps({name: measure(installed, port, name, WORK[name], options.seed) for name in WORK}))
