@@ -15,6 +15,7 @@ from django.utils import timezone
 
 from agents.models import Document, KnowledgeBase, LLMConfig
 from chatproject.core import machines
+from chatproject.core.bucket import OTHER_SECONDS
 from chatproject.core.refusals import Unavailable
 from chatproject.core.storage import (
     MARKS,
@@ -155,10 +156,12 @@ def test_a_frozen_store_keeps_only_the_first_reader_waiting_and_briefly(use_stor
     with socket.create_server(("127.0.0.1", 0)) as frozen:
         use_storage(f"http://key:secret@127.0.0.1:{frozen.getsockname()[1]}/files")
         began = time.monotonic()
-        for _reader in range(60):
-            with pytest.raises(Unavailable):
-                read_file("a")
-        assert time.monotonic() - began < 10
+        with pytest.raises(Unavailable):
+            read_file("a")
+        assert time.monotonic() - began < OTHER_SECONDS
+        monkeypatch.setattr(URLLib3Session, "send", lambda *_: pytest.fail("the store was asked again"))
+        with pytest.raises(Unavailable):
+            read_file("b")
 
 
 def test_a_silent_bucket_stops_a_start_only_if_it_has_never_been_used(bucket, use_storage, down, caplog):
