@@ -15,30 +15,17 @@ from itertools import starmap
 from typing import Any, Generic, TypeVar
 from uuid import UUID
 
-from django.db import DEFAULT_DB_ALIAS, connection, connections, models
+from django.db import DEFAULT_DB_ALIAS, connection, models
 from django.db.models.query import get_related_populators
 from django.db.models.sql import DeleteQuery, Query, UpdateQuery
 
 T = TypeVar("T")
-M = TypeVar("M", bound=models.Model)
-
-_ROWS_PER_INSERT = 250  # SQLite takes 32,766 values in a statement
 
 # The types that a database driver does not take as they are.
 _FIELDS: dict[type, models.Field] = {
     UUID: models.UUIDField(),
     datetime: models.DateTimeField(),
     list: models.JSONField(),
-}
-# Fields that hand a value of this type to the driver unchanged. Their subclasses may not.
-_AS_THEY_ARE: dict[type, type] = {
-    models.CharField: str,
-    models.TextField: str,
-    models.BooleanField: bool,
-    models.ForeignKey: int,
-    models.BigIntegerField: int,
-    models.PositiveIntegerField: int,
-    models.PositiveBigIntegerField: int,
 }
 
 
@@ -80,58 +67,6 @@ class Delete:
 
     def __call__(self, *values: Any) -> None:
         self._statement(values).execute(values)
-
-
-class Insert(Generic[M]):
-    """Like `bulk_create`, so no signal is sent. A row that repeats a stored one's `unique_fields` updates that one.
-
-    The database chooses an automatic id, and the value of each field that has a `db_default` but no `default`.
-    """
-
-    def __init__(self, model: type[M], unique_fields: Sequence[str] = (), update_fields: Sequence[str] = ()) -> None:
-        meta, quote = model._meta, connection.ops.quote_name
-        columns = {field.name: quote(str(field.column)) for field in meta.concrete_fields}
-        self._fields = [field for field in meta.concrete_fields if field.has_default() or not field.db_returning]
-        self._head = f"INSERT INTO {quote(meta.db_table)} ({', '.join(columns[each.name] for each in self._fields)})"
-        self._marks = f"({', '.join(['%s'] * len(self._fields))})"
-        self._key = columns[meta.pk.name]
-        self._tail = ""
-        if unique_fields:
-            changes = ", ".join(f"{columns[name]} = excluded.{columns[name]}" for name in update_fields)
-            self._tail = f"ON CONFLICT ({', '.join(columns[name] for name in unique_fields)}) DO UPDATE SET {changes}"
-
-    def __call__(self, rows: Sequence[M]) -> None:
-        """The rows do not learn their ids."""
-        for first in range(0, len(rows), _ROWS_PER_INSERT):
-            batch = rows[first : first + _ROWS_PER_INSERT]
-            with connection.cursor() as cursor:
-                cursor.execute(self._sql(len(batch)), self._values(batch))
-
-    def one(self, row: M) -> M:
-        """The row learns its id. What else the database chose is loaded if it is asked for."""
-        with connection.cursor() as cursor:
-            cursor.execute(f"{self._sql(1)} RETURNING {self._key}", self._values([row]))
-            ((key,),) = cursor.fetchall()
-        for field in row._meta.db_returning_fields:
-            if not field.has_default():
-                del row.__dict__[field.attname]
-        row.pk = row.pk if row._meta.pk.has_default() else key
-        row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
-        return row
-
-    def _sql(self, count: int) -> str:
-        return f"{self._head} VALUES {', '.join([self._marks] * count)} {self._tail}"
-
-    def _values(self, rows: Sequence[M]) -> list[Any]:
-        database = connections[DEFAULT_DB_ALIAS]  # `connection` would look it up for each value
-        values = []
-        for row in rows:
-            for field in self._fields:
-                value = getattr(row, field.attname)
-                if type(value) is not _AS_THEY_ARE.get(type(field)):
-                    value = field.get_db_prep_save(field.pre_save(row, True), database)
-                values.append(value)
-        return values
 
 
 def _once(prepare: Callable[..., "_Statement"]) -> Callable[..., "_Statement"]:

@@ -67,12 +67,6 @@ class BoundedRequest(WebRequest):
         # Most clients read no answer until they have sent everything, so the rest is discarded for a while.
         reactor.callLater(5, self.transport.abortConnection)
 
-    def handle_reply(self, message: dict[str, Any]) -> None:
-        if message.get("more_body") and self.startedWriting and self.channel and not self.finished:
-            self.write(message["body"])  # all that Daphne does for a stream's frame, which takes it twice as long
-        else:
-            super().handle_reply(message)
-
     def finish(self) -> None:
         if self.producer:
             self.unregisterProducer()

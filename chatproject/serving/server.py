@@ -42,7 +42,6 @@ class ChatServer(Server):
             return channel
 
         self.http_factory.buildProtocol = build_bounded
-        self.http_factory.log = lambda _request: None  # Twisted would word a line for each, which Daphne throws away
         self._listener.setblocking(False)
         reactor.adoptStreamPort(self._listener.fileno(), self._listener.family, self.http_factory)
         self._ready()

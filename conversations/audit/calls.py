@@ -20,6 +20,7 @@ from agents.runtime.snapshots import AgentSnapshot
 from agents.tools.secret_values import secrets_of
 from chatproject.accounts.models import User
 from chatproject.core import prepared
+from chatproject.core.inserts import Insert
 from conversations.audit.records import as_subject, unsaved_record
 from conversations.audit.values import MIN_KEY_CHARS, kept_arguments
 from conversations.models import AuditRecord, Message, Source, Trigger, signals
@@ -36,9 +37,7 @@ _DECIDERS = {
 _DENIALS = {"withdrawn": Outcome.WITHDRAWN, "expired": Outcome.EXPIRED, "lapsed": Outcome.EXPIRED}
 _Step = ApprovalRequested | ApprovalDecided | ToolStarted | ToolPostponed | ToolEnded
 _PROGRESS = ["at", "outcome", "decided_by", "decided_as", "details"]
-_insert = prepared.Insert(
-    AuditRecord, unique_fields=["turn_id", "call_id"], update_fields=[*_PROGRESS, "agent_version"]
-)
+_insert = Insert(AuditRecord, unique_fields=["turn_id", "call_id"], update_fields=[*_PROGRESS, "agent_version"])
 
 
 @dataclass(frozen=True)

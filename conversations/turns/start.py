@@ -27,6 +27,7 @@ from agents.tools.filling import fill_prompt
 from agents.tools.toolbox import open_toolbox
 from chatproject.accounts.models import User
 from chatproject.core import prepared
+from chatproject.core.inserts import Insert
 from chatproject.core.refusals import Conflict, NotFound, OverLimit, Refusal, TooLarge
 from chatproject.core.text import shortened, storable
 from conversations.access import agent_of, snapshot_for
@@ -41,8 +42,8 @@ from conversations.usage.budgets import budgets_covering, check_budgets, within_
 TITLE_CHARS = 60
 RATE_WINDOW = timedelta(minutes=1)
 
-_insert_message = prepared.Insert(Message)
-_insert_turn = prepared.Insert(Turn)
+_insert_message = Insert(Message)
+_insert_turn = Insert(Turn)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -26,6 +26,7 @@ from agents.runtime.positions import extent
 from agents.runtime.reply import Reply, merged
 from chatproject.core import prepared
 from chatproject.core.database import OUTAGES, transact
+from chatproject.core.inserts import Insert
 from conversations.audit.calls import Origin, record_calls, record_late_results
 from conversations.models import Answer, Checkpoint, Message, Round, Status, ToolRun, Turn, signals
 from conversations.turns.job import Ending, Job
@@ -41,10 +42,8 @@ Verdict = Literal["go_on", "stop", "lost"]
 METERED_CHARS = 1000
 OUTAGE_SECONDS = 600  # how long a turn waits for the database to come back
 
-_insert_checkpoints = prepared.Insert(Checkpoint)
-_insert_tool_runs = prepared.Insert(
-    ToolRun, unique_fields=["turn", "call_id"], update_fields=["outcome", "duration_ms"]
-)
+_insert_checkpoints = Insert(Checkpoint)
+_insert_tool_runs = Insert(ToolRun, unique_fields=["turn", "call_id"], update_fields=["outcome", "duration_ms"])
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,13 @@ from django.utils import timezone
 
 from agents.runtime.parts import RoundRecord
 from chatproject.core import prepared
+from chatproject.core.inserts import Insert
 from conversations.models import DailyUsage, Round
 from conversations.models.usage import in_billionths
 
 _REWRITTEN = [field.name for field in Round._meta.fields if field.name not in ("id", "turn", "number")]
 _rewritten_values = attrgetter(*_REWRITTEN)
-_write_rounds = prepared.Insert(Round, unique_fields=["turn", "number"], update_fields=_REWRITTEN)
+_write_rounds = Insert(Round, unique_fields=["turn", "number"], update_fields=_REWRITTEN)
 
 
 def as_row(part: RoundRecord, turn_id: int, user_id: int | None, agent_id: int | None) -> Round:

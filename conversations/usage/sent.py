@@ -19,6 +19,7 @@ from agents.llm.bodies import Encoded, Run, runs_of
 from agents.llm.registry import WIRES
 from agents.runtime.memos import memoized
 from chatproject.core import prepared
+from chatproject.core.inserts import Insert
 from chatproject.core.masking import is_credential, mask_parameters
 from conversations.models import SentPiece, SentRequest
 
@@ -28,8 +29,8 @@ _NAMES_PER_QUERY = 500
 _FEW_PIECES = 60  # asking for so many at once is cheaper than walking down a level at a time
 
 
-_insert_pieces = prepared.Insert(SentPiece)
-_insert_requests = prepared.Insert(SentRequest, unique_fields=["message", "number"], update_fields=["digest"])
+_insert_pieces = Insert(SentPiece)
+_insert_requests = Insert(SentRequest, unique_fields=["message", "number"], update_fields=["digest"])
 
 
 @dataclass(frozen=True)
