@@ -121,19 +121,18 @@ class FrameDecoder:
 def _plain_events(data: bytes) -> list[dict[str, Any]]:
     """The frames of a read that is nothing but whole `data: {…}` events, as nearly all are. Empty for any other.
 
-    Parsing them as one list takes half the time of reading their lines.
+    This takes half the time of reading their lines.
     """
     if not (data.startswith(b"data: {") and data.endswith(b"}\n\n")):
         return []
     events = data[6:-2].split(b"\n\ndata: ")
-    joined = b",".join(events)
-    if b"\n" in joined or b"\r" in joined:
+    if data.count(b"\n") != 2 * len(events) or b"\r" in data:
         return []
     try:
-        frames = from_json(b"[%s]" % joined)
+        frames = list(map(from_json, events))
     except ValueError:
         return []
-    return frames if len(frames) == len(events) and set(map(type, frames)) == {dict} else []
+    return frames if set(map(type, frames)) == {dict} else []
 
 
 def _json(data: bytes | bytearray) -> dict[str, Any] | None:
