@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 
 from chatproject.accounts.languages import in_language_of
 from chatproject.core.database import query, transact
-from chatproject.core.refusals import Conflict, OverLimit, Refusal, ShuttingDown
+from chatproject.core.refusals import Conflict, OverLimit, Overloaded, Refusal, ShuttingDown
 from chatproject.core.text import storable
 from conversations.models import Delivery, Trigger, TriggerRun
 from conversations.triggers import backlog, mails
@@ -58,8 +58,10 @@ async def deliver(name: str, proof: Proof, delivery: Delivery, delivery_id: str)
     prepare = partial(_prepare, trigger, delivery, key)
     try:
         fired = await fire(prepare, may_refuse=True)
-    except ShuttingDown:
-        fired = await transact(partial(prepare, is_restarting=True))
+    except (ShuttingDown, Overloaded) as refusal:
+        if isinstance(refusal, Overloaded) and await query(_is_at_limit, trigger):
+            raise  # a flood's writes must not get around the queue
+        fired = await transact(partial(prepare, cannot_start=True))
     if fired.refusal:
         raise fired.refusal
     assert fired.run and fired.run.session_id
@@ -74,7 +76,7 @@ def _proven(name: str, proof: Proof) -> Trigger:
     return trigger
 
 
-def _prepare(proven: Trigger, delivery: Delivery, key: str, is_restarting: bool = False) -> Fired:
+def _prepare(proven: Trigger, delivery: Delivery, key: str, cannot_start: bool = False) -> Fired:
     trigger = lock_trigger(proven.pk)
     if not trigger or trigger.secret != proven.secret:
         raise WrongSecret
@@ -83,7 +85,7 @@ def _prepare(proven: Trigger, delivery: Delivery, key: str, is_restarting: bool 
     with in_language_of(trigger.user):
         if refusal := _turned_away(trigger):
             return Fired(refusal=refusal)  # not raised, which would undo its record
-        must_wait = is_restarting or backlog.must_queue(trigger)
+        must_wait = cannot_start or backlog.must_queue(trigger)
         fired = prepare_run(trigger, TriggerRun.Cause.WEBHOOK, delivery=delivery, key=key)
         if must_wait and fired.run and fired.job:
             backlog.enqueue(fired.run, fired.job)
@@ -97,7 +99,7 @@ def _turned_away(trigger: Trigger) -> Refusal | None:
         paused = _("This webhook is paused.")
         skip(trigger, paused)
         return Conflict(paused)
-    if not 0 < settings.MAX_WEBHOOKS_PER_MINUTE <= _counted_deliveries(trigger):
+    if not _is_at_limit(trigger):
         return None
     cause = _("This webhook has reached its limit of %d deliveries a minute.") % settings.MAX_WEBHOOKS_PER_MINUTE
     is_news = not trigger.runs.filter(note=cause, started_at__gt=timezone.now() - QUIET_AFTER_A_MAIL).exists()
@@ -105,6 +107,10 @@ def _turned_away(trigger: Trigger) -> Refusal | None:
     if is_news:
         mails.tell_of_refusing(trigger, run)
     return OverLimit(cause)
+
+
+def _is_at_limit(trigger: Trigger) -> bool:
+    return 0 < settings.MAX_WEBHOOKS_PER_MINUTE <= _counted_deliveries(trigger)
 
 
 def _counted_deliveries(trigger: Trigger) -> int:

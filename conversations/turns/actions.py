@@ -17,6 +17,7 @@ from agents.runtime.snapshots import AgentSnapshot
 from chatproject.accounts.models import User
 from chatproject.core.background import spawn_in_language
 from chatproject.core.database import query, transact
+from chatproject.core.refusals import Conflict
 from chatproject.core.repeats import NO_KEY, RepeatKey
 from conversations.bus import announce_session, signal_stop
 from conversations.models import Message, Source, Status, Turn
@@ -25,7 +26,7 @@ from conversations.turns.clients.start import ClientRequest, prepare_client_turn
 from conversations.turns.follow import Reader, follow_from
 from conversations.turns.job import Ending, Job
 from conversations.turns.locks import abandon, lock_session
-from conversations.turns.process import this_process
+from conversations.turns.process import Subject, this_process
 from conversations.turns.recovery import latest_reply
 from conversations.turns.start import TurnRequest
 
@@ -66,7 +67,8 @@ async def run_stateless(
 ) -> Reader:
     """Nobody could ever come back for this reply, so it stops when the calling task ends."""
     prepare = partial(start.prepare_stateless, user, agent, history, source, agent_id, request_key)
-    return await _start(user, None, prepare, stop_with=asyncio.current_task(), may_refuse=source not in _NEVER_REFUSED)
+    may_refuse = source not in _NEVER_REFUSED
+    return await _start(user, request_key, prepare, stop_with=asyncio.current_task(), may_refuse=may_refuse)
 
 
 async def run_for_client(request: ClientRequest) -> Reader:
@@ -84,7 +86,7 @@ class FirstTry:
 
 async def _start(
     user: User,
-    session_id: int | None,
+    subject: Subject,
     prepare: Callable[[], Job | Message],
     key: RepeatKey = NO_KEY,
     *,
@@ -93,8 +95,13 @@ async def _start(
 ) -> Reader:
     process = this_process()
 
+    def prepare_if_wanted() -> Job | Message:
+        if stop_with and stop_with.done():  # it left while in the queue, and the turn would count towards its limits
+            raise Conflict("The caller has left.")
+        return prepare()
+
     async def prepare_and_run() -> Reader | FirstTry:
-        job = await transact(_prepare_once, user, key, prepare)
+        job = await transact(_prepare_once, user, key, prepare_if_wanted)
         if isinstance(job, FirstTry):
             return job
         if isinstance(job, Message):
@@ -105,7 +112,7 @@ async def _start(
             stop_with.add_done_callback(lambda _: turn.halt(Ending(Status.STOPPED)))
         return Reader.of_running(turn, earlier=len(job.reply.parts))
 
-    started = await process.start(prepare_and_run, may_refuse=may_refuse, user=user, session_id=session_id)
+    started = await process.start(prepare_and_run, may_refuse=may_refuse, user=user, subject=subject)
     if isinstance(started, FirstTry):
         return await follow_from(user, started.message_id, started.position)
     return started

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Coroutine
 from contextlib import nullcontext
 from functools import partial
@@ -19,16 +20,18 @@ from chatproject.core.background import per_loop, spawn, spawn_in_language
 from chatproject.core.database import OUTAGES, DatabaseThreads
 from chatproject.core.refusals import ShuttingDown
 from conversations.bus import bus
-from conversations.turns.admission import Admission
+from conversations.turns.admission import AT_ONCE, Admission
 from conversations.turns.job import KEEP_ALIVE_SECONDS, Job
 from conversations.turns.recovery import interrupted
 from conversations.turns.run import RunningTurn
+from conversations.turns.start import check_running_limit
 from conversations.turns.store import save_progress
 from conversations.usage import metrics
 
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
+Subject = int | str | None  # what a Stop would name: a chat's id, or the key of a program's request
 
 # A crash loses less than a second of text, and a stop from another process takes less than one.
 CHECKPOINT_SECONDS = 0.75
@@ -41,7 +44,7 @@ class Process:
     def __init__(self) -> None:
         self.turns: dict[uuid.UUID, RunningTurn] = {}
         self.admission = Admission()
-        self._starting: dict[asyncio.Task, tuple[int, int] | None] = {}  # each with its user and chat
+        self._starting: defaultdict[int | None, dict[asyncio.Task, Subject]] = defaultdict(dict)  # by user
         self.is_accepting = True
         self._timers: list[asyncio.Task[None]] = []
 
@@ -55,7 +58,7 @@ class Process:
         *,
         may_refuse: bool,
         user: User | None = None,
-        session_id: int | None = None,
+        subject: Subject = None,
     ) -> T:
         """Shielded as one step, or an early hang-up would leave a running reply that nothing runs.
 
@@ -64,6 +67,8 @@ class Process:
         It acts as the caller does, or as `user`.
         """
         self.check_accepting()
+        if may_refuse and user:
+            self._check_share(user)
         self._keep_time()
         actor = current_actor()
 
@@ -75,13 +80,25 @@ class Process:
                     return await prepare_and_run()
 
         task = spawn_in_language(in_its_turn())
-        self._starting[task] = (user.pk, session_id) if user and session_id else None
-        task.add_done_callback(self._starting.pop)
+        user_id = user.pk if user else None
+        self._starting[user_id][task] = subject
+        task.add_done_callback(partial(self._forget_start, user_id))
         return await asyncio.shield(task)
 
-    def starts_in(self, user: User, session_id: int) -> list[asyncio.Task]:
-        """What this user has asked for in this chat, and has not begun to run."""
-        return [task for task, chat in self._starting.items() if chat == (user.pk, session_id)]
+    def _check_share(self, user: User) -> None:
+        """Most of a flood would only reach its user's limit, after it had filled the queue for everybody else."""
+        starting = len(self._starting.get(user.pk, ()))
+        if starting >= AT_ONCE:  # fewer may be repeats of one request, or end too soon to meet the limit
+            check_running_limit(starting)
+
+    def _forget_start(self, user_id: int | None, task: asyncio.Task) -> None:
+        del self._starting[user_id][task]
+        if not self._starting[user_id]:
+            del self._starting[user_id]
+
+    def starts_in(self, user: User, subject: Subject) -> list[asyncio.Task]:
+        """What this user has asked for there, and has not begun to run."""
+        return [task for task, each in self._starting.get(user.pk, {}).items() if each == subject]
 
     def _keep_time(self) -> None:
         if not self._timers:
@@ -104,7 +121,7 @@ class Process:
     async def drain(self, seconds: float) -> None:
         """Take no more turns, let those that run finish for `seconds`, and mark the rest interrupted."""
         self.is_accepting = False
-        await _wait(list(self._starting), 5)
+        await _wait([task for tasks in self._starting.values() for task in tasks], 5)
         await _wait([turn.task for turn in self.turns.values()], seconds)
         self.interrupt_all()
         await _wait([turn.task for turn in self.turns.values()], 5)

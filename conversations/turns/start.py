@@ -184,12 +184,16 @@ def _check_turn_limits(user: User, source: str) -> None:
     if source == Source.SCRIPT or not (settings.MAX_RUNNING_TURNS_PER_USER or settings.MAX_TURNS_PER_MINUTE):
         return
     running, starts = _load_of(user)
+    check_running_limit(running)
+    if (limit := settings.MAX_TURNS_PER_MINUTE) and starts >= limit:
+        raise OverLimit(_("You have reached the limit of %(limit)s messages a minute.") % {"limit": limit})
+
+
+def check_running_limit(running: int) -> None:
     if (limit := settings.MAX_RUNNING_TURNS_PER_USER) and running >= limit:
         raise OverLimit(
             _("You have %(limit)s replies running, which is the limit. Wait for one, or stop one.") % {"limit": limit}
         )
-    if (limit := settings.MAX_TURNS_PER_MINUTE) and starts >= limit:
-        raise OverLimit(_("You have reached the limit of %(limit)s messages a minute.") % {"limit": limit})
 
 
 def has_room_to_spare(user: User) -> bool:

@@ -1,5 +1,5 @@
 import json
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from http.client import HTTPConnection
 
@@ -7,7 +7,9 @@ import pytest
 
 from conversations.api.mcp import cancellation
 from conversations.models import Turn
+from conversations.turns.process import this_process
 from tests.support.api import API
+from tests.support.overload import busy
 from tests.support.provider import says
 from tests.support.waiting import eventually
 
@@ -145,6 +147,24 @@ def test_a_notification_waits_for_the_request_that_it_overtook(api, asking, monk
         threads.submit(client.cancel, 1)
         eventually(lambda: looks)
         assert is_unanswered(client.ask(1))
+
+
+def test_a_notification_waits_for_a_request_in_the_queue(server, api, asking, monkeypatch, gate):
+    monkeypatch.setattr(cancellation, "OVERTAKING_SECONDS", 0)
+    client = Client(api)
+    key = cancellation.request_key(api.build_request("POST", "/mcp", headers=client.headers).headers, 1)
+
+    async def queued():
+        return this_process().starts_in(api.user, key)
+
+    with ThreadPoolExecutor() as threads:
+        with busy(server, is_refusing=False):
+            answer = threads.submit(client.ask, 1)
+            eventually(lambda: server.run(queued()))
+            wait([threads.submit(client.cancel, 1)], timeout=0.3)
+        wait([answer], timeout=10)
+        gate.set()
+    assert is_unanswered(answer.result())
 
 
 def test_a_notification_may_reach_another_process(api, asking, start_server):

@@ -7,13 +7,17 @@ import pytest
 from django.utils import timezone
 
 from agents.models import LLMConfig
-from chatproject.core.refusals import Overloaded
+from agents.runtime.model import UserMessage
+from chatproject.core.refusals import OverLimit, Overloaded
 from conversations.api.auth import USER_HEADER, user_key
+from conversations.api.programs import ask_agent
 from conversations.models import Message, Session, Trigger, TriggerRun, Turn
+from conversations.triggers.backlog import start_queued
 from conversations.triggers.firing import fire_due
 from conversations.turns import actions
 from conversations.turns.admission import AT_ONCE, Admission
 from conversations.turns.process import this_process
+from conversations.turns.start import TurnRequest
 from tests.api.test_mcp_server import over_mcp  # noqa: F401
 from tests.pages.conftest import visit, visitor  # noqa: F401
 from tests.support.overload import busy
@@ -87,7 +91,7 @@ async def test_while_the_event_loop_is_late_turns_start_one_at_a_time():
     await tasks
 
 
-def test_each_way_in_refuses_in_its_own_shape_and_stores_nothing(server, api, chat, visitor, issues, provider):  # noqa: F811
+def test_each_way_in_refuses_in_its_own_shape_and_stores_nothing(server, api, chat, visitor, provider):  # noqa: F811
     provider.will(says("Served"))
     LLMConfig.objects.update(chat_api=True, is_default=True)
     scripted, asked = (
@@ -101,7 +105,6 @@ def test_each_way_in_refuses_in_its_own_shape_and_stores_nothing(server, api, ch
             api.post(f"{chat.url}/continue"),
             api.post("/api/chat", json={"prompt": "Hi"}),
             api.post("/api/chat/stream", json={"prompt": "Hi"}),
-            post(server),
             visitor.post("/chats/new", data={"agent": "helper", "content": "Hi"}, headers=scripted),
         ]
         openais = [api.post("/v1/chat/completions", json=asked), api.post("/v1/responses", json={"input": "Hi"})]
@@ -115,7 +118,7 @@ def test_each_way_in_refuses_in_its_own_shape_and_stores_nothing(server, api, ch
     assert {each.json()["error"]["code"] for each in openais} == {"server_is_overloaded"}
     assert "What I typed</textarea>" in form.text
     assert by_mcp.json()["id"] == 7
-    assert [model.objects.count() for model in (Session, Message, Turn, TriggerRun)] == [1, 0, 0, 0]
+    assert [model.objects.count() for model in (Session, Message, Turn)] == [1, 0, 0]
     assert chat.ask().text == "Served"
 
 
@@ -180,3 +183,48 @@ def test_a_stop_also_ends_the_message_that_waits_to_start(server, chat, provider
             pool.submit(chat.stop)
             eventually(lambda: stops)
         assert sent.result().ending == "stopped"
+
+
+def test_a_webhook_keeps_what_its_limit_allows_since_its_sender_may_not_try_again(server, issues, provider, settings):  # noqa: F811
+    provider.will(says("Triaged"))
+    settings.MAX_WEBHOOKS_PER_MINUTE = 1
+    with busy(server):
+        kept, excess = post(server), post(server)
+    assert (kept.status_code, excess.status_code, "Retry-After" in excess.headers) == (202, 503, True)
+    assert (TriggerRun.objects.get().outcome, provider.requests) == (TriggerRun.Outcome.QUEUED, [])
+    server.run(start_queued())
+    eventually(Turn.objects.filter(status="complete").exists)
+
+
+def test_one_users_flood_takes_only_a_share_of_the_queue(server, owner, stranger, agent, provider):
+    provider.will(says("Served"))
+
+    async def ask(user, count):
+        request = TurnRequest(user=user, chat=agent, source="api", content="")  # refused when its turn comes
+        asked = [asyncio.create_task(actions.start_turn(request)) for _ in range(count)]
+        await asyncio.sleep(0.01)
+        return asked
+
+    async def answers(asked):
+        return await asyncio.gather(*asked, return_exceptions=True)
+
+    with busy(server, is_refusing=False):
+        flood, other = server.run(ask(owner, 100)), server.run(ask(stranger, 1))
+        assert [isinstance(each.exception(), OverLimit) for each in flood if each.done()] == [True] * (100 - AT_ONCE)
+        assert not other[0].done()
+    server.run(answers(flood + other))
+    assert "empty" in str(server.run(answers(server.run(ask(owner, 1))))[0])
+
+
+def test_a_program_that_leaves_the_queue_starts_no_turn(server, owner, agent):
+    async def ask_and_leave():
+        asking = asyncio.create_task(ask_agent(owner, "helper", ((UserMessage("Hi"),),), "mcp", "key"))
+        while not (starts := this_process().starts_in(owner, "key")):
+            await asyncio.sleep(0.01)
+        asking.cancel()
+        return starts
+
+    with busy(server, is_refusing=False):
+        starts = server.run(ask_and_leave())
+    server.run(asyncio.wait(starts))
+    assert not Turn.objects.exists()

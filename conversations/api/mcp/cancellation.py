@@ -21,6 +21,7 @@ from conversations.api.auth import bearer_token
 from conversations.bus import signal_stop
 from conversations.models import Status, Turn
 from conversations.models.turn import HEARTBEAT_TIMEOUT, TurnQuerySet
+from conversations.turns.process import this_process
 
 SESSION_HEADER = "mcp-session-id"
 CANCELLED = "cancelled"  # replaces the key of a turn that its caller has stopped
@@ -58,7 +59,10 @@ def request_key(headers: Headers, request_id: Any) -> str:
 
 async def cancel(user: User, headers: Headers, request_id: Any) -> None:
     """Stop the turn that answers the caller's request. Like any stop, it is in the database before it is signalled."""
-    turns = Turn.objects.filter(user=user, request_key=request_key(headers, request_id))
+    key = request_key(headers, request_id)
+    if queued := this_process().starts_in(user, key):
+        await asyncio.wait(queued)
+    turns = Turn.objects.filter(user=user, request_key=key)
     # Only a session never uses an id twice. Without one, a request that comes later may be another client's.
     if SESSION_HEADER in headers:
         deadline = time.monotonic() + OVERTAKING_SECONDS
