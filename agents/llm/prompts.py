@@ -17,6 +17,7 @@ from agents.runtime.model import (
     Settled,
     ToolSpec,
     UserMessage,
+    calls_in,
 )
 
 _encode = json.JSONEncoder(ensure_ascii=False).encode  # json.dumps would make an encoder for each call
@@ -78,8 +79,7 @@ def _usable_alone(exchange: Exchange, origin: str | None, takes_calls: bool) -> 
     """With the ids of its calls, unless one had to be made up: that depends on the calls before it."""
     ids: set[str] = set()
     usable = _usable_exchange(exchange, origin, takes_calls, ids)
-    calls = [call for message in exchange if isinstance(message, AssistantMessage) for call in message.calls]
-    given = {each for call in calls for each in (call.call_id, call.echo.get("call_id"))}
+    given = {each for call in calls_in(exchange) for each in (call.call_id, call.echo.get("call_id"))}
     return usable, ids if ids <= given else None
 
 

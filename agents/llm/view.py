@@ -11,7 +11,16 @@ from agents.runtime.builtins import BuiltinName
 from agents.runtime.hidden_calls import FIND_TOOLS, USE_TOOL
 from agents.runtime.images import NO_ROOM, images_in, without_images
 from agents.runtime.memos import memoized
-from agents.runtime.model import AnsweredCall, AssistantMessage, Exchange, Message, Prompt, Settled, UserMessage
+from agents.runtime.model import (
+    AnsweredCall,
+    AssistantMessage,
+    Exchange,
+    Message,
+    Prompt,
+    Settled,
+    UserMessage,
+    calls_in,
+)
 from agents.runtime.tokens import is_over
 from agents.runtime.windows import NO_CUT, Cut, Place, Window, index_of, number_of
 
@@ -129,9 +138,7 @@ class View:
 
 @memoized
 def _finds_tools(exchange: Exchange) -> bool:
-    return any(
-        call.name == FIND_TOOLS for each in exchange if isinstance(each, AssistantMessage) for call in each.calls
-    )
+    return any(call.name == FIND_TOOLS for call in calls_in(exchange))
 
 
 @memoized

@@ -92,6 +92,10 @@ Message = UserMessage | AssistantMessage
 Exchange = tuple[Message, ...]
 
 
+def calls_in(exchange: Exchange) -> list[AnsweredCall]:
+    return [call for message in exchange if isinstance(message, AssistantMessage) for call in message.calls]
+
+
 class Settled(tuple[Message, ...]):
     """An exchange with a memo, so that a round can take one step for it in place of one for each of its messages."""
 

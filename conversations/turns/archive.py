@@ -9,7 +9,7 @@ from django.db.models.functions import Cast
 
 from agents.runtime.builtins import LOOKUPS
 from agents.runtime.excerpts import EARLIER, handle
-from agents.runtime.model import AnsweredCall, AssistantMessage, Exchange, UserMessage
+from agents.runtime.model import AnsweredCall, AssistantMessage, Exchange, UserMessage, calls_in
 from agents.runtime.parts import load_parts
 from agents.runtime.reply import Reply
 from agents.runtime.windows import Window, number_of
@@ -48,7 +48,7 @@ class Archive:
 
     def _result(self, exchanges: tuple[Exchange, ...], call_id: str) -> Readable | None:
         for source in (exchanges, self._replies_naming(call_id)):
-            for call in (call for exchange in source for call in _calls(exchange)):
+            for call in (call for exchange in source for call in calls_in(exchange)):
                 if call.call_id == call_id:
                     return Readable(self._whole(call))
         return None
@@ -85,7 +85,7 @@ class Archive:
             unread = exchanges_newest_first(self._job.session_id, number_of(exchanges, 0), self._job.agent.llm)
             past = [*reversed([each.exchange for each in unread]), *past]
         unsearched, chars = [], 0
-        for call in reversed([call for exchange in (*past, this_turn) for call in _calls(exchange)]):
+        for call in reversed([call for exchange in (*past, this_turn) for call in calls_in(exchange)]):
             chars += call.whole_chars
             if call.whole_chars and chars > MAX_SEARCHED_CHARS:
                 unsearched.append(call.call_id)
@@ -113,10 +113,6 @@ class Archive:
                     result = f"[Its {call.size:,} characters follow further on.]"
                 yield heading, f"{dumps(call.arguments, ensure_ascii=False)}\n{result}"
         yield from long_results
-
-
-def _calls(exchange: Exchange) -> Iterator[AnsweredCall]:
-    return (call for message in exchange if isinstance(message, AssistantMessage) for call in message.calls)
 
 
 def _joined(sections: list[Section]) -> Readable:

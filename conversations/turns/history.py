@@ -10,7 +10,7 @@ from django.db.models import QuerySet, TextField
 from django.db.models.functions import Cast
 
 from agents.runtime.excerpts import STUB_CHARS
-from agents.runtime.model import AssistantMessage, Exchange, History, Settled, UserMessage
+from agents.runtime.model import Exchange, History, Settled, UserMessage, calls_in
 from agents.runtime.parts import load_parts
 from agents.runtime.reply import Reply
 from agents.runtime.snapshots import LLMSnapshot
@@ -24,7 +24,12 @@ from conversations.turns.user_messages import user_message, with_delivery
 PAGE = 100
 _MOST_CHARS_PER_TOKEN = 7  # so that more is read than fits, and the choice of a cut is left to the adapter
 _REFILL_CHARS_PER_TOKEN = 2.5  # so that messages can fill half of the room, should all results be shortened
-_BYTES_PER_CHAR, _BYTES_PER_MESSAGE = 2, 4000  # of memory, for a text and its JSON, and for the objects around them
+
+# Of memory, as measured.
+_BYTES_PER_CHAR = 2  # in a text and in its JSON
+_MORE_BYTES_PER_WIDE_CHAR = 3  # one emoji makes every character of its text wide
+_BYTES_PER_CONTAINER = 150  # a list or an object in a call's arguments
+_BYTES_PER_MESSAGE = 4000
 
 
 @dataclass(frozen=True)
@@ -95,9 +100,19 @@ def exchanges_newest_first(
 def _parsed(question: UserMessage, reply_json: str, is_first: bool) -> StoredExchange:
     reply = Reply(load_parts(json.loads(reply_json)))
     exchange = Settled([question, *reply.as_messages()])
-    memory_bytes = (len(question.text) + len(reply_json)) * _BYTES_PER_CHAR + len(exchange) * _BYTES_PER_MESSAGE
+    memory_bytes = _memory_bytes(exchange, reply_json)
     return StoredExchange(
         question.id, exchange, reply.windows, is_first, _least_chars(exchange), hash(reply_json), memory_bytes
+    )
+
+
+def _memory_bytes(exchange: Exchange, reply_json: str) -> int:
+    texts = [message.text for message in exchange] + [call.result for call in calls_in(exchange)]
+    return (
+        (len(exchange[0].text) + len(reply_json)) * _BYTES_PER_CHAR
+        + sum(len(text) for text in texts if not text.isascii()) * _MORE_BYTES_PER_WIDE_CHAR
+        + (reply_json.count("{") + reply_json.count("[")) * _BYTES_PER_CONTAINER
+        + len(exchange) * _BYTES_PER_MESSAGE
     )
 
 
@@ -114,7 +129,7 @@ def _has_enough(llm: LLMSnapshot, windows: list[Window], oldest: int, chars: int
 
 
 def _least_chars(exchange: Exchange) -> int:
-    calls = [call for message in exchange if isinstance(message, AssistantMessage) for call in message.calls]
+    calls = calls_in(exchange)
     return sum(len(message.text) for message in exchange) + sum(min(call.size, STUB_CHARS) for call in calls)
 
 

@@ -119,5 +119,6 @@ def _spooled_file(name: str | None) -> SpooledImage:
     image = _spooled.get(name)
     if not image:
         image = SpooledImage(read_file(name))
-        _spooled.keep(name, image)
+        if image.is_on_disk:
+            _spooled.keep(name, image)
     return image

@@ -1,16 +1,23 @@
 """What has not changed is worked out once, and what has changed is never served from memory."""
 
 import base64
+import errno
 import gc
+import io
 import json
 import re
+import tracemalloc
 import weakref
 
 import pytest
 
 from agents.llm import bodies, retries
+from agents.llm.presets import Quirks
+from agents.llm.registry import WIRES
 from agents.models import LLMConfig
 from agents.runtime import spool
+from agents.runtime.model import Prompt, UserMessage
+from agents.runtime.parts import Text, ToolEnded, ToolRequested, dump_parts
 from chatproject.core import recent
 from chatproject.core.recent import Recent
 from conversations.models import Attachment, Message
@@ -116,6 +123,44 @@ def test_only_a_running_turn_holds_a_photo_for_which_there_is_no_room(chat, prov
     alive = [weakref.ref(image) for image, _data in spooled]
     spooled.clear()
     assert len(alive) == 2 and eventually(lambda: gc.collect() >= 0 and not any(each() for each in alive))
+
+
+@pytest.mark.usefixtures("vision")
+@pytest.mark.parametrize("photo", [b"small enough to wait in a buffer", bytes(100_000)], ids=["small", "large"])
+@pytest.mark.parametrize("fault", ["full", "read-only"])
+def test_photos_are_sent_from_memory_while_the_disk_takes_none(chat, provider, monkeypatch, caplog, photo, fault):
+    class FullDisk(io.BytesIO):
+        def write(self, data):
+            raise OSError(errno.ENOSPC, "The disk is full")
+
+    def temporary_file(**_options):
+        if fault == "read-only":
+            raise OSError(errno.EROFS, "The disk is read-only")
+        return io.BufferedRandom(FullDisk())
+
+    monkeypatch.setattr(spool, "TemporaryFile", temporary_file)
+    provider.will(says("Nice."))
+    assert chat.ask(attachments=[photo_for(chat, photo)]).ending == "complete"
+    assert photos_in(provider.requests[0]) == [photo] and f"The disk is {fault}" in caplog.text
+    assert not images._spooled.get(Attachment.objects.get().file.name)
+
+
+@pytest.mark.parametrize(
+    ("question", "arguments"),
+    [("a" * 500_000, {}), ("字" * 500_000, {}), ("a" * 500_000 + "😀", {}), ("Add", {"rows": [{"a": [1]}] * 5000})],
+    ids=["plain", "Chinese", "one emoji", "many objects"],
+)
+def test_a_kept_chat_counts_for_about_the_memory_that_it_takes(question, arguments):
+    call = ToolRequested(call_id="call00001", name="add", arguments=arguments, offered_name="add", service="sums")
+    stored = dump_parts([Text("Adding."), call, ToolEnded(call.call_id, "3", "ok")])
+    tracemalloc.start()
+    try:
+        kept = history._parsed(UserMessage(question.encode().decode()), json.dumps(stored), is_first=True)
+        WIRES["chat"].request(Prompt(exchanges=(kept.exchange,)), {}, Quirks())
+        taken_bytes, _peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert 0.6 < taken_bytes / kept.memory_bytes < 1.4
 
 
 def test_what_was_used_longest_ago_makes_room_and_what_is_too_large_is_not_kept():
