@@ -12,6 +12,7 @@ from agents.tools.caller import Caller
 from agents.tools.toolbox import probe
 from agents.versions.snapshots import service_snapshot
 from chatproject.accounts.models import User
+from conversations.usage.settled import settled_at
 from tests.support.api import API
 from tests.support.forks import Fork
 from tests.support.kiosk import kiosk_for
@@ -29,6 +30,11 @@ hypothesis_settings.load_profile("seeded")
 
 API_KEY = "sk-test-4f1c9b7e2d6a"
 PASSWORD = "correct horse battery"
+
+
+@pytest.fixture(autouse=True)
+def no_usage_of_earlier_tests():
+    settled_at.cache_clear()
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from chatproject.accounts.models import User
+from conversations.models.usage import day_of
 
 
 class BudgetQuerySet(models.QuerySet["Budget"]):
@@ -73,7 +74,7 @@ class Budget(models.Model):
         return not (self.is_per_person or self.user_id)
 
     def first_day(self) -> date:
-        today = timezone.localdate(timezone=timezone.get_default_timezone())  # a page may be in its reader's zone
+        today = day_of(timezone.now())
         return today if self.period == self.Period.DAY else today.replace(day=1)
 
     def resets_at(self) -> datetime:

@@ -1,8 +1,10 @@
 """What models were asked and what that cost. It holds no text, so it outlives chats, users and agents."""
 
+from datetime import date, datetime
 from decimal import Decimal
 
 from django.db import models
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 # SQLite keeps decimals as floats, so costs are stored and summed as whole billionths.
@@ -15,6 +17,11 @@ def money(billionths: int) -> Decimal:
 
 def in_billionths(amount: Decimal) -> int:
     return round(amount.scaleb(_PLACES))
+
+
+def day_of(moment: datetime) -> date:
+    """In TIME_ZONE, even while a page is in its reader's zone."""
+    return timezone.localdate(moment, timezone.get_default_timezone())
 
 
 class Spending(models.Model):

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from decimal import ROUND_DOWN, Decimal
 from fractions import Fraction
 
-from django.db.models import QuerySet, Sum
+from django.db.models import QuerySet
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from agents.llm.presets import LOCAL
@@ -15,8 +17,9 @@ from chatproject.accounts.models import User
 from chatproject.core import prepared
 from chatproject.core.refusals import OverLimit
 from conversations.models import Budget, DailyUsage
-from conversations.models.usage import money
+from conversations.models.usage import day_of, money
 from conversations.usage import numbers
+from conversations.usage.settled import settled_since, sums_of, usage_on
 
 Membership = User.groups.through
 
@@ -115,7 +118,8 @@ def within_budgets(budgets: Sequence[Budget], llm: LLMSnapshot) -> LLMSnapshot:
 
 def usage_under(budget: Budget) -> QuerySet[DailyUsage]:
     """What all whom the budget covers now have spent in its current period."""
-    usage = DailyUsage.objects.filter(day__gte=budget.first_day())
+    # Without an end, SQLite would rather read every year's sums than use the index of days.
+    usage = DailyUsage.objects.filter(day__range=(budget.first_day(), day_of(timezone.now()) + timedelta(1)))
     if budget.user_id:
         usage = usage.filter(user_id=budget.user_id)
     if budget.group_id:
@@ -123,14 +127,21 @@ def usage_under(budget: Budget) -> QuerySet[DailyUsage]:
     return usage.filter(agent_id=budget.agent_id) if budget.agent_id else usage
 
 
-def spent(usage: QuerySet[DailyUsage]) -> tuple[int, Decimal]:
-    sums = usage.aggregate(used=Sum("tokens", default=0), cost=Sum("cost_billionths", default=0))
-    return sums["used"], money(sums["cost"])
-
-
 def balance_of(budget: Budget, user_id: int) -> Balance:
-    usage = usage_under(budget)
-    return Balance(budget, *spent(usage.filter(user_id=user_id) if budget.is_per_person else usage))
+    if not budget.is_per_person:
+        return joint_balance(budget)
+    tokens, cost = sums_of(usage_under(budget).filter(user_id=user_id))
+    return Balance(budget, tokens, money(cost))
+
+
+def joint_balance(budget: Budget) -> Balance:
+    """Of all whom the budget covers, together."""
+    if budget.user_id or budget.group_id:  # their past days change when members do, or when accounts are joined
+        tokens, cost = sums_of(usage_under(budget))
+        return Balance(budget, tokens, money(cost))
+    settled = settled_since(budget.first_day(), budget.agent_id)
+    tokens, cost = sums_of(usage_on(settled.open_days, budget.agent_id))
+    return Balance(budget, settled.tokens + tokens, money(settled.cost_billionths + cost))
 
 
 def unpriced_llms() -> QuerySet[LLMConfig]:

@@ -7,13 +7,12 @@ from typing import Any
 
 from django.db import connection
 from django.db.models import QuerySet
-from django.utils import timezone
 
 from agents.runtime.parts import RoundRecord
 from chatproject.core import prepared
 from chatproject.core.inserts import Insert
 from conversations.models import DailyUsage, Round
-from conversations.models.usage import in_billionths
+from conversations.models.usage import day_of, in_billionths
 
 _REWRITTEN = [field.name for field in Round._meta.fields if field.name not in ("id", "turn", "number")]
 _rewritten_values = attrgetter(*_REWRITTEN)
@@ -25,7 +24,7 @@ def as_row(part: RoundRecord, turn_id: int, user_id: int | None, agent_id: int |
     return Round(
         turn_id=turn_id,
         number=part.number,
-        day=timezone.localdate(part.started_at),
+        day=day_of(part.started_at),
         user_id=user_id or 0,
         agent_id=agent_id or 0,
         llm=part.llm,

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from chatproject.accounts.models import User
 from conversations.models import Budget
 from conversations.models.usage import in_billionths, money
-from conversations.usage.budgets import NEAR, Balance, spent, usage_under
+from conversations.usage.budgets import NEAR, Balance, joint_balance, usage_under
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Spender:
 
 def people_under(budget: Budget, count: int) -> tuple[list[Spender], int]:
     """The `count` active users who have spent the most under it, and how many others have spent something."""
-    sums = _sums_by_person(budget)
+    sums = _of_active_users(_sums_by_person(budget))
     return _spenders(budget, sums[:count]), sums[count:].count()
 
 
@@ -31,11 +31,11 @@ def spenders_of(budget: Budget, only_near: bool = False) -> list[Spender]:
     unspent = Balance(budget, 0, money(0))
     if budget.is_per_person and not unspent.is_used_up:  # a limit of 0 also stops those who have spent nothing
         sums = _sums_by_person(budget)
-        return _spenders(budget, sums.filter(_is_near(budget)) if only_near else sums[:1])
+        return _spenders(budget, sums.filter(_is_near(budget)) if only_near else _of_active_users(sums)[:1])
     if budget.user and not budget.user.is_active:
         return []
     name = str(budget.user or budget.group or _("Everyone"))
-    return [Spender(name, unspent if budget.is_per_person else Balance(budget, *spent(usage_under(budget))))]
+    return [Spender(name, unspent if budget.is_per_person else joint_balance(budget))]
 
 
 def near_limits() -> list[Spender]:
@@ -46,12 +46,16 @@ def near_limits() -> list[Spender]:
 
 def _sums_by_person(budget: Budget) -> QuerySet[Any, Any]:
     """The heaviest first. The database ranks them, since there can be tens of thousands."""
-    active = User.objects.filter(is_active=True).values("pk")
-    by_user: QuerySet[Any, Any] = usage_under(budget).filter(user_id__in=active).values_list("user_id")
+    by_user: QuerySet[Any, Any] = usage_under(budget).values_list("user_id")
     sums = by_user.annotate(used=Sum("tokens"), cost=Sum("cost_billionths"))
     parts = [Cast(name, FloatField()) / float(most or 1) for name, most in _limits(budget).items()]
     part_used = Greatest(*parts, 0.0) if parts else Value(0.0)
     return sums.order_by(part_used.desc(), "user_id")
+
+
+def _of_active_users(sums: QuerySet[Any, Any]) -> QuerySet[Any, Any]:
+    """Needed only before a slice, and slow with many users."""
+    return sums.filter(user_id__in=User.objects.filter(is_active=True).values("pk"))
 
 
 def _limits(budget: Budget) -> dict[str, int]:
@@ -66,7 +70,7 @@ def _is_near(budget: Budget) -> Q:
 
 def _spenders(budget: Budget, sums: QuerySet[Any, Any]) -> list[Spender]:
     balances = {user_id: Balance(budget, tokens, money(cost)) for user_id, tokens, cost in sums}
-    users = User.objects.only("username").in_bulk(balances)
+    users = User.objects.filter(is_active=True).only("username").in_bulk(balances)
     return _heaviest_first([Spender(user.username, balances[pk]) for pk, user in users.items()])
 
 
