@@ -1,11 +1,11 @@
 """Creates or updates, by name, what a config file describes."""
 
 import difflib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -36,7 +36,7 @@ from agents.tool_kinds import implied_protocol
 from agents.versions import changes
 from agents.versions.rows import VersionError
 from chatproject.core.masking import MASK, SECRET_MAPS
-from chatproject.core.updates import announced_update
+from chatproject.core.updates import announced_insert, announced_update
 from chatproject.core.yaml_files.reading import Document, DocumentError
 from chatproject.core.yaml_files.yaml_tree import KeyPath
 
@@ -77,6 +77,8 @@ class _Loader:
         self.entry_path: KeyPath = ()
         self.default_llm = ""
         self.tools: dict[MCPService, dict[str, Tool]] = {}  # read once, since a file may name thousands
+        self.named: Callable[..., Any] = cache(_named)  # for agents, since all that they name is loaded before them
+        self.group_named = cache(group_named)
 
     def each(self, section: str, entries: Sequence[BaseModel], key: str, load: Callable[[Any], None]) -> None:
         seen = set()
@@ -173,9 +175,9 @@ class _Loader:
         for name, policy in policies.items():
             if name in NOT_CALLABLE and policy == Tool.Policy.ASK:
                 raise ValidationError({"tools": _("Nobody is asked about “%s”. Choose allow or off.") % name})
-            tool = self.tool(service, name, policy=policy)
-            if tool.policy != policy:
-                tool.policy = policy
+        for tool in self.named_tools(service, policies, policies=policies):
+            if tool.policy != policies[tool.name]:
+                tool.policy = policies[tool.name]
                 tool.save(update_fields=["policy"])
 
     def rules(self, service: MCPService, entries: list[RuleEntry]) -> None:
@@ -188,7 +190,7 @@ class _Loader:
             unmatched = [each for each in unmatched if each is not rule]
             _assign(rule, entry, but={"approvers"})
             with _blaming("approvers"):
-                rule.approvers = group_named(entry.approvers)
+                rule.approvers = self.group_named(entry.approvers)
             rule.full_clean(exclude={"service_name", "approvers_name", "connections", "servers"})
             with _blaming("when"):
                 check_condition(rule.when)
@@ -203,24 +205,28 @@ class _Loader:
         """Set a flag on these tools and clear it on the others, unless the file leaves its key out."""
         if names is None:
             return
-        ticked = {self.tool(service, name, box).pk for name in names}
+        ticked = {tool.pk for tool in self.named_tools(service, names, box)}
         for tool in self.tools_of(service).values():
             if getattr(tool, box) != (tool.pk in ticked):
                 setattr(tool, box, tool.pk in ticked)
                 tool.save(update_fields=[box])
 
-    def tool(self, service: MCPService, name: str, key: str = "tools", policy: str = "") -> Tool:
-        """A file may name a tool before its server was ever reached. The row waits for it."""
-        known = self.tools_of(service)
-        tool = known.get(name) or Tool(service=service, name=name, policy=policy, is_listed=False)
-        if not tool.pk:
-            with _blaming(key):
-                tool.clean_fields(exclude={"service", "definition", "pending_definition"})
-            tool.save()
-            known[name] = tool
-        if service.pinned_at and not tool.is_listed:
-            self.warn(key, _("“%(service)s” lists no tool “%(name)s”.") % {"service": service, "name": name})
-        return tool
+    def named_tools(
+        self, service: MCPService, names: Collection[str], key: str = "tools", policies: Mapping[str, str] = {}
+    ) -> list[Tool]:
+        """A file may name tools before their server was ever reached. The rows wait for it."""
+        known, new = self.tools_of(service), []
+        for name in names:
+            if name not in known:
+                known[name] = Tool(service=service, name=name, policy=policies.get(name, ""), is_listed=False)
+                new.append(known[name])
+                with _blaming(key):
+                    known[name].clean_fields(exclude={"service", "definition", "pending_definition"})
+            if service.pinned_at and not known[name].is_listed:
+                self.warn(key, _("“%(service)s” lists no tool “%(name)s”.") % {"service": service, "name": name})
+        if new:
+            announced_insert(Tool, new)
+        return [known[name] for name in names]
 
     def tools_of(self, service: MCPService) -> dict[str, Tool]:
         if service not in self.tools:
@@ -265,14 +271,14 @@ class _Loader:
         """Writes the entry on `agent`, without saving it."""
         _assign(agent, entry, but={"llm", "mcp_services", "tools", "knowledge", "groups"})
         agent.name = entry.name or entry.slug
-        agent.llm = _named(LLMConfig, entry.llm, "llm")
+        agent.llm = self.named(LLMConfig, entry.llm, "llm")
         agent.everyone = not entry.groups if entry.everyone is None else entry.everyone
         _validate(agent)
-        services = {name: _named(MCPService, name, "mcp_services") for name in entry.mcp_services}
+        services = {name: self.named(MCPService, name, "mcp_services") for name in entry.mcp_services}
         tools = self.chosen_tools(agent, entry.tools, services)
-        knowledge = [_named(KnowledgeBase, name, "knowledge") for name in entry.knowledge]
+        knowledge = [self.named(KnowledgeBase, name, "knowledge") for name in entry.knowledge]
         with _blaming("groups"):
-            groups = [group_named(name) for name in entry.groups]
+            groups = [self.group_named(name) for name in entry.groups]
         return Behaviour.of(agent, services.values(), tools, knowledge), Access.of(agent, groups)
 
     def chosen_tools(
@@ -284,7 +290,7 @@ class _Loader:
             raise ValidationError({"tools": _("“%s” is not one of this agent’s mcp_services.") % min(strangers)})
         if any(INSTRUCTIONS in names for names in chosen.values()):
             raise ValidationError({"tools": _("A service’s instructions go with its tools, and cannot be chosen.")})
-        return [self.tool(services[service], name) for service, names in chosen.items() for name in names]
+        return [tool for service, names in chosen.items() for tool in self.named_tools(services[service], names)]
 
 
 def group_named(name: str) -> Group:

@@ -10,7 +10,7 @@ from django.contrib.admin.models import DELETION, LogEntry
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from agents.models import Agent, AgentVersion
+from agents.models import Agent, AgentVersion, LLMConfig
 from agents.models.behaviour import Access, Behaviour
 from agents.versions.rows import Rows, VersionError
 from chatproject.core.updates import announced_update
@@ -73,12 +73,18 @@ def publish(
     """At once, past any gate. What is not given stays as it is."""
     if agent.pk:
         current_version(agent)
+    else:
+        agent.version_number = 1  # or `record` would save it a second time
+    links: dict[str, list[Any]] = {}
     if behaviour:
-        _set_behaviour(agent, behaviour)
+        rows = Rows.of(behaviour)
+        _assign(agent, behaviour, rows.llm)
+        links |= {"mcp_services": rows.services, "tools": rows.tools, "knowledge": rows.knowledge}
     if access:
         agent.slug, agent.is_active, agent.everyone = access.slug, access.is_active, access.audience.everyone
-        agent.save()
-        agent.groups.set([group.id for group in access.audience.groups])
+        links["groups"] = [group.id for group in access.audience.groups]
+    if behaviour or access:
+        _save(agent, links)
     return record(agent, author, **details)
 
 
@@ -154,16 +160,21 @@ def _close_draft(agent: Agent, author: Author, closure: str) -> None:
     announced_update(drafts, is_open_draft=False, closure=closure, closed_by=author.name, closed_at=timezone.now())
 
 
-def _set_behaviour(agent: Agent, behaviour: Behaviour) -> None:
-    rows = Rows.of(behaviour)
-    agent.name, agent.description, agent.llm = behaviour.name, behaviour.description, rows.llm
+def _assign(agent: Agent, behaviour: Behaviour, llm: LLMConfig) -> None:
+    agent.name, agent.description, agent.llm = behaviour.name, behaviour.description, llm
     agent.system_prompt, agent.suggested_prompts = behaviour.system_prompt, list(behaviour.suggested_prompts)
     agent.max_rounds, agent.hide_tools = behaviour.max_rounds, behaviour.hide_tools
     agent.standing_instructions = behaviour.standing_instructions
+
+
+def _save(agent: Agent, links: dict[str, list[Any]]) -> None:
+    is_new = not agent.pk
     agent.save()
-    agent.mcp_services.set(rows.services)
-    agent.tools.set(rows.tools)
-    agent.knowledge.set(rows.knowledge)
+    for name, rows in links.items():
+        if is_new:  # which spares asking for the links that it has
+            getattr(agent, name).add(*rows)
+        else:
+            getattr(agent, name).set(rows)
 
 
 def _add(agent: Agent, behaviour: Behaviour, access: Access, author: Author, **details: Any) -> AgentVersion:

@@ -57,5 +57,6 @@ def why_unusable(behaviour: Behaviour) -> str:
 def chosen_tools(behaviour: Behaviour) -> list[Tool]:
     wanted = Q(pk__in=[])
     for choice in behaviour.mcp_services:
-        wanted |= Q(service=choice.service.id, name__in=choice.tools)
+        if choice.tools:
+            wanted |= Q(service=choice.service.id, name__in=choice.tools)
     return list(Tool.objects.filter(wanted).only("service", "name").order_by())

@@ -1,13 +1,16 @@
-"""`QuerySet.update` sends no signal, so the audit record would miss what people change with it."""
+"""`update` and `bulk_create` send no signal, so the audit record would miss what people change with them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
 from django.dispatch import Signal
 
 # Sent by the model, with `rows` and `values`, just before the update and in its transaction.
 updating = Signal()
+# Sent by the model, with `rows`, just after they were inserted and in that transaction.
+inserted = Signal()
 
 
 def announced_update(rows: QuerySet, **values: Any) -> int:
@@ -15,3 +18,10 @@ def announced_update(rows: QuerySet, **values: Any) -> int:
     with transaction.atomic(savepoint=False):
         updating.send(rows.model, rows=rows, values=values)
         return rows.update(**values)
+
+
+def announced_insert(model: type[Model], rows: Sequence[Model]) -> None:
+    """The rows learn their ids."""
+    with transaction.atomic(savepoint=False):
+        model._default_manager.bulk_create(rows)
+        inserted.send(model, rows=rows)

@@ -5,6 +5,7 @@ goes into one record, which is rewritten until the commit.
 """
 
 import threading
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
@@ -19,8 +20,8 @@ from django.utils import timezone
 from agents.models import Agent, MCPService, Tool
 from chatproject.accounts.models import User
 from chatproject.core.actors import Actor, current_actor
-from chatproject.core.updates import updating
-from conversations.audit.records import record
+from chatproject.core.updates import inserted, updating
+from conversations.audit.records import record, record_about
 from conversations.audit.states import State, all_links_of, differences, links_of, state_of, watch_of, watched_fields
 from conversations.audit.watched import WATCHED
 from conversations.models import AuditRecord, Session
@@ -49,6 +50,7 @@ def listen() -> None:
         post_save.connect(_after_save, model)
         pre_delete.connect(_before_delete, model)
         updating.connect(_before_update, model)
+        inserted.connect(_after_insert, model)
         for field in model._meta.many_to_many:
             if field.name not in watch_of(model).ignored:
                 through = getattr(model, field.name).through
@@ -64,6 +66,20 @@ def _after_save(instance: Any, created: bool, update_fields: frozenset[str] | No
     before = vars(instance).pop("_stored_before", None)
     if _may_matter(instance, update_fields) and (not created or _is_news(instance)):
         _compare(before, _stored(instance))  # as stored, since an instance can hold stale or unconverted values
+
+
+def _after_insert(sender: Any, rows: Sequence[Model], **kwargs: Any) -> None:
+    """As `_after_save` for each, but in a few queries for all."""
+    relations = [field.name for field in watched_fields(sender) if field.is_relation]
+    stored = sender._base_manager.prefetch_related(*relations).in_bulk([row.pk for row in rows if _is_news(row)])
+    watch, entries = watch_of(sender), []
+    for row in filter(watch.counts, map(stored.get, sorted(stored))):
+        after = state_of(row)
+        entry = record_about(watch.kind, Action.ADDED, row, changes=differences({}, after), **_concerns(row))
+        _transaction.records[row._meta.label, row.pk] = _Uncommitted(current_actor(), entry, {}, after)
+        entries.append(entry)
+    AuditRecord.objects.bulk_create(entries)
+    transaction.on_commit(_transaction.records.clear)
 
 
 def _may_matter(row: Any, update_fields: frozenset[str] | None) -> bool:

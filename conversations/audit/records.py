@@ -14,17 +14,22 @@ from conversations.models import AuditRecord
 _LENGTHS = {field.name: field.max_length for field in AuditRecord._meta.fields if isinstance(field, CharField)}
 
 
-def record(kind: str, action: str, row: Model | None = None, *, by: Any = None, **fields: Any) -> AuditRecord:
-    """Write one record about `row`, in the caller's transaction. `by` defaults to whoever is acting."""
+def record(kind: str, action: str, row: Model | None = None, **fields: Any) -> AuditRecord:
+    """Write one record about `row`, in the caller's transaction."""
+    entry = record_about(kind, action, row, **fields)
+    entry.save()
+    return entry
+
+
+def record_about(kind: str, action: str, row: Model | None, *, by: Any = None, **fields: Any) -> AuditRecord:
+    """Not yet saved. `by` defaults to whoever is acting."""
     actor = current_actor()
     known: dict[str, Any] = {"via": actor.via}
     if (user := by or actor.user) and user.is_authenticated:
         known |= {"user_id": user.pk, "user": user.username}
     if row:
         known |= as_subject(row)
-    entry = unsaved_record(kind=kind, action=action, **known | fields)
-    entry.save()
-    return entry
+    return unsaved_record(kind=kind, action=action, **known | fields)
 
 
 def unsaved_record(**fields: Any) -> AuditRecord:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from django.contrib.auth.models import Permission
+from django.core.exceptions import ObjectDoesNotExist
 from django.db.models import Model
 
 from chatproject.admin.hidden_fields import is_hidden
@@ -50,11 +51,18 @@ def state_of(row: Model | None) -> State:
         elif each.name in watch.hidden or is_hidden(each):
             shown = MASK if stored else None
         elif each.is_relation and stored is not None:
-            # The row that it points at may be gone.
-            related = each.related_model._base_manager.filter(pk=stored).first()
+            related = _related(row, each)
             shown = _label(related) if related else f"#{stored}"
         state.update(flattened(each.name, stored, shown))
     return state
+
+
+def _related(row: Model, relation: Any) -> Model | None:
+    """None if it is gone. It stays on `row`, whose name and record often need it again."""
+    try:
+        return getattr(row, relation.name)
+    except ObjectDoesNotExist:
+        return None
 
 
 def flattened(name: str, stored: Any, shown: Any) -> Iterator[tuple[str, Value]]:
