@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from django.db.models import Prefetch, Q, QuerySet
 from django.utils.translation import gettext as _
@@ -34,9 +35,11 @@ class Inventory:
         open_drafts = AgentVersion.objects.filter(is_open_draft=True, agent__in=agents)
         drafts = {each.agent_id: each.behaviour for each in open_drafts}
         agents = agents.select_related("llm").defer("llm__api_key")  # secrets are slow to decrypt
-        services = Prefetch("mcp_services", MCPService.objects.only("name"))
-        tools = Prefetch("tools", Tool.objects.only("service", "name").order_by())
-        published = {each: Behaviour.published(each) for each in agents.prefetch_related(services, tools, "knowledge")}
+        services = Prefetch("mcp_services", MCPService.objects.only("name"), to_attr="its_services")
+        tools = Prefetch("tools", Tool.objects.only("service", "name").order_by(), to_attr="its_tools")
+        # Into lists, since Django would otherwise build a queryset for each agent. Knowledge has no problems to find.
+        linked: QuerySet[Any] = agents.prefetch_related(services, tools)
+        published = {each: Behaviour.of(each, each.its_services, each.its_tools, knowledge=()) for each in linked}
         unavailable = _unavailable_tools([*published.values(), *drafts.values()])
         found = {}
         for agent, behaviour in published.items():

@@ -68,11 +68,10 @@ def _periods(selection: Selection) -> list[tuple[str, str, bool]]:
 
 def _breakdown(selection: Selection, report: Report, key: str, whole: Figures, shown: list[Measure]) -> dict[str, Any]:
     """The heaviest by tokens, and the rest in one row."""
-    ranked = report.ranked(key)
-    top, rest = ranked[:TOP_ROWS], ranked[TOP_ROWS:]
-    figures, labels = report.by(key, only=top), names(key, top)
-    rows = [(labels[value], _query(selection, **{key: value}), figures[value]) for value in top]
-    peaks = [max((measure.value(figures[value]) for value in top), default=0) or 1 for measure in shown]
+    top, others = report.heaviest(key, TOP_ROWS)
+    labels = names(key, top)
+    rows = [(labels[value], _query(selection, **{key: value}), sums) for value, sums in top.items()]
+    peaks = [max(map(measure.value, top.values()), default=0) or 1 for measure in shown]
 
     def cells(sums: Figures) -> list[tuple[str, str, str]]:
         return [
@@ -82,6 +81,6 @@ def _breakdown(selection: Selection, report: Report, key: str, whole: Figures, s
 
     return {
         "rows": [(label, link, cells(sums)) for label, link, sums in rows],
-        "others": len(rest),
-        "others_cells": cells(whole - total(figures.values())),
+        "others": others,
+        "others_cells": cells(whole - total(top.values())),
     }

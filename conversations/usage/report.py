@@ -1,10 +1,12 @@
 """The figures of a selection, over time and by agent, model and user."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from functools import cached_property
+from heapq import nsmallest
+from operator import itemgetter
 from typing import Any
 
 from django.db.models import F, QuerySet, Sum
@@ -40,42 +42,56 @@ class Report:
         given = {"given_at__gte": _midnight(self.first), "given_at__lt": _midnight(self.last + timedelta(1))}
         self._feedback: QuerySet = Feedback.objects.annotate(**_FEEDBACK_KEYS).filter(**given, **selection.filters)
 
-    def by(self, key: str, only: Collection[Any] | None = None) -> dict[Any, Figures]:
+    def heaviest(self, key: str, count: int) -> tuple[dict[Any, Figures], int]:
+        """The agents, models or users with the most tokens, in that order, and how many others there are."""
+        tokens = {value: 0 for value, _rating in self._thumbs[key]}
+        if key == "user_id":  # they can be very many, so only the heaviest get all their sums
+            by_user: QuerySet[Any, Any] = self._usage.values_list(key)
+            tokens.update(by_user.annotate(Sum("tokens")))
+            top = _largest(tokens, count)
+            figures = self._by(key, _sums(self._usage.filter(user_id__in=top), key))
+        else:
+            figures = self._by(key, self._by_agent_and_llm)
+            tokens.update({value: sums["tokens"] for value, sums in figures.items()})
+            top = _largest(tokens, count)
+        return {value: figures[value] for value in top}, len(tokens) - len(top)
+
+    def _by(self, key: str, rows: Iterable[dict[str, Any]]) -> dict[Any, Figures]:
         figures: dict[Any, Figures] = defaultdict(Counter)
-        usage = self._usage if only is None else self._usage.filter(**{f"{key}__in": only})
-        grouped: QuerySet[Any, Any] = usage.values_list(key)
-        for value, *sums in grouped.annotate(*(Sum(name) for name in DailyUsage.COUNTS)):
-            figures[value].update(dict(zip(DailyUsage.COUNTS, sums, strict=True)))
+        for row in rows:
+            figures[row[key]].update({name: row[f"{name}__sum"] for name in DailyUsage.COUNTS})
         for (value, rating), count in self._thumbs[key].items():
-            if only is None or value in only:
-                figures[value][rating] = count
+            figures[value][rating] = count
         return figures
 
-    def ranked(self, key: str) -> list[Any]:
-        """The agents, models or users, by their tokens. Only that one sum is made, since users can be very many."""
-        tokens = {value: 0 for value, _rating in self._thumbs[key]}
-        grouped: QuerySet[Any, Any] = self._usage.values_list(key)
-        tokens.update(grouped.annotate(Sum("tokens")))
-        return sorted(tokens, key=lambda value: (-tokens[value], value))
+    @cached_property
+    def _by_agent_and_llm(self) -> list[dict[str, Any]]:
+        """One pass over the period serves both."""
+        return _sums(self._usage, "agent_id", "llm")
 
     @cached_property
     def _thumbs(self) -> dict[str, Counter[tuple[Any, str]]]:
         """For each key, by its value and the rating. One pass is several times as quick as a query for each key."""
-        thumbs: dict[str, Counter[tuple[Any, str]]] = defaultdict(Counter)
         zone = timezone.get_current_timezone()
-        for row in self._feedback.values("rating", "given_at", *_FEEDBACK_KEYS).iterator():
-            rating, row["day"] = row.pop("rating"), row.pop("given_at").astimezone(zone).date()
-            for key, value in row.items():
-                thumbs[key][value, rating] += 1
-        return thumbs
+        rows = list(self._feedback.values("rating", "given_at", *_FEEDBACK_KEYS))
+        by_day = Counter((row["given_at"].astimezone(zone).date(), row["rating"]) for row in rows)
+        return {key: Counter(map(itemgetter(key, "rating"), rows)) for key in _FEEDBACK_KEYS} | {"day": by_day}
 
     def over_time(self) -> list[Span]:
         """Days or, where there would be too many to draw, runs of 7 or 30. The last span is a whole one."""
-        by_day, length = self.by("day"), (self.last - self.first).days + 1
+        by_day, length = self._by("day", _sums(self._usage, "day")), (self.last - self.first).days + 1
         step = 1 if length <= 92 else 7 if length <= 732 else 30
         days = [self.first + timedelta(offset) for offset in range(length)]
         runs = [days[max(end - step, 0) : end] for end in range(length, 0, -step)]
         return [Span(run[0], run[-1], total(by_day[day] for day in run)) for run in reversed(runs)]
+
+
+def _sums(usage: QuerySet[Any], *keys: str) -> list[dict[str, Any]]:
+    return list(usage.values(*keys).annotate(*(Sum(name) for name in DailyUsage.COUNTS)))
+
+
+def _largest(tokens: dict[Any, int], count: int) -> list[Any]:
+    return nsmallest(count, tokens, key=lambda value: (-tokens[value], value))
 
 
 def total(figures: Iterable[Figures]) -> Figures:
