@@ -16,6 +16,7 @@ import time
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import httpx2
 import lxml.html
@@ -110,6 +111,12 @@ def script(number, turns):
     return json.dumps({"name": f"Script {number}", "agent": "agent0", "turns": says})
 
 
+def timed(work):
+    began = time.monotonic()
+    work()
+    return time.monotonic() - began
+
+
 class Run:
     """One installation's figures. A row with several addresses gives the slowest."""
 
@@ -117,20 +124,21 @@ class Run:
         self.site, self.size, self.only, self.seconds = site, size, only, {}
         self.is_large = size is population.LARGE
 
-    def time(self, name, work, tries=TRIES):
+    def time(self, name, *works, tries=TRIES):
+        """Only the slowest is tried again, since a better time for another would change nothing."""
         if self.only not in name:
             return
-        seconds = []
-        while len(seconds) < tries and sum(seconds) < 1:
-            began = time.monotonic()
-            work()
-            seconds.append(time.monotonic() - began)
-        self.seconds[name] = max(min(seconds), self.seconds.get(name, 0))
+        seconds = {work: [timed(work)] for work in works}
+        while True:
+            work, so_far = max(seconds.items(), key=lambda each: min(each[1]))
+            if len(so_far) == tries or sum(so_far) > 1:
+                self.seconds[name] = min(so_far)
+                return
+            so_far.append(timed(work))
 
     def get_all(self, client, pages):
         for name, paths in pages.items():
-            for path in paths:
-                self.time(name, partial(client.get, path), tries=TRIES if len(paths) < 4 else 2)
+            self.time(name, *(partial(client.get, path) for path in paths))
 
     def manage(self, *arguments):
         command = [sys.executable, settings.BASE_DIR / "manage.py", *arguments]
@@ -147,9 +155,7 @@ class Run:
 
         self.config = self.site.folder / "config.json"
         self.config.write_text(json.dumps(population.config(self.size, provider_url), indent=1))
-        began = time.monotonic()
-        self.manage("load_config", self.config)
-        self.seconds["load_config, all new"] = time.monotonic() - began
+        self.seconds["load_config, all new"] = timed(lambda: self.manage("load_config", self.config))
         population.populate(self.size)
         self.busy = Person(User.objects.get(username=self.size.busy_name))
         self.root = Person(User.objects.create_superuser(f"{self.size.name} root"))
@@ -175,9 +181,23 @@ class Run:
             self.time("Knowledge search, the first", search, tries=1)
             self.time("Knowledge search, 50 or 5,000 passages", search)
             turn = f"{SESSIONS}/{self.chat.pk}/messages/stream"
-            self.time("A turn of the long chat, under 4 budgets", lambda: api.post(turn, json={"content": "Go on"}))
+            self.time("A turn of the long chat", lambda: api.post(turn, json={"content": "Go on"}))
         with client(self.root.by_cookie) as staff:
             self.get_all(staff, staff_pages(self.size) | admin_pages(self.size, staff.get))
+
+    def budgets(self):
+        """In this process, on the last day of last month, since a check costs more as a month goes on."""
+        from agents.models import Agent
+        from conversations.usage.budgets import balance_of, budgets_covering
+
+        user_id, now = self.busy.user.pk, timezone.localtime()
+        budgets = budgets_covering(user_id, Agent.objects.get(slug="agent0").pk)
+        with patch.object(timezone, "now", return_value=now.replace(hour=23) - timedelta(now.day)):
+            for budget in budgets:
+                whose = "a group" if budget.group_id else budget.name
+                self.time(
+                    f"A round's check of a budget at a month's end: {whose}", partial(balance_of, budget, user_id)
+                )
 
     def shares(self, page, api):
         def share():
@@ -223,6 +243,12 @@ def start_provider():
     return provider
 
 
+def in_milliseconds(seconds):
+    if seconds is None:  # a short list offers fewer filters
+        return "–"
+    return f"{seconds * 1000:,.{1 if seconds < 0.01 else 0}f}"
+
+
 def main(site, only):
     provider, runs = start_provider(), []
     port, (pid,) = site.serve()
@@ -231,11 +257,12 @@ def main(site, only):
         print(f"Filling and timing the {size.name} installation…", file=sys.stderr)
         run.fill(provider.url)
         run.requests(port)
+        run.budgets()
         run.commands()
         runs.append(run)
     print("| ms | Small | Large |\n|---|---|---|")
     for name in runs[-1].seconds:
-        print("|", name, "|", " | ".join(f"{run.seconds.get(name, 0) * 1000:,.0f}" for run in runs), "|")
+        print("|", name, "|", " | ".join(in_milliseconds(run.seconds.get(name)) for run in runs), "|")
     print(f"The server's memory was at most {peak_megabytes(pid)} MB.")
 
 

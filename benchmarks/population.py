@@ -79,7 +79,7 @@ def populate(size):
     """After `config(size)` has been loaded."""
     on_sqlite = connection.vendor == "sqlite"
     if on_sqlite:
-        _execute("PRAGMA cache_size = -1000000", "PRAGMA foreign_keys = OFF")
+        _execute("PRAGMA cache_size = -1000000", "PRAGMA foreign_keys = OFF", "PRAGMA synchronous = OFF")
     with transaction.atomic():
         if not on_sqlite:
             _execute("SET LOCAL session_replication_role = replica")  # no foreign key is checked
