@@ -153,3 +153,10 @@ def test_a_round_adds_little_however_long_the_chat_is(message, window, text):
 
     sizes = [size_after(count) for count in range(2000, 2022, 2)]
     assert (sizes[-1] - sizes[0]) / 10 < 2500  # the names alone of 700 messages are 19,000 characters
+
+
+def test_a_request_that_cannot_be_kept_does_not_cost_the_reply(chat, provider, monkeypatch):
+    provider.will(says("Whole"))
+    monkeypatch.setattr(sent, "_insert_requests", lambda _rows: SentRequest.objects.create())
+    assert chat.ask().ending == "complete"
+    assert (chat.reply()["status"], SentPiece.objects.count()) == ("complete", 0)
