@@ -28,6 +28,9 @@ class AccountField(forms.ModelChoiceField):
             self.widget = forms.TextInput({"class": "vTextField", "placeholder": hint})
         self.queryset = accounts.order_by("username")
 
+    def to_python(self, value: Any) -> Any:
+        return super().to_python(value.strip() if isinstance(value, str) else value)  # a pasted name often has a space
+
     def prepare_value(self, value: Any) -> Any:
         if isinstance(value, int):  # a model form begins with the stored id. What was typed is always a text
             value = User.objects.filter(pk=value).first()

@@ -69,7 +69,7 @@ def test_an_account_is_chosen_by_its_name_and_listed_only_among_few(root, owner,
     for model in (APIToken, Trigger, Budget):
         assert (f">{stranger.username}</option>" in root.open(model).text) == (most_listed > 1)
     assert "no active account of that name" in root.save(Budget, name="Own", max_tokens=5, user="nobody").text
-    assert saved(root.save(Budget, name="Own", max_tokens=5, user=owner.username))
+    assert saved(root.save(Budget, name="Own", max_tokens=5, user=f"{owner.username} "))
 
     page = root.open(Budget.objects.get())
     assert Inputs(page).values["user"] in (owner.username, [owner.username])
