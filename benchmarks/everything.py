@@ -91,6 +91,8 @@ def admin_pages(size, get):
         searches = [f"?q={word}" for word in (size.busy_name, "user", "zebra") if page.xpath("//*[@id='searchbar']")]
         forms = page.xpath("//ul[@class='object-tools']//a[@class='addlink']/@href")
         forms += page.xpath("(//*[@id='result_list']/tbody//th/a/@href)[1]")
+        if not page.xpath("//*[@class='paginator']//*[@class='this-page']"):  # on one page, all take about as long
+            queries, orders, searches = queries[:1], orders[:1], searches[:1]
         pages[f"{name}: list"] = [path]
         pages[f"{name}: search, filter"] = [path + query for query in dict.fromkeys(searches + queries)]
         pages[f"{name}: sort"] = [path + query for query in orders]

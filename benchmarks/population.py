@@ -5,6 +5,7 @@ Each table is one INSERT … SELECT over the numbers `i`, and rows find each oth
 
 import json
 import random
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -94,6 +95,18 @@ def _execute(*statements):
         connection.cursor().execute(statement)
 
 
+@contextmanager
+def _indexed_afterwards(table):
+    """SQLite builds an index quicker than it adds a million rows to one."""
+    indexes = []
+    if connection.vendor == "sqlite":
+        found = "SELECT name, sql FROM sqlite_master WHERE type = 'index' AND sql IS NOT NULL AND tbl_name = %s"
+        indexes = connection.cursor().execute(found, [table]).fetchall()
+    _execute(*(f'DROP INDEX "{name}"' for name, _sql in indexes))
+    yield
+    _execute(*(sql for _name, sql in indexes))
+
+
 def _one_of(number, *names):
     cases = " ".join(f"WHEN {index} THEN '{name}'" for index, name in enumerate(names[:-1]))
     return f"CASE {number} {cases} ELSE '{names[-1]}' END"
@@ -142,7 +155,8 @@ class Population:
         )
         columns = ", ".join(connection.ops.quote_name(field.column) for field in fields)
         statement = f"{numbers} INSERT INTO {model._meta.db_table} ({columns}) SELECT {', '.join(values)} FROM n"
-        connection.cursor().execute(statement, defaults)
+        with _indexed_afterwards(model._meta.db_table):
+            connection.cursor().execute(statement, defaults)
 
     def user(self, number):
         return f"({self.first} + CASE ({number}) % 50 WHEN 0 THEN 0 ELSE ({number}) * 7919 % {self.size.users} END)"
