@@ -8,8 +8,9 @@ import asyncio
 import json
 import logging
 import ssl
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import aclosing, contextmanager
+from functools import cache
 from typing import Any
 
 import aiohttp
@@ -47,13 +48,15 @@ class Client:
     """Connections to any number of providers. Address and credentials come with each request."""
 
     def __init__(self) -> None:
-        self._pools: dict[bool, httpx2.AsyncClient] = {}
+        self._pools: dict[Hashable, httpx2.AsyncClient] = {}
+        self._tls_context = cache(httpx2.create_ssl_context)  # making one reads every certificate
 
     async def send(
         self, endpoint: Endpoint, key_header: str, route: str, body: bytes | StreamedBody | None = None
     ) -> httpx2.Response:
         """POST `body`, or GET without one. The caller reads and closes the response."""
-        pool, headers = self._pool(endpoint.direct), _HEADERS | endpoint.headers(key_header) | trace_headers()
+        credentials = endpoint.headers(key_header)
+        pool, headers = self._pool(endpoint.direct, credentials), _HEADERS | credentials | trace_headers()
         if isinstance(body, StreamedBody):  # not every server takes a body in chunks
             headers["Content-Length"] = str(body.size_bytes)
         request = httpx2.Request("GET" if body is None else "POST", endpoint.url(route), headers=headers, content=body)
@@ -70,10 +73,13 @@ class Client:
         while self._pools:
             await self._pools.popitem()[1].aclose()
 
-    def _pool(self, direct: bool) -> httpx2.AsyncClient:
-        if direct not in self._pools:
+    def _pool(self, direct: bool, credentials: dict[str, str]) -> httpx2.AsyncClient:
+        """A pool keeps cookies, and the session that a gateway gives one key must not go along with another."""
+        key = direct, *credentials.items()
+        if key not in self._pools:
             try:
-                self._pools[direct] = openai.DefaultAioHttpClient(
+                self._pools[key] = openai.DefaultAioHttpClient(
+                    verify=self._tls_context(trust_env=not direct),
                     limits=_LIMITS,
                     timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
                     follow_redirects=False,
@@ -82,7 +88,7 @@ class Client:
                 )
             except (OSError, ValueError, httpx2.InvalidURL) as error:
                 raise Failure(Cause.SETUP, f"Check SSL_CERT_FILE and the proxy variables: {error}") from None
-        return self._pools[direct]
+        return self._pools[key]
 
 
 shared = per_loop(Client)

@@ -39,6 +39,14 @@ async def test_an_uncleaned_azure_config_keeps_its_query_and_uses_its_key_header
     assert (provider.headers[0]["api-key"], provider.headers[0]["Authorization"]) == (API_KEY, None)
 
 
+async def test_a_cookie_that_one_key_was_given_is_not_sent_with_another(provider):
+    url = provider.url.replace("127.0.0.1", "localhost")  # no cookie is kept for a bare IP address
+    provider.will(fails(400, "No.", {"Set-Cookie": "session=of-the-first-key"}), says("ok"))
+    await failure(snapshot(provider, base_url=url))
+    await ask(snapshot(provider, base_url=url, api_key="another-key"))
+    assert provider.headers[-1]["Cookie"] is None
+
+
 async def test_a_login_in_the_url_is_sent_as_basic_authentication(provider):
     provider.will(says("ok"))
     await ask(snapshot(provider, base_url=provider.url.replace("//", "//ann:p%40ss@"), api_key=""))
