@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -36,6 +36,8 @@ _INHERITED = ("HOME", "APPDATA", "SYSTEMROOT", "PYTHONHOME", "PYTHONPATH", "LD_L
 _places = threading.Semaphore(2)
 _user_places: WeakValueDictionary[int, threading.Semaphore] = WeakValueDictionary()
 _user_places_lock = threading.Lock()
+# For async code to call `read_isolated` on. They mostly wait for a place, which the event loop's own threads must not.
+reading_threads = ThreadPoolExecutor(64, thread_name_prefix="file-reading")
 
 
 def read_isolated(

@@ -12,8 +12,8 @@ from agents.runtime.reply import Reply
 from conversations.api.sse import EventStream, frames_of
 from conversations.chats.notices import notice_text, retry_text
 from conversations.models.message import call_summary
+from conversations.turns.feed import Update
 from conversations.turns.follow import Reader
-from conversations.turns.job import Update
 
 Event = dict[str, Any]
 

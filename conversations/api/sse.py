@@ -8,8 +8,8 @@ from typing import Any
 
 from django.http import HttpRequest, StreamingHttpResponse
 
+from conversations.turns.feed import Update
 from conversations.turns.follow import Reader
-from conversations.turns.job import Update
 
 KEEP_ALIVE = b": keep-alive\n\n"
 SILENCE_SECONDS = 2  # a shorter gap gets no comment, so a brisk reply is nothing but frames

@@ -24,8 +24,8 @@ from conversations.api.schemas import REFUSALS, STREAM, ChatReply, ChatRequest, 
 from conversations.api.sse import EventStream, frames_of
 from conversations.models import Source
 from conversations.turns.actions import run_stateless
+from conversations.turns.feed import Update
 from conversations.turns.follow import Reader
-from conversations.turns.job import Update
 from conversations.turns.start import checked_text
 
 router = Router(tags=["Stateless chat"])

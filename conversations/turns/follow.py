@@ -18,7 +18,8 @@ from chatproject.core.database import query
 from chatproject.core.refusals import NotFound, OverLimit
 from conversations.access import own_chat
 from conversations.models import Message, Status
-from conversations.turns.job import Ending, Update
+from conversations.turns.feed import Update
+from conversations.turns.job import Ending
 from conversations.turns.process import this_process
 from conversations.turns.recovery import latest_reply
 from conversations.turns.remote import RemoteFeed

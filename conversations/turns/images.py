@@ -4,13 +4,12 @@ import asyncio
 import logging
 import uuid
 from collections.abc import Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from django.core.files.base import ContentFile
 from django.db import DatabaseError
 
-from agents.files.isolation import read_isolated
+from agents.files.isolation import read_isolated, reading_threads
 from agents.files.results import Content, Unreadable
 from agents.runtime.images import NO_VISION, ModelCopy
 from agents.runtime.parts import FileRef
@@ -30,9 +29,6 @@ _REASONS = {
     "several_images": "it has several pages",
     "busy": "the server was too busy to read it",
 }
-
-# These mostly wait for one of the reader's few places, which must not hold up the event loop's own threads.
-_waiting = ThreadPoolExecutor(32, thread_name_prefix="tool-images")
 
 # The images of recent turns, by the names of their files. None can be stale, as a file never changes and its name
 # is never used again. A turn asks only for names that it has just read from its own chat's rows.
@@ -79,7 +75,7 @@ class TurnImages:
         original = ContentFile(file.data, "image.png")  # under this name, other bytes count as a damaged image
         async with self._one_at_a_time:
             loop = asyncio.get_running_loop()
-            content = await loop.run_in_executor(_waiting, read_isolated, self._job.user_id, original, True)
+            content = await loop.run_in_executor(reading_threads, read_isolated, self._job.user_id, original, True)
         if not content.image:
             raise Unreadable("unsupported")
         return content

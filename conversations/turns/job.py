@@ -1,8 +1,7 @@
-"""What passes between the stages of a turn: the job that goes in, and the updates that come out."""
+"""One attempt at a turn, and how it ends."""
 
-import asyncio
 import uuid
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -12,8 +11,7 @@ from agents.runtime.approvals import ASK_OWNER, ApprovalPolicy
 from agents.runtime.builtins import StandIn
 from agents.runtime.calls import Tools
 from agents.runtime.model import Exchange
-from agents.runtime.parts import Part
-from agents.runtime.reply import Reply, merged
+from agents.runtime.reply import Reply
 from agents.runtime.snapshots import AgentSnapshot, ServiceSnapshot
 from agents.runtime.tools import ResultFile
 from agents.tools.caller import Caller
@@ -22,9 +20,6 @@ from conversations.models import Attachment, Budget, Status, Turn
 from conversations.turns.clients.history import ClientHistory
 
 ToolOpener = Callable[[Sequence[ServiceSnapshot], Caller], Awaitable[Tools]]
-
-# Readers hear something at least twice within the 15 s that clients are promised.
-KEEP_ALIVE_SECONDS = 6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,39 +74,3 @@ class Ending:
         if self.status == Status.INTERRUPTED:
             return _("The server stopped before this reply was finished.")
         return _("The reply was stopped.") if self.status == Status.STOPPED else self.error
-
-
-@dataclass(slots=True)
-class Update:
-    """What a reader gets next. One with nothing in it means that the turn is silent but alive."""
-
-    parts: list[Part]
-    ending: Ending | None = None
-
-
-class Feed:
-    """A reader holds only a position in the reply, so a slow one never slows the turn and a late one misses nothing."""
-
-    def __init__(self, reply: Reply) -> None:
-        self.reply = reply
-        self.shown = len(reply.parts)  # parts past this count wait for their commit
-        self.ending: Ending | None = None
-        self._changed = asyncio.Event()
-
-    def show(self, ending: Ending | None = None) -> None:
-        self.shown, self.ending = len(self.reply.parts), ending
-        self.wake()
-
-    def wake(self) -> None:
-        self._changed.set()
-        self._changed.clear()
-
-    async def updates(self, seen: int = 0) -> AsyncGenerator[Update, None]:
-        while True:
-            if seen == self.shown and not self.ending:
-                await self._changed.wait()
-            update = Update(merged(self.reply.parts[seen : self.shown]), self.ending)
-            seen = self.shown
-            yield update
-            if update.ending:
-                return

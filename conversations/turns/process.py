@@ -21,7 +21,8 @@ from chatproject.core.database import OUTAGES, DatabaseThreads
 from chatproject.core.refusals import ShuttingDown
 from conversations.bus import bus
 from conversations.turns.admission import AT_ONCE, Admission
-from conversations.turns.job import KEEP_ALIVE_SECONDS, Job
+from conversations.turns.feed import KEEP_ALIVE_SECONDS
+from conversations.turns.job import Job
 from conversations.turns.recovery import interrupted
 from conversations.turns.run import RunningTurn
 from conversations.turns.start import check_running_limit

@@ -18,7 +18,8 @@ from conversations.bus import TEXT_WAIT_SECONDS, Payload, bus, control_topic, pa
 from conversations.models import Checkpoint, Message, Status, Turn
 from conversations.models.message import joined_from
 from conversations.models.turn import HEARTBEAT_TIMEOUT
-from conversations.turns.job import KEEP_ALIVE_SECONDS, Ending, Feed, Update
+from conversations.turns.feed import KEEP_ALIVE_SECONDS, Feed, Update
+from conversations.turns.job import Ending
 from conversations.turns.recovery import interrupt_abandoned, interrupted
 
 POLL_SECONDS = 0.5

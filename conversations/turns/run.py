@@ -45,8 +45,9 @@ from conversations.turns.allowances import is_allowed
 from conversations.turns.builtins import with_builtins
 from conversations.turns.clients.past import ClientPast
 from conversations.turns.elicitation import wait_for_answer
+from conversations.turns.feed import Feed
 from conversations.turns.images import TurnImages
-from conversations.turns.job import Ending, Feed, Job
+from conversations.turns.job import Ending, Job
 from conversations.turns.long_files import count_as_long, measure_files
 from conversations.turns.outages import Outages
 from conversations.turns.past import Past

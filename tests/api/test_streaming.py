@@ -3,8 +3,8 @@ import asyncio
 from agents.runtime.reply import Reply
 from conversations.api import sse
 from conversations.turns import process
+from conversations.turns.feed import Update
 from conversations.turns.follow import Reader
-from conversations.turns.job import Update
 from tests.conftest import API_KEY
 from tests.support.provider import CUT, calls, delta, fails, says, tool_results
 

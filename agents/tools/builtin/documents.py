@@ -76,7 +76,7 @@ def as_attribute(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Shelf:
+class Readable:
     """The documents that one turn may read."""
 
     base_ids: Sequence[int]
@@ -154,20 +154,20 @@ class DocumentTools:
             BuiltinTool("read_document", reading, ReadArguments, self._read),
         ]
 
-    async def _shelf(self) -> Shelf | None:
+    async def _readable(self) -> Readable | None:
         attachments = await self._open_attachments() if self._open_attachments else {}
         base_ids = await self._open_bases()
-        return Shelf(base_ids, attachments) if base_ids or attachments else None
+        return Readable(base_ids, attachments) if base_ids or attachments else None
 
     async def _search(self, arguments: SearchArguments) -> ToolResult:
-        if not (shelf := await self._shelf()):
+        if not (readable := await self._readable()):
             return ToolResult(WITHDRAWN, "error")
         # First, so that a document which becomes ready meanwhile is either searched or counted.
-        unindexed = await query(shelf.count, Document.Status.WAITING, Document.Status.READING)
-        hits = await search(arguments.query, shelf.base_ids, list(shelf.attachments), MAX_HITS)
-        documents = await query(shelf.documents().in_bulk, {hit.document_id for hit in hits})
+        unindexed = await query(readable.count, Document.Status.WAITING, Document.Status.READING)
+        hits = await search(arguments.query, readable.base_ids, list(readable.attachments), MAX_HITS)
+        documents = await query(readable.documents().in_bulk, {hit.document_id for hit in hits})
         hits = _fitting([hit for hit in hits if hit.document_id in documents], min(self._room, MAX_SEARCH_TOKENS))
-        sources = [self._sources.numbered(shelf.source(hit, documents[hit.document_id])) for hit in hits]
+        sources = [self._sources.numbered(readable.source(hit, documents[hit.document_id])) for hit in hits]
         if sources and self._last_found == (arguments.query, sources):
             # A small model can ask the same until its rounds run out. One that insists may have lost sight of it.
             self._last_found = None
@@ -175,7 +175,7 @@ class DocumentTools:
         self._last_found = arguments.query, sources
         how_to_answer = HOW_TO_CITE if self._cites else WITHOUT_NUMBERS
         notes = [how_to_answer.format(sources[0].number) if sources else NOTHING_FOUND]
-        if not sources and (failed := await query(shelf.count, Document.Status.FAILED)):
+        if not sources and (failed := await query(readable.count, Document.Status.FAILED)):
             notes.append(UNREADABLE.format(failed))
         if unindexed:
             notes.append(STILL_INDEXING.format(unindexed))
@@ -183,17 +183,17 @@ class DocumentTools:
 
     async def _read(self, arguments: ReadArguments) -> ToolResult:
         self._last_found = None
-        if not (shelf := await self._shelf()):
+        if not (readable := await self._readable()):
             return ToolResult(WITHDRAWN, "error")
         try:
-            document, ahead = await query(self._ahead, shelf, arguments)
+            document, ahead = await query(self._ahead, readable, arguments)
         except Unanswerable as problem:
             return ToolResult(str(problem), "error")
         hits = _fitting(ahead, min(self._room, MAX_READ_TOKENS))
         has_more = len(hits) < len(ahead) or len(ahead) >= MAX_PASSAGES - 1
         if arguments.backwards:
             hits.reverse()
-        sources = [self._sources.numbered(shelf.source(hit, document)) for hit in hits]
+        sources = [self._sources.numbered(readable.source(hit, document)) for hit in hits]
         if not has_more:
             note = f"This is the {'start' if arguments.backwards else 'end'} of the document."
         elif arguments.backwards:
@@ -203,14 +203,14 @@ class DocumentTools:
         not_read = "" if arguments.passage else for_model(Omission(**each) for each in document.omissions)
         return _result(hits, sources, [as_data(not_read), note])
 
-    def _ahead(self, shelf: Shelf, arguments: ReadArguments) -> tuple[Document, list[Hit]]:
+    def _ahead(self, readable: Readable, arguments: ReadArguments) -> tuple[Document, list[Hit]]:
         """The passages in the direction of reading, the nearest first."""
         name, page = arguments.document.strip()[:MAX_NAME_CHARS], arguments.page
         source = self._sources.passage(arguments.passage or 0)
         start: int | None
         # Models fill in arguments that they do not mean, such as `passage=1` beside another document's name.
         if source and source.place and name.casefold() in source.title.casefold():
-            document, start, end = shelf.holding(source.place), source.place.start, source.place.end
+            document, start, end = readable.holding(source.place), source.place.start, source.place.end
             if page == source.page:
                 page = None
         elif arguments.passage and not name:
@@ -218,7 +218,7 @@ class DocumentTools:
                 f"No passage has the number {arguments.passage}. Give `document` alone, or search first."
             )
         else:
-            document, start, end = shelf.named(name), None, 0
+            document, start, end = readable.named(name), None, 0
         if page and (document.pages or page > 1):
             start = end = _page_start(document, page)
         if arguments.backwards:

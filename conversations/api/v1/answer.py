@@ -16,8 +16,9 @@ from conversations.api.v1.request import JSON
 from conversations.chats.sources import SourceList
 from conversations.models import Status
 from conversations.turns.clients.handovers import Carrier, handed_back
+from conversations.turns.feed import Update
 from conversations.turns.follow import Reader
-from conversations.turns.job import Ending, Update
+from conversations.turns.job import Ending
 
 NOT_JSON = "The agent's model did not answer in JSON. It may not support `response_format`."
 

@@ -14,7 +14,7 @@ from chatproject.core.text import whole_text
 from conversations.api.v1.answer import Answer
 from conversations.api.v1.messages import MAX_MESSAGES, ChatMessage
 from conversations.api.v1.request import JSON, AgentRequest, ResponseFormat, TokenLimit
-from conversations.turns.job import Update
+from conversations.turns.feed import Update
 
 # Each piece of the text is searched for these, so they have limits.
 Stop = Annotated[str, Field(max_length=200), AfterValidator(whole_text)]

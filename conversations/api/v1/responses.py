@@ -10,7 +10,7 @@ from agents.runtime.parts import Text
 from conversations.api.v1.answer import Answer
 from conversations.api.v1.request import JSON
 from conversations.api.v1.response_request import ResponseRequest
-from conversations.turns.job import Update
+from conversations.turns.feed import Update
 
 _REASONS = {"length": "max_output_tokens", "content_filter": "content_filter"}
 

@@ -1,11 +1,11 @@
 """From a request of either API to a running turn."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from asgiref.sync import sync_to_async
 from django.core.files.base import ContentFile
 
+from agents.files.isolation import reading_threads
 from agents.files.names import unlike
 from agents.runtime.model import Image, UserMessage
 from chatproject.accounts.models import User
@@ -21,9 +21,6 @@ from conversations.turns.clients.handovers import Handovers
 from conversations.turns.clients.history import restore
 from conversations.turns.clients.sent_files import ReadFile
 from conversations.turns.clients.start import ClientRequest
-
-# These mostly wait for one of the reader's few places, which must not hold up the event loop's own threads.
-_waiting = ThreadPoolExecutor(32, thread_name_prefix="sent-files")
 
 
 async def start(user: User, request: AgentRequest, origin: str) -> Answer:
@@ -47,7 +44,7 @@ async def start(user: User, request: AgentRequest, origin: str) -> Answer:
 async def _read_files(user: User, conversation: Conversation, sees_images: bool) -> dict[int, list[ReadFile]]:
     """The documents. An image that came as a file joins its message."""
     documents: dict[int, list[ReadFile]] = {}
-    read_in_thread = sync_to_async(_read, thread_sensitive=False, executor=_waiting)
+    read_in_thread = sync_to_async(_read, thread_sensitive=False, executor=reading_threads)
     for at, files in conversation.files.items():
         names: set[str] = set()
         for file in files:
